@@ -1,0 +1,1 @@
+"""The Kafka service: clients, the worker loop, partition state, metrics and HTTP."""

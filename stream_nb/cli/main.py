@@ -1,0 +1,35 @@
+"""The `stream-nb` command. Each subcommand is imported only when it runs."""
+
+import sys
+
+from cyclopts import App, CycloptsError
+
+from stream_nb.errors import UserError
+
+COMMANDS = {
+    "demo": "Run the whole service on an embedded broker, with a live view.",
+    "worker": "Predict, learn and publish from Kafka, exactly once.",
+    "produce": "Send a file's rows to the input topic as events.",
+    "status": "Show the owner, lag, checkpoint age and accuracy of each partition.",
+    "model": "Export, import or reset the service's model.",
+    "replay": "Evaluate on history: predict, then learn, each event of a file or topic.",
+    "evaluate": "Cross-validate, or split into train and test.",
+    "predict": "Append a saved model's predictions to a file's rows.",
+    "inspect": "Show what a saved model has learned.",
+    "app": "Try a file and watch the service in a browser.",
+}
+
+app = App(name="stream-nb", help="Online Naive Bayes on Kafka.", result_action="return_none")
+for position, (name, summary) in enumerate(COMMANDS.items()):
+    app.command(f"stream_nb.cli.{name}:{name}", name=name, help=summary, sort_key=position)
+
+
+def main() -> None:
+    """Run a command. A user's mistake gets one line and exit status 2."""
+    try:
+        app(exit_on_error=False, print_error=False)
+    except (UserError, CycloptsError, OSError) as error:
+        print(f"stream-nb: {error}", file=sys.stderr)
+        sys.exit(2)
+    except KeyboardInterrupt:
+        sys.exit(130)
