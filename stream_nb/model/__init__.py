@@ -1,0 +1,1 @@
+"""Sufficient statistics, the compiled kernels over them, and the saved-model format."""
