@@ -1,0 +1,1 @@
+"""Apache Kafka on loopback, from Maven's artifacts, for tests, benchmarks and `make kafka`."""

@@ -1,0 +1,46 @@
+"""Resolve a Maven project's dependencies into the user's cache folder, once."""
+
+import fcntl
+import hashlib
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "stream-nb"
+COPY = "org.apache.maven.plugins:maven-dependency-plugin:3.8.1:copy-dependencies"
+
+
+class Unavailable(Exception):
+    """Java, Maven or an artifact can't be had on this machine."""
+
+
+def classpath(pom):
+    """The class path of `pom`'s dependencies. Safe to call from several processes at once."""
+    if not shutil.which("java"):
+        raise Unavailable("Java 17 or later is needed, and `java` is not on the PATH")
+    folder = CACHE / f"jars-{hashlib.sha256(pom.read_bytes()).hexdigest()[:12]}"
+    CACHE.mkdir(parents=True, exist_ok=True)
+    with folder.with_suffix(".lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not folder.exists():
+            _fetch(pom, folder)
+    return str(folder / "*")
+
+
+def _fetch(pom, folder):
+    if not shutil.which("mvn"):
+        raise Unavailable("Maven is needed to fetch Java artifacts, and `mvn` is not on the PATH")
+    print(f"Fetching Java artifacts with Maven into {folder}", file=sys.stderr)
+    partial = folder.with_suffix(".partial")
+    shutil.rmtree(partial, ignore_errors=True)
+    partial.mkdir()
+    shutil.copy(pom, partial / "pom.xml")
+    command = ["mvn", "--batch-mode", "--quiet", COPY, f"-DoutputDirectory={partial}"]
+    done = subprocess.run(command, cwd=partial, capture_output=True, text=True)
+    if done.returncode:
+        raise Unavailable(
+            f"Maven could not fetch the artifacts: {(done.stdout + done.stderr)[:600]}"
+        )
+    partial.rename(folder)

@@ -1,0 +1,125 @@
+"""Make, fill and read topics with the plain client, independently of the product's code."""
+
+import time
+import uuid
+
+from confluent_kafka import (
+    Consumer,
+    ConsumerGroupTopicPartitions,
+    KafkaError,
+    KafkaException,
+    Producer,
+    TopicPartition,
+)
+from confluent_kafka.admin import AdminClient, NewTopic, OffsetSpec
+
+
+def wait_for(condition, seconds=60, what=None, every=0.05):
+    """Return the first true result of `condition()`, or raise TimeoutError."""
+    deadline = time.monotonic() + seconds
+    while not (result := condition()):
+        if time.monotonic() > deadline:
+            raise TimeoutError(f"waited {seconds} s for {what or condition}")
+        time.sleep(every)
+    return result
+
+
+class Topics:
+    """A view of one cluster's topics."""
+
+    def __init__(self, bootstrap):
+        self.bootstrap = bootstrap
+        self.client = {"bootstrap.servers": bootstrap, "log_level": 0}
+        self.admin = AdminClient(self.client)
+
+    def create(self, name=None, partitions=1, config=None):
+        """Make a topic, by default under a new name, and return its name once it is served."""
+        name = name or f"topic-{uuid.uuid4().hex[:8]}"
+        self.admin.create_topics([NewTopic(name, partitions, config=config or {})])[name].result()
+        wait_for(lambda: len(self.ends(name)) == partitions, what=f"topic {name}")
+        return name
+
+    def delete(self, *names):
+        for deletion in self.admin.delete_topics(list(names)).values():
+            deletion.result()
+
+    def names(self):
+        return set(self.admin.list_topics(timeout=30).topics)
+
+    def ends(self, topic):
+        """Each partition's high watermark. Empty while the topic is absent or has no leader."""
+        partitions = self.admin.list_topics(topic, timeout=30).topics[topic].partitions
+        if not partitions:
+            return {}
+        asked = {TopicPartition(topic, number): OffsetSpec.latest() for number in partitions}
+        answers = self.admin.list_offsets(asked)
+        try:
+            return {at.partition: answer.result().offset for at, answer in answers.items()}
+        except KafkaException:
+            return {}
+
+    def send(self, topic, values, **fields):
+        """Send each of `values`: bytes, None, or a dict of `Producer.produce`'s arguments."""
+        failures = []
+        producer = Producer(
+            self.client
+            | {
+                "enable.idempotence": True,
+                "message.max.bytes": 16 << 20,
+                "delivery.report.only.error": True,
+                "on_delivery": lambda error, _: failures.append(error),
+            }
+        )
+        for count, value in enumerate(values, 1):
+            producer.produce(topic, **fields | (value if type(value) is dict else {"value": value}))
+            if count % 50_000 == 0:
+                producer.flush()
+        if producer.flush(120) or failures:
+            raise RuntimeError(f"records for {topic} were not delivered: {failures[:1]}")
+
+    def reader(self, topic, isolation="read_committed", **config):
+        """A consumer outside any group, at the beginning of every partition."""
+        consumer = Consumer(
+            self.client
+            | {
+                "group.id": "never-joined",
+                "enable.auto.commit": False,
+                "isolation.level": isolation,
+                "auto.offset.reset": "earliest",
+                "fetch.wait.max.ms": 50,
+                "fetch.queue.backoff.ms": 5,
+            }
+            | config
+        )
+        partitions = wait_for(lambda: self.ends(topic), what=f"topic {topic}")
+        consumer.assign([TopicPartition(topic, number, 0) for number in partitions])
+        return consumer
+
+    def read(self, topic, at_least=0, seconds=60, isolation="read_committed"):
+        """Every readable record, as confluent-kafka messages, once there are `at_least`."""
+        consumer = self.reader(topic, isolation, **{"enable.partition.eof": True})
+        unfinished = {at.partition for at in consumer.assignment()}
+        records = []
+
+        def finished():
+            for message in consumer.consume(10_000, 0.05):
+                if not message.error():
+                    records.append(message)
+                    unfinished.add(message.partition())
+                elif message.error().code() == KafkaError._PARTITION_EOF:
+                    unfinished.discard(message.partition())
+            return not unfinished and len(records) >= at_least
+
+        try:
+            wait_for(finished, seconds, every=0)
+        except TimeoutError:
+            raise TimeoutError(f"{topic} has {len(records)} of {at_least} records") from None
+        finally:
+            consumer.close()
+        return records
+
+    def committed(self, group, topic):
+        """The group's committed offset in each partition that has one."""
+        asked = [ConsumerGroupTopicPartitions(group)]
+        found = self.admin.list_consumer_group_offsets(asked)[group].result().topic_partitions
+        return {at.partition: at.offset for at in found if at.topic == topic and at.offset >= 0}
