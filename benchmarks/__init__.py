@@ -1,0 +1,1 @@
+"""Speed and accuracy beside the best alternatives. Run `python -m benchmarks --help`."""
