@@ -1,0 +1,1 @@
+"""How good the predictions were: scores, baselines, the learning curve and drift."""
