@@ -26,11 +26,11 @@ def toml(value):
 class Worker:
     """One process, with its output in the file `log`."""
 
-    def __init__(self, command, log, port=None):
+    def __init__(self, command, log, port=None, cwd=ROOT):
         self.log, self.port = log, port
         with log.open("w") as output:
             self.process = subprocess.Popen(
-                command, cwd=ROOT, stdin=subprocess.DEVNULL, stdout=output, stderr=output
+                command, cwd=cwd, stdin=subprocess.DEVNULL, stdout=output, stderr=output
             )
 
     @property
@@ -92,7 +92,7 @@ class Service:
     The input topic is made here, unless `partitions` is None; workers make the others.
     """
 
-    def __init__(self, topics, folder, partitions=1, **settings):
+    def __init__(self, topics, folder, /, partitions=1, **settings):
         self.topics = topics
         self.group = f"group-{uuid.uuid4().hex[:8]}"
         self.folder = Path(folder) / self.group
