@@ -1,0 +1,1 @@
+"""The interface over kafka-python, with the guards that its transactions need."""

@@ -1,0 +1,133 @@
+"""kafka-python's configuration and errors, in the interface's terms."""
+
+import logging
+import threading
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future
+from contextlib import contextmanager
+from typing import Any, TypeVar
+
+from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer, errors
+
+from consumers.kafka.interface import REQUEST_SECONDS, Interrupted, OutOfRange
+from consumers.kafka.settings import KafkaSettings
+from stream_nb.errors import UserError
+
+T = TypeVar("T")
+
+log = logging.getLogger(__name__)
+
+SECURITY = {
+    "security_protocol": "security_protocol",
+    "sasl_mechanism": "sasl_mechanism",
+    "sasl_username": "sasl_plain_username",
+    "sasl_password": "sasl_plain_password",
+    "ssl_ca_file": "ssl_cafile",
+    "ssl_cert_file": "ssl_certfile",
+    "ssl_key_file": "ssl_keyfile",
+    "ssl_key_password": "ssl_password",
+}
+REFUSALS = (
+    errors.AuthorizationError,
+    errors.InconsistentGroupProtocolError,
+    errors.InvalidConfigurationError,
+    errors.InvalidRecordError,
+    errors.InvalidReplicationFactorError,
+    errors.InvalidSessionTimeoutError,
+    errors.InvalidTopicError,
+    errors.InvalidTransactionTimeoutError,
+    errors.KafkaConfigurationError,
+    errors.PolicyViolationError,
+    errors.SaslAuthenticationFailedError,
+    errors.UnsupportedSaslMechanismError,
+)
+
+
+class Session(logging.Handler):
+    """Makes clients, and explains their failures.
+
+    It is a log handler because kafka-python only logs why a connection failed, and raises a
+    timeout. It also keeps that log to itself: at debug level it holds passwords and records.
+    """
+
+    def __init__(self, settings: KafkaSettings) -> None:
+        super().__init__()
+        self.settings = settings
+        self.connection_error: Exception | None = None
+        kinds = KafkaAdminClient, KafkaConsumer, KafkaProducer
+        for name in settings.options:
+            if not any(name in kind.DEFAULT_CONFIG for kind in kinds):
+                raise UserError(f"kafka.options: kafka-python has no option {name}")
+        client_log = logging.getLogger("kafka")
+        client_log.setLevel(logging.WARNING)
+        client_log.propagate = False
+        client_log.handlers = [self]
+
+    def emit(self, record: logging.LogRecord) -> None:
+        log.debug("%s", self.settings.redact(record.getMessage()))
+        if record.msg == "Connection failed: %s" and isinstance(record.args, tuple):
+            [cause] = record.args
+            self.connection_error = cause if isinstance(cause, Exception) else None
+
+    def client(self, kind: Any, tuning: dict[str, Any], fixed: dict[str, Any]) -> Any:
+        """A connected client. The user's options override `tuning`, but not `fixed`."""
+        config = {
+            "client_id": "stream-nb",
+            "bootstrap_timeout_ms": REQUEST_SECONDS * 1000,
+            "reconnect_backoff_max_ms": 1000,
+            "metrics_enabled": False,
+            **tuning,
+            **self.settings.options,
+            "bootstrap_servers": self.settings.bootstrap_servers.replace(" ", "").split(","),
+            "allow_auto_create_topics": False,
+            **self.settings.security(SECURITY),
+            **fixed,
+        }
+        action = f"connect to {self.settings.bootstrap_servers}"
+        self.connection_error = None
+        try:
+            return kind(**{k: value for k, value in config.items() if k in kind.DEFAULT_CONFIG})
+        except errors.KafkaError as error:
+            raise self.explain(self.connection_error or error, action) from None
+        except (TypeError, ValueError) as error:
+            problem = self.settings.redact(error)
+            raise UserError(f"can't use the [kafka] settings: {problem}") from None
+
+    def consumer(self, tuning: dict[str, Any], fixed: dict[str, Any]) -> Any:
+        common = {"enable_auto_commit": False, "isolation_level": "read_committed"}
+        return self.client(KafkaConsumer, tuning, common | fixed)
+
+    def explain(self, error: BaseException, action: str) -> Exception:
+        message = f"can't {action}: {self.settings.redact(error)}"
+        if isinstance(error, REFUSALS) or "certificate verify failed" in message:
+            return UserError(message)
+        if isinstance(error, errors.OffsetOutOfRangeError):
+            return OutOfRange(message)
+        return Interrupted(message)
+
+    @contextmanager
+    def trying(self, action: str, *harmless: type[Exception]) -> Iterator[None]:
+        """Raise the interface's errors in place of the client's, except for `harmless` ones."""
+        try:
+            yield
+        except harmless:
+            pass
+        except errors.KafkaError as error:
+            raise self.explain(error, action) from None
+
+
+def within(seconds: float, call: Callable[..., T], *arguments: object) -> T:
+    """Bound a call that has no timeout of its own. One that overruns is abandoned."""
+    result: Future[T] = Future()
+
+    def run() -> None:
+        try:
+            result.set_result(call(*arguments))
+        except Exception as error:
+            result.set_exception(error)
+
+    threading.Thread(target=run, name="kafka-call", daemon=True).start()
+    try:
+        return result.result(seconds)
+    except TimeoutError:
+        raise errors.KafkaTimeoutError(f"no answer in {seconds:g} s") from None
