@@ -1,5 +1,13 @@
-"""The one kind of error that is the user's to mend."""
+"""Errors that are the user's to mend."""
 
 
 class UserError(ValueError):
     """Bad input or settings. The message is one line that names the cause and, if any, the fix."""
+
+
+class DamagedError(UserError):
+    """Stored data that cannot be read: cut short, altered, or written by a later release."""
+
+
+class MisfitError(UserError):
+    """Stored statistics that the present settings would give another meaning."""

@@ -4,10 +4,34 @@ from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 import numba
+from numba.extending import register_jitable
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+
+_numba: Any = numba
+_register: Any = register_jitable
 
 
 def kernel(function: Function) -> Function:
     """Compile a function that Python calls."""
-    return cast(Function, numba.njit(cache=True, nogil=True, error_model="numpy")(function))
+    return cast(Function, _numba.njit(cache=True, nogil=True, error_model="numpy")(function))
+
+
+def loop(function: Function) -> Function:
+    """Compile a kernel that allocates nothing, and so can skip all reference counting."""
+    compile_ = _numba.njit(cache=True, nogil=True, error_model="numpy", _nrt=False)
+    return cast(Function, compile_(function))
+
+
+def inline(function: Function) -> Function:
+    """Make a function that allocates nothing part of the kernels that call it."""
+    return cast(Function, _register(forceinline=True, error_model="numpy", _nrt=False)(function))
+
+
+def direct(function: Function, *example: object) -> Function:
+    """The machine code of a kernel for arguments like `example`.
+
+    Calling it skips Numba's type dispatch, which costs more than scoring one event.
+    Nothing checks the arguments, so they must have exactly the example's types.
+    """
+    return cast(Function, cast(Any, function).compile(tuple(map(_numba.typeof, example))))

@@ -1,0 +1,176 @@
+"""Making room in a model for what a batch will teach it, within its limits.
+
+Keys and classes are admitted in the order of their first lesson, so what a limit turns away
+does not depend on where batches begin and end.
+"""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from stream_nb.model.arrays import NO_CLASS, Classes, Codes, Flags, Floats, Indexes
+from stream_nb.model.batch import Batch, Cells, Steps
+from stream_nb.model.compiled import kernel
+from stream_nb.model.keys import SEPARATOR, Kind
+from stream_nb.model.settings import Limits
+from stream_nb.model.state import UNKNOWN_SLOT
+from stream_nb.model.statistics import Statistics, size_in_bytes
+
+
+class Lesson(NamedTuple):
+    """A batch in one model's terms: `slots` maps its codes, and labels are the model's columns."""
+
+    slots: Codes
+    cells: Cells
+    steps: Steps
+
+
+class Admission(NamedTuple):
+    """A lesson, the reason for each step that must not be learned, and the tokens turned away."""
+
+    lesson: Lesson
+    refused: dict[int, str]
+    overflow: Counter[str]
+
+
+def admit(
+    statistics: Statistics, batch: Batch, steps: Steps, classes: Sequence[str], limits: Limits
+) -> Admission:
+    """Add what the steps will learn. Their labels are positions in `classes`."""
+    slots = statistics.find(batch.keys)
+    wanted = slots == UNKNOWN_SLOT
+    refused: dict[int, str] = {}
+    overflow: Counter[str] = Counter()
+
+    def admit_between(start: int, stop: int) -> None:
+        codes, names = _news(statistics, batch, steps.select(slice(start, stop)), classes, wanted)
+        keys, turned_away = _within_vocabulary(statistics, [batch.keys[c] for c in codes], limits)
+        excess = _excess(statistics, keys, names, limits) if keys or names else None
+        if excess is None:
+            statistics.add_classes(names)
+            statistics.add_keys(keys)
+            wanted[codes] = False
+            overflow.update(turned_away)
+        elif stop - start == 1:
+            refused[start] = excess
+        else:
+            admit_between(start, (start + stop) // 2)
+            admit_between((start + stop) // 2, stop)
+
+    if wanted.any() or not all(map(statistics.columns.__contains__, classes)):
+        admit_between(0, len(steps.rows))
+        slots = statistics.find(batch.keys)
+    lesson = _lesson(statistics, batch, slots, steps, classes)
+    lesson.steps.labels[list(refused)] = NO_CLASS
+    return Admission(lesson, refused, overflow)
+
+
+def admit_like(statistics: Statistics, batch: Batch, model: Statistics, its: Lesson) -> Lesson:
+    """Add to a shard just what the whole model has admitted for the same lesson."""
+    slots = statistics.find(batch.keys)
+    wanted = (slots == UNKNOWN_SLOT) & (its.slots != UNKNOWN_SLOT)
+    if wanted.any() or len(statistics.classes) < len(model.classes):
+        codes, names = _news(statistics, batch, its.steps, model.classes, wanted)
+        statistics.add_classes(names)
+        statistics.add_keys([batch.keys[code] for code in codes])
+        slots = statistics.find(batch.keys)
+    return _lesson(statistics, batch, slots, its.steps, model.classes)
+
+
+def _lesson(
+    statistics: Statistics, batch: Batch, slots: Codes, steps: Steps, classes: Sequence[str]
+) -> Lesson:
+    if batch.width and (steps.labels != NO_CLASS).any():
+        statistics.state.head["width"] = max(statistics.state.head["width"][0], batch.width)
+    # The last column is the one that NO_CLASS, which is -1, picks.
+    columns = [*(statistics.columns.get(name, NO_CLASS) for name in classes), NO_CLASS]
+    labels = np.array(columns, np.int32).take(steps.labels)
+    return Lesson(slots, batch.cells, steps._replace(labels=labels))
+
+
+def _news(
+    statistics: Statistics, batch: Batch, steps: Steps, classes: Sequence[str], wanted: Flags
+) -> tuple[list[int], list[str]]:
+    """The wanted codes and unknown classes that the steps teach, in order of appearance."""
+    codes, labels = _first_lessons(*batch.cells, steps.rows, steps.labels, wanted, len(classes))
+    names = dict.fromkeys(classes[label] for label in labels.tolist())
+    return codes.tolist(), [name for name in names if name not in statistics.columns]
+
+
+def _within_vocabulary(
+    statistics: Statistics, keys: list[str], limits: Limits
+) -> tuple[list[str], Counter[str]]:
+    """The keys that fit, and how many tokens of each group do not."""
+    kept: list[str] = []
+    turned_away: Counter[str] = Counter()
+    if not keys:
+        return kept, turned_away
+    sizes = dict(statistics.tokens)
+    words = sum(size for group, size in sizes.items() if group[0] != Kind.CATEGORICAL)
+    for key in dict.fromkeys(keys):
+        group, is_token, _ = key.partition(SEPARATOR)
+        if key in statistics.slots:
+            continue
+        if not is_token:
+            kept.append(key)
+        elif key[0] == Kind.CATEGORICAL and sizes.get(group, 0) < limits.categories:
+            sizes[group] = sizes.get(group, 0) + 1
+            kept.append(key)
+        elif key[0] != Kind.CATEGORICAL and words < limits.words:
+            words += 1
+            kept.append(key)
+        else:
+            turned_away[group] += 1
+    return kept, turned_away
+
+
+def _excess(
+    statistics: Statistics, keys: list[str], names: list[str], limits: Limits
+) -> str | None:
+    """Which limit these additions would pass, in words for the user."""
+    groups = dict.fromkeys(key.partition(SEPARATOR)[0] for key in keys)
+    features = [group for group in groups if group not in statistics.slots]
+    classes = len(statistics.classes) + len(names)
+    if names and classes > limits.classes:
+        return f"the class {names[-1]!r} is past limits.classes ({limits.classes:,})"
+    if features and statistics.features + len(features) > limits.features:
+        return f"the field {features[-1][1:]!r} is past limits.features ({limits.features:,})"
+    gaussians = sum(group[0] == Kind.GAUSSIAN for group in features)
+    slots = len(statistics.keys) + len(keys) + len(features) - gaussians
+    if size_in_bytes(slots, statistics.gaussians + gaussians, classes) > limits.model_bytes:
+        return f"the model would grow past limits.model_bytes ({limits.model_bytes:,})"
+    return None
+
+
+@kernel
+def _first_lessons(
+    starts: Indexes,
+    codes: Codes,
+    values: Floats,
+    rows: Indexes,
+    labels: Classes,
+    wanted: Flags,
+    classes: int,
+) -> tuple[Indexes, Indexes]:
+    new_codes, new_labels = np.empty(len(wanted), np.int64), np.empty(classes, np.int64)
+    code_met, label_met = np.zeros(len(wanted), np.bool_), np.zeros(classes, np.bool_)
+    found = labelled = missing = 0
+    for is_wanted in wanted:
+        missing += is_wanted
+    for step in range(len(rows)):
+        label = labels[step]
+        if label == NO_CLASS:
+            continue
+        if not label_met[label]:
+            label_met[label], new_labels[labelled] = True, label
+            labelled += 1
+        if found == missing:
+            continue
+        for cell in range(starts[rows[step]], starts[rows[step] + 1]):
+            code = codes[cell]
+            if wanted[code] and not code_met[code] and not np.isnan(values[cell]):
+                code_met[code], new_codes[found] = True, code
+                found += 1
+    return new_codes[:found], new_labels[:labelled]

@@ -1,0 +1,17 @@
+"""Names for the array types that the kernels exchange."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+Indexes = NDArray[np.int64]
+Codes = NDArray[np.uint32]
+Classes = NDArray[np.int32]
+Flags = NDArray[np.bool_]
+Records = Any
+"""A structured array. Kernels read its fields as attributes, which no static type describes."""
+
+NO_CLASS = -1
+"""In an array of classes: no label, or no prediction."""

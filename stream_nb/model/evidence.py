@@ -1,0 +1,170 @@
+"""Scoring: the log likelihood that each cell gives each class."""
+
+import math
+
+from stream_nb.model.arrays import Codes, Floats, Records
+from stream_nb.model.batch import Cells
+from stream_nb.model.compiled import inline, loop
+from stream_nb.model.state import COUNT_GROUP, FEATURE, PRIOR_SLOT, TEXT_GROUP, TOKEN, State
+from stream_nb.model.welford import combine, remaining
+
+TINY = 1e-300
+"""A smaller variance or probability counts as zero."""
+FARTHEST = 1e200
+"""The most that one far value can take from a score, so that sums stay finite."""
+
+
+@inline
+def _set_density(moment: Records, mean: float, variance: float) -> None:
+    moment.centre = mean
+    moment.precision = 0.5 / variance
+    moment.log_height = -0.5 * math.log(variance)
+
+
+@inline
+def derive_densities(state: State, slot: int) -> None:
+    """Bring a Gaussian feature's densities up to date with its statistics.
+
+    A class that has never seen the feature borrows the pooled distribution. One that has seen
+    a single value gets the pooled variance over its n squared. A feature that is constant, or
+    that one class alone has seen, gives no evidence.
+    """
+    entry, classes = state.entries[slot], state.head[0].classes
+    pending, entry.pending = entry.pending, 0
+    changed = state.moments[entry.link, entry.last]
+    if pending == 1 and entry.regular and changed.variance > TINY:
+        _set_density(changed, changed.mean, changed.variance)
+        return
+    total, mean, variance, seen, varied = 0.0, 0.0, 0.0, 0, 0
+    for column in range(classes):
+        weight, moment = state.weight[slot, column], state.moments[entry.link, column]
+        if weight > 0:
+            mean, variance = combine(total, mean, variance, weight, moment.mean, moment.variance)
+            total += weight
+            seen += 1
+            varied += moment.variance > TINY
+    entry.regular = varied == classes and classes > 1
+    for column in range(classes):
+        weight, moment = state.weight[slot, column], state.moments[entry.link, column]
+        if seen < 2 or (variance <= TINY and not entry.regular):
+            moment.centre = moment.precision = moment.log_height = 0.0
+        elif weight == 0:
+            _set_density(moment, mean, variance)
+        elif moment.variance > TINY:
+            _set_density(moment, moment.mean, moment.variance)
+        else:
+            _set_density(moment, moment.mean, max(variance / max(weight, 1.0) ** 2, TINY))
+
+
+@inline
+def add_gaussian(state: State, slot: int, value: float, scores: Floats) -> None:
+    """Add a measurement's log density to each class's score."""
+    entry = state.entries[slot]
+    if entry.pending:
+        derive_densities(state, slot)
+    for column in range(len(scores)):
+        moment = state.moments[entry.link, column]
+        gap = value - moment.centre
+        scores[column] += moment.log_height - min(gap * gap * moment.precision, FARTHEST)
+
+
+@inline
+def add_token(state: State, slot: int, count: float, scores: Floats) -> None:
+    """Add `count` times a token's smoothed log probability to each class's score.
+
+    A token that no class has seen gives no evidence. A class that has seen nothing of the
+    token's group borrows the pooled probability.
+    """
+    head, entry = state.head[0], state.entries[slot]
+    group = state.entries[entry.link]
+    pooled = pooled_total = 0.0
+    for column in range(len(scores)):
+        pooled += state.weight[slot, column]
+        pooled_total += state.weight[entry.link, column]
+    if pooled == 0 or count == 0:
+        return
+    alpha = head.text_alpha if group.role == TEXT_GROUP else head.alpha
+    smoothing = alpha * (max(group.size, head.width) if group.role == COUNT_GROUP else group.size)
+    left = remaining(state, head.clock - entry.stamp)
+    total_left = remaining(state, head.clock - group.stamp)
+    for column in range(len(scores)):
+        seen, total = state.weight[slot, column], state.weight[entry.link, column]
+        if total == 0:
+            seen, total = pooled, pooled_total
+        probability = (seen * left + alpha) / (total * total_left + smoothing)
+        scores[column] += count * math.log(max(probability, TINY))
+
+
+@inline
+def add_cell(state: State, slot: int, value: float, scores: Floats) -> None:
+    """Add the evidence of any cell."""
+    role = state.entries[slot].role
+    if math.isnan(value):
+        return
+    if role == FEATURE:
+        add_gaussian(state, slot, value, scores)
+    elif role == TOKEN:
+        add_token(state, slot, value, scores)
+
+
+@inline
+def set_priors(state: State, scores: Floats) -> None:
+    """Start each score at the log of its class's weight: minus infinity until it has any."""
+    for column in range(len(scores)):
+        scores[column] = math.log(state.weight[PRIOR_SLOT, column])
+
+
+@inline
+def normalise(scores: Floats) -> None:
+    """Turn scores into probabilities in place; into zeros if no class has been learned."""
+    best = -math.inf
+    for score in scores:
+        best = max(best, score)
+    total = 0.0
+    for column in range(len(scores)):
+        scores[column] = math.exp(scores[column] - best) if best > -math.inf else 0.0
+        total += scores[column]
+    for column in range(len(scores)):
+        scores[column] /= max(total, 1.0)
+
+
+@inline
+def predict_row(state: State, slots: Codes, cells: Cells, row: int, out: Floats) -> None:
+    """Write one event's class probabilities."""
+    set_priors(state, out)
+    for cell in range(cells.starts[row], cells.starts[row + 1]):
+        add_cell(state, slots[cells.codes[cell]], cells.values[cell], out)
+    normalise(out)
+
+
+@loop
+def tabulate(state: State, slots: Codes, priors: Floats, table: Floats) -> None:
+    """Work out once, for a model that is not learning, what `predict` would repeat."""
+    set_priors(state, priors)
+    for code in range(len(slots)):
+        entry = state.entries[slots[code]]
+        if entry.role == TOKEN:
+            add_token(state, slots[code], 1.0, table[code])
+        elif entry.role == FEATURE and entry.pending:
+            derive_densities(state, slots[code])
+
+
+@loop
+def predict(
+    state: State, slots: Codes, cells: Cells, priors: Floats, table: Floats, out: Floats
+) -> None:
+    """`predict_row` for every row, from `tabulate`'s results. Many threads may run it at once."""
+    for row in range(len(out)):
+        scores = out[row]
+        for column in range(len(scores)):
+            scores[column] = priors[column]
+        for cell in range(cells.starts[row], cells.starts[row + 1]):
+            code, value = cells.codes[cell], cells.values[cell]
+            if math.isnan(value):
+                continue
+            if state.entries[slots[code]].role == FEATURE:
+                add_gaussian(state, slots[code], value, scores)
+            else:
+                for column in range(len(scores)):
+                    scores[column] += value * table[code, column]
+        normalise(scores)

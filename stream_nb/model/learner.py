@@ -1,0 +1,122 @@
+"""The plain model: statistics, and the kernels that run on them."""
+
+from collections.abc import Sequence
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from stream_nb.model import evidence, snapshot, welford
+from stream_nb.model.admission import Lesson
+from stream_nb.model.arrays import NO_CLASS, Codes, Floats, Indexes
+from stream_nb.model.batch import Batch, Steps
+from stream_nb.model.decision import Rule
+from stream_nb.model.parallel import learn_all
+from stream_nb.model.prequential import Forecast, Reasons, predict_then_learn
+from stream_nb.model.settings import ModelSettings
+from stream_nb.model.single import single_kernels
+from stream_nb.model.snapshot import Snapshot
+from stream_nb.model.statistics import Statistics
+from stream_nb.model.threads import spread
+
+
+class Share(NamedTuple):
+    """The shard that a lesson came through, and the lesson in that shard's terms."""
+
+    learner: "Learner"
+    lesson: Lesson
+
+
+class Learner:
+    """A whole model, or the part of one that a shard has taught.
+
+    Other kinds of model extend it. They keep these statistics, which merge, and may keep more
+    with each shard.
+    """
+
+    def __init__(self, settings: ModelSettings) -> None:
+        self.settings = settings
+        self.statistics = Statistics(settings)
+        self._rule = Rule.of([], {}, 0.0)
+
+    @property
+    def rule(self) -> Rule:
+        """How probabilities become a prediction."""
+        classes, settings = self.statistics.classes, self.settings
+        if len(self._rule.order) != len(classes):
+            self._rule = Rule.of(classes, settings.thresholds, settings.min_confidence)
+        return self._rule
+
+    def run(
+        self, lesson: Lesson, share: Share | None = None, *, explain: bool = False
+    ) -> tuple[Forecast, Reasons]:
+        """Take a lesson's steps in order. What is learned is also added to the share's shard."""
+        size, classes = np.count_nonzero(lesson.steps.predicts), len(self.statistics.classes)
+        forecast = Forecast.empty(int(size), classes)
+        reasons = Reasons.empty(int(size) * explain, len(lesson.cells.values) * explain, classes)
+        if share:
+            share.learner.statistics.state.head["clock"] = self.statistics.clock
+        self._take_steps(lesson, share, forecast, reasons)
+        return forecast, reasons
+
+    def _take_steps(
+        self, lesson: Lesson, share: Share | None, forecast: Forecast, reasons: Reasons
+    ) -> None:
+        predict_then_learn(self.statistics.state, *lesson, self.rule, forecast, reasons)
+        if share:
+            welford.learn(share.learner.statistics.state, *share.lesson)
+
+    def question(self, batch: Batch) -> Lesson:
+        """The lesson that predicts each row and learns nothing."""
+        steps = Steps.in_order(np.full(len(batch), NO_CLASS, np.int32), predict=True)
+        return Lesson(self.statistics.find(batch.keys), batch.cells, steps)
+
+    def learn(self, lessons: Sequence[Lesson]) -> None:
+        """Learn lessons that predict nothing."""
+        learn_all(self.statistics, lessons)
+
+    def predict(self, batches: Sequence[Batch]) -> Floats:
+        """The class probabilities of the batches' rows."""
+        state, classes = self.statistics.state, len(self.statistics.classes)
+        out = np.empty((sum(map(len, batches)), classes))
+        priors = np.empty(classes)
+        tasks, start = [], 0
+        keys: Sequence[str] | None = None
+        for batch in batches:
+            if batch.keys is not keys:
+                keys = batch.keys
+                slots, table = self.statistics.find(keys), np.zeros((len(keys), classes))
+                evidence.tabulate(state, slots, priors, table)
+            tasks.append((state, slots, batch.cells, priors, table, out[start:][: len(batch)]))
+            start += len(batch)
+        spread(lambda task: evidence.predict(*task), tasks)
+        return out
+
+    def predict_one(self, slots: Codes, values: Floats) -> Floats:
+        """The class probabilities of one event, given a slot and a value for each of its cells."""
+        out = np.empty(len(self.statistics.classes))
+        single_kernels().predict(self.statistics.state, slots, values, out)
+        return out
+
+    def learn_one(self, slots: Codes, values: Floats, column: int, weight: float) -> None:
+        """Learn one event whose keys and class have been admitted."""
+        single_kernels().learn(self.statistics.state, slots, values, column, weight)
+
+    def merge(self, other: Self) -> None:
+        """Add a model that learned apart from this one. Each one's newest lesson counts as now."""
+        theirs = Statistics(other.settings)
+        theirs.merge(other.statistics)
+        mine = self.statistics.clock
+        self.statistics.postpone(theirs.clock)
+        theirs.postpone(mine)
+        self.statistics.merge(theirs)
+
+    def adopt(self, shard: Self) -> None:
+        """Take from a shard what does not merge. The plain model has nothing of the kind."""
+
+    def snapshot(self, slots: Indexes | None = None) -> Snapshot:
+        """All that was learned, or the given slots, as plain data."""
+        return snapshot.take(self.statistics, slots)
+
+    def restore(self, saved: Snapshot) -> Codes:
+        """Overwrite what a snapshot holds, and return its slots."""
+        return snapshot.apply(self.statistics, saved)

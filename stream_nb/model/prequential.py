@@ -1,0 +1,110 @@
+"""The predict-then-learn loop."""
+
+import math
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from stream_nb.model.arrays import NO_CLASS, Classes, Codes, Floats, Indexes
+from stream_nb.model.batch import Cells, Steps
+from stream_nb.model.compiled import inline, loop
+from stream_nb.model.decision import Rule, decide, likeliest
+from stream_nb.model.evidence import add_cell, predict_row, set_priors
+from stream_nb.model.state import PRIOR_SLOT, State
+from stream_nb.model.welford import learn_row
+
+
+class Forecast(NamedTuple):
+    """One row for each step that predicts.
+
+    Classes are in the order of their first lesson, and a prediction knew the first `known`.
+    """
+
+    probabilities: Floats
+    predicted: Classes
+    known: Classes
+    learned: Indexes
+
+    @classmethod
+    def empty(cls, size: int, classes: int) -> Self:
+        """Room for a kernel to fill."""
+        predicted, known = np.empty(size, np.int32), np.empty(size, np.int32)
+        return cls(np.empty((size, classes)), predicted, known, np.empty(size, np.int64))
+
+
+class Reasons(NamedTuple):
+    """The parts of the log odds of each chosen class against its rival. Empty unless wanted.
+
+    The chosen class is the prediction, or the most probable class if the model abstained.
+    `cells` runs parallel to the batch's cells.
+    """
+
+    chosen: Classes
+    rival: Classes
+    prior: Floats
+    cells: Floats
+    scratch: Floats
+
+    @classmethod
+    def empty(cls, size: int, cells: int, classes: int) -> Self:
+        """Room for a kernel to fill."""
+        chosen, rival = np.empty(size, np.int32), np.empty(size, np.int32)
+        return cls(chosen, rival, np.zeros(size), np.zeros(cells), np.empty(classes))
+
+
+@inline
+def conclude(state: State, rule: Rule, forecast: Forecast, at: int) -> None:
+    """Fill in the rest of a forecast from its probabilities."""
+    known = state.head[0].classes
+    while known > 0 and state.weight[PRIOR_SLOT, known - 1] == 0:
+        known -= 1
+    forecast.predicted[at] = decide(rule, forecast.probabilities[at])
+    forecast.known[at] = known
+    forecast.learned[at] = state.head[0].learned
+
+
+@inline
+def choose_contest(rule: Rule, forecast: Forecast, reasons: Reasons, at: int) -> bool:
+    """Pick the two classes that an explanation compares. False if there are not two yet."""
+    probabilities, scratch = forecast.probabilities[at], reasons.scratch
+    for column in range(len(scratch)):
+        scratch[column] = probabilities[column] if column < forecast.known[at] else -math.inf
+    chosen = forecast.predicted[at]
+    reasons.chosen[at] = likeliest(rule, scratch, NO_CLASS) if chosen == NO_CLASS else chosen
+    reasons.rival[at] = likeliest(rule, scratch, reasons.chosen[at])
+    return bool(reasons.rival[at] != NO_CLASS)
+
+
+@inline
+def _explain(state: State, slots: Codes, cells: Cells, row: int, why: Reasons, at: int) -> None:
+    chosen, rival, scores = why.chosen[at], why.rival[at], why.scratch
+    set_priors(state, scores)
+    why.prior[at] = scores[chosen] - scores[rival]
+    for cell in range(cells.starts[row], cells.starts[row + 1]):
+        scores[chosen] = scores[rival] = 0.0
+        add_cell(state, slots[cells.codes[cell]], cells.values[cell], scores)
+        why.cells[cell] = scores[chosen] - scores[rival]
+
+
+@loop
+def predict_then_learn(
+    state: State,
+    slots: Codes,
+    cells: Cells,
+    steps: Steps,
+    rule: Rule,
+    forecast: Forecast,
+    reasons: Reasons,
+) -> None:
+    """Take the steps one by one, so that each prediction knows exactly the lessons before it."""
+    at = 0
+    for step in range(len(steps.rows)):
+        row, label = steps.rows[step], steps.labels[step]
+        if steps.predicts[step]:
+            predict_row(state, slots, cells, row, forecast.probabilities[at])
+            conclude(state, rule, forecast, at)
+            if len(reasons.prior) and choose_contest(rule, forecast, reasons, at):
+                _explain(state, slots, cells, row, reasons, at)
+            at += 1
+        if label != NO_CLASS:
+            learn_row(state, slots, cells, row, label, steps.weights[step])

@@ -1,0 +1,93 @@
+"""The saved-model file: a signature, a format version, a SHA-256 checksum, then MessagePack."""
+
+import hashlib
+import os
+import secrets
+import struct
+from pathlib import Path
+from typing import Any, Self
+
+import msgspec
+
+from stream_nb.errors import DamagedError
+from stream_nb.model.kinds import new_learner
+from stream_nb.model.learner import Learner
+from stream_nb.model.settings import ModelSettings
+from stream_nb.model.snapshot import Snapshot
+
+SIGNATURE = b"stream-nb model\n"
+VERSION = 1
+HEADER = struct.Struct(f"<{len(SIGNATURE)}sH32s")
+
+StrPath = str | os.PathLike[str]
+
+
+class SavedModel(msgspec.Struct, frozen=True):
+    """One model. `labels` has the Python value of each class that was not given as its name."""
+
+    settings: ModelSettings
+    snapshot: Snapshot
+    labels: dict[str, str | bool | int | float] = {}
+
+    def learner(self) -> Learner:
+        """The model, ready to use."""
+        learner = new_learner(self.settings)
+        learner.restore(self.snapshot)
+        return learner
+
+
+class SavedModels(msgspec.Struct, frozen=True):
+    """Named models, the champion first, and the `[events]` settings that they read events by."""
+
+    models: dict[str, SavedModel]
+    events: dict[str, Any] = {}
+
+    def to_bytes(self) -> bytes:
+        """The file's contents."""
+        body = msgspec.msgpack.encode(self)
+        return HEADER.pack(SIGNATURE, VERSION, hashlib.sha256(body).digest()) + body
+
+    @classmethod
+    def from_bytes(cls, data: bytes) -> Self:
+        """Read a file's contents. They are data only, so nothing in them is run."""
+        if len(data) < HEADER.size or not data.startswith(SIGNATURE):
+            raise DamagedError("it is not a saved stream-nb model")
+        _, version, checksum = HEADER.unpack_from(data)
+        if version != VERSION:
+            raise DamagedError(f"it has format version {version}; upgrade stream-nb to open it")
+        body = memoryview(data)[HEADER.size :]
+        if hashlib.sha256(body).digest() != checksum:
+            raise DamagedError("it is damaged: its checksum does not match")
+        try:
+            saved = msgspec.msgpack.decode(body, type=cls)
+        except (ValueError, RecursionError) as error:
+            raise DamagedError(f"it is damaged: {error}") from None
+        if not saved.models:
+            raise DamagedError("it holds no model")
+        return saved
+
+    def save(self, path: StrPath) -> None:
+        """Write the file whole or not at all."""
+        target = Path(path)
+        draft = target.with_name(f".{target.name}.{secrets.token_hex(4)}")
+        try:
+            with draft.open("xb") as file:
+                file.write(self.to_bytes())
+                file.flush()
+                os.fsync(file.fileno())
+            draft.replace(target)
+        except OSError as error:
+            raise OSError(error.errno, error.strerror, str(target)) from None
+        finally:
+            draft.unlink(missing_ok=True)
+
+    @classmethod
+    def load(cls, path: StrPath) -> Self:
+        """Read a file."""
+        with Path(path).open("rb") as file:
+            start = file.read(len(SIGNATURE))
+            data = start + file.read() if start == SIGNATURE else start
+        try:
+            return cls.from_bytes(data)
+        except DamagedError as error:
+            raise DamagedError(f"cannot open {path}: {error}") from None
