@@ -3,7 +3,7 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
-pytest_plugins = ["tests.broker.fixtures"] if Path(__file__).with_name("broker").joinpath("fixtures.py").exists() else []
+pytest_plugins = ["tests.broker.fixtures"]
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")

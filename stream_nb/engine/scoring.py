@@ -1,0 +1,122 @@
+"""Pairing each label with the prediction that was published for its event."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+import msgspec
+import numpy as np
+
+from stream_nb.engine.join import Match
+from stream_nb.engine.tickets import EventTicket, Published
+from stream_nb.evaluation.scoreboard import Scored
+from stream_nb.model.arrays import NO_CLASS, Flags, Floats, Indexes
+from stream_nb.model.batch import Steps
+from stream_nb.model.explanation import Explanation
+from stream_nb.model.prequential import Forecast
+
+
+class Predictions(NamedTuple):
+    """One model's forecast for some rows of the events."""
+
+    classes: list[str]
+    rows: Indexes
+    forecast: Forecast
+    explanations: list[Explanation | None] | None
+
+
+def publish(
+    model: str, predictions: Predictions, items: Indexes, tickets: Mapping[int, EventTicket]
+) -> None:
+    """Write each prediction on its event's ticket, if the event will wait."""
+    probabilities, predicted, known, learned = predictions.forecast
+    names = {n: msgspec.json.encode(predictions.classes[:n]) for n in np.unique(known).tolist()}
+    data, width = probabilities.astype("<f8", copy=False).tobytes(), 8 * probabilities.shape[1]
+    rows = zip(items.tolist(), predicted.tolist(), known.tolist(), learned.tolist(), strict=True)
+    for at, (item, choice, classes, events) in enumerate(rows):
+        if ticket := tickets.get(item):
+            packed = data[at * width : at * width + 8 * classes]
+            ticket.published.append(Published(model, names[classes], packed, choice, events))
+
+
+def score(
+    model: str, predictions: Predictions, steps: Steps, items: Indexes, matches: Sequence[Match]
+) -> Scored:
+    """A row for each step that learns. Its labels are columns of the predictions' classes."""
+    probabilities, predicted, _, learned = predictions.forecast
+    labelled = steps.labels != NO_CLASS
+    prompt = labelled[steps.predicts]
+    if not prompt.all():
+        probabilities, predicted, learned = (
+            probabilities[prompt],
+            predicted[prompt],
+            learned[prompt],
+        )
+    scored = Scored(predictions.classes, steps.labels[labelled], predicted, probabilities, learned)
+    if not matches:
+        return scored
+    late = [matches[item].event for item in items[~steps.predicts].tolist()]
+    return _with_late(model, scored, steps.predicts[labelled], late)
+
+
+def _with_late(model: str, prompt: Scored, is_prompt: Flags, events: list[EventTicket]) -> Scored:
+    """Spread the prompt rows out, and fill the rest from the events' tickets."""
+    by_classes: dict[bytes, tuple[list[int], list[Published]]] = defaultdict(lambda: ([], []))
+    for row, event in zip(np.flatnonzero(~is_prompt).tolist(), events, strict=True):
+        for published in event.published:  # A challenger that came later has none.
+            if published.model == model:
+                rows, group = by_classes[published.classes]
+                rows.append(row)
+                group.append(published)
+    columns = {name: column for column, name in enumerate(prompt.classes)}
+    places = {
+        names: [columns.setdefault(n, len(columns)) for n in msgspec.json.decode(names)]
+        for names in by_classes
+    }
+    size = len(is_prompt)
+    predicted, learned = np.full(size, NO_CLASS, np.int32), np.zeros(size, np.int64)
+    probabilities = np.zeros((size, len(columns)))
+    predicted[is_prompt], learned[is_prompt] = prompt.predicted, prompt.learned
+    probabilities[is_prompt, : len(prompt.classes)] = prompt.probabilities
+    for names, (rows, group) in by_classes.items():
+        predicted[rows] = np.array([*places[names], NO_CLASS])[[p.predicted for p in group]]
+        learned[rows] = [published.learned for published in group]
+        stored = np.frombuffer(b"".join([p.probabilities for p in group]), "<f8")
+        probabilities[np.ix_(rows, places[names])] = stored.reshape(len(rows), len(places[names]))
+    return Scored(list(columns), prompt.truth, predicted, probabilities, learned)
+
+
+def widen(probabilities: Floats, classes: int) -> Floats:
+    """The same probabilities with zeros for classes that came later."""
+    return np.pad(probabilities, ((0, 0), (0, classes - probabilities.shape[1])))
+
+
+def chain_scored(parts: Sequence[Scored]) -> Scored:
+    """Consecutive scored rows as one."""
+    if len(parts) == 1:
+        return parts[0]
+    classes = list(dict.fromkeys(name for part in parts for name in part.classes))
+    columns = {name: column for column, name in enumerate(classes)}
+    moved = []
+    for part in parts:
+        places = np.array([*map(columns.__getitem__, part.classes), NO_CLASS], np.int32)
+        probabilities = np.zeros((len(part.truth), len(classes)))
+        probabilities[:, places[:-1]] = part.probabilities
+        moved.append((places[part.truth], places[part.predicted], probabilities, part.learned))
+    return Scored(classes, *map(np.concatenate, zip(*moved, strict=True)))
+
+
+def chain_predictions(parts: Sequence[Predictions]) -> Predictions:
+    """Consecutive predictions of one model as one."""
+    if len(parts) == 1:
+        return parts[0]
+    classes = parts[-1].classes
+    forecasts = [
+        part.forecast._replace(probabilities=widen(part.forecast.probabilities, len(classes)))
+        for part in parts
+    ]
+    forecast = Forecast(*map(np.concatenate, zip(*forecasts, strict=True)))
+    why = [explanation for part in parts for explanation in part.explanations or ()]
+    return Predictions(
+        classes, np.concatenate([part.rows for part in parts]), forecast, why or None
+    )

@@ -1,0 +1,149 @@
+"""All shards that an engine knows, its own and its peers', and the models that they merge into."""
+
+from dataclasses import asdict, replace
+
+from stream_nb.engine.fit import check_fit
+from stream_nb.engine.settings import EngineSettings
+from stream_nb.engine.shard import Part, Shard, StoredModel, StoredShard
+from stream_nb.engine.view import View
+from stream_nb.errors import DamagedError, MisfitError
+from stream_nb.events.reader import Reader
+from stream_nb.events.values import class_name
+from stream_nb.model.learner import Learner
+from stream_nb.model.saved import SavedModel, SavedModels
+from stream_nb.model.settings import ModelSettings
+from stream_nb.model.state import PRIOR_SLOT
+
+
+class Shards:
+    """Stores, restores and merges. Shards have any names that the caller likes."""
+
+    def __init__(self, settings: EngineSettings) -> None:
+        self.settings = settings
+        self.shards: dict[str, Shard] = {}
+        self.views: dict[str, View] = {}
+        for name, model in settings.models.items():
+            readers = (view.reader for view in self.views.values())
+            same = next((r for r in readers if _reads_alike(r.rules.model, model)), None)
+            thresholds = {class_name(c) or "": bar for c, bar in model.thresholds.items()}
+            reader = same or Reader(settings.events, model, settings.limits)
+            self.views[name] = View(replace(model, thresholds=thresholds), reader)
+
+    def shard(self, name: str) -> Shard:
+        """A shard, which is empty if it is new."""
+        if name not in self.shards:
+            self.shards[name] = Shard(self.settings)
+        return self.shards[name]
+
+    def dump(self, shard: str, whole: bool) -> bytes:
+        """A checkpoint of a shard, or what changed since its last dump."""
+        return self.shard(shard).dump(whole)
+
+    def apply(self, name: str, data: bytes) -> None:
+        """Take a shard's dumps in order, starting from any checkpoint.
+
+        After DamagedError or MisfitError the shard is undefined until it is dropped.
+        """
+        stored = StoredShard.parse(data)
+        if not (stored.whole or name in self.shards):
+            raise DamagedError("the stored state has changes but no checkpoint before them")
+        if stored.whole and self.settings.champion not in stored.models:
+            self._refuse_unknown_champion(stored)
+        shard = self.shard(name)
+        if stored.whole and (shard.waiting.places or not _goes_on(shard, stored)):
+            self.drop(name)
+            shard = self.shard(name)
+        for model, part in stored.models.items():
+            self._restore(name, model, part)
+        for counter, values in (
+            (shard.counts, stored.counts),
+            (shard.dead_letters, stored.dead_letters),
+        ):
+            counter.clear()
+            counter.update(values)
+        shard.waiting.register = stored.waiting
+
+    def drop(self, name: str) -> None:
+        """Forget a shard, and all that it has taught the models."""
+        if self.shards.pop(name, None):
+            for view in self.views.values():
+                view.note_loss()
+
+    def forget(self, name: str) -> None:
+        """Empty a shard's statistics and scores, but keep its waiting events."""
+        self.shard(name).parts = Shard(self.settings).parts
+        for view in self.views.values():
+            view.note_loss()
+
+    def refresh(self) -> None:
+        """Bring the merged models up to date. Whatever uses them does this first."""
+        for name, view in self.views.items():
+            if view.is_behind:
+                view.refresh(self._parts(name))
+
+    def model(self, name: str | None = None) -> Learner:
+        """A merged model, by default the champion. It goes on changing with the engine."""
+        name = name or self.settings.champion
+        return self.views[name].standalone(self._parts(name))
+
+    def export(self) -> SavedModels:
+        """The merged models, to save."""
+        learners = {name: self.model(name) for name in self.views}
+        models = {name: SavedModel(m.settings, m.snapshot()) for name, m in learners.items()}
+        return SavedModels(models, asdict(self.settings.events) | {"decoder": None})
+
+    def install(self, name: str, saved: SavedModels) -> None:
+        """Make a shard of saved models, by name. The champion falls back on the first of them."""
+        self.drop(name)
+        self.shard(name)
+        models = {self.settings.champion: next(iter(saved.models.values())), **saved.models}
+        for model in self.views.keys() & models.keys():
+            scores = self.shards[name].parts[model].scoreboard.dump(True)
+            stored = StoredModel(models[model].settings, models[model].snapshot, scores)
+            self._restore(name, model, stored)
+
+    def _parts(self, model: str) -> dict[str, Part]:
+        return {name: shard.parts[model] for name, shard in self.shards.items()}
+
+    def _restore(self, shard: str, model: str, stored: StoredModel) -> None:
+        parts, view = self.shards[shard].parts, self.views.get(model)
+        if view is None:
+            parts.setdefault(model, Part(stored.settings))
+        elif stored.snapshot.learned:
+            settings = self.settings.models[model]
+            check_fit(model, stored.settings, settings, stored.snapshot.keys, view.reader.rules)
+        if stored.snapshot.learned:
+            slots = parts[model].learner.restore(stored.snapshot)
+            if view:
+                view.note_change(shard, slots)
+        parts[model].scoreboard.apply(stored.scores)
+
+    def _refuse_unknown_champion(self, stored: StoredShard) -> None:
+        if any(model.snapshot.learned for model in stored.models.values()):
+            names = ", ".join(map(repr, stored.models))
+            raise MisfitError(
+                f"the settings name the model {self.settings.champion!r}, but the state holds "
+                f"{names}; add a new model as a challenger first"
+            )
+
+
+def _goes_on(shard: Shard, stored: StoredShard) -> bool:
+    """Whether a checkpoint can simply overwrite a shard, since it has all of its slots."""
+    for name, part in shard.parts.items():
+        statistics = part.learner.statistics
+        if name not in stored.models:
+            if statistics.learned:
+                return False
+            continue
+        snapshot, keys = stored.models[name].snapshot, statistics.keys[PRIOR_SLOT:]
+        same_classes = snapshot.classes[: len(statistics.classes)] == statistics.classes
+        if statistics.clock > snapshot.clock and statistics.learned:
+            return False
+        if not (same_classes and snapshot.keys[: len(keys)] == keys):
+            return False
+    return True
+
+
+def _reads_alike(one: ModelSettings, other: ModelSettings) -> bool:
+    reading = ("categorical", "text", "counts", "bins", "default_kind")
+    return all(getattr(one, name) == getattr(other, name) for name in reading)

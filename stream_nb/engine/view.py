@@ -1,0 +1,71 @@
+"""A view: one named model as the merge of its shards."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from stream_nb.engine.shard import Part
+from stream_nb.events.reader import Reader
+from stream_nb.model.arrays import Codes
+from stream_nb.model.kinds import new_learner
+from stream_nb.model.learner import Learner
+from stream_nb.model.settings import ModelSettings
+
+
+class View:
+    """It learns each of this engine's events as the event's shard does.
+
+    When a shard changes in any other way, the slots that changed are merged anew from all shards.
+    Nothing is ever subtracted, so no error builds up.
+    """
+
+    def __init__(self, settings: ModelSettings, reader: Reader) -> None:
+        self.learner, self.reader = new_learner(settings), reader
+        self._slots: dict[str, Codes] = {}
+        """Where each slot of each shard is here."""
+        self._changed: dict[str, list[Codes]] = {}
+        self._obsolete = False
+
+    @property
+    def is_behind(self) -> bool:
+        """Whether a refresh is due."""
+        return self._obsolete or bool(self._changed)
+
+    def note_change(self, shard: str, slots: Codes) -> None:
+        """Some of a shard's slots have been overwritten."""
+        self._changed.setdefault(shard, []).append(slots)
+
+    def note_loss(self) -> None:
+        """A shard has gone, or has gone back in time."""
+        self._obsolete = True
+
+    def refresh(self, parts: Mapping[str, Part]) -> None:
+        """Catch up with the changes that were noted."""
+        if not self.is_behind:
+            return
+        if self._obsolete:
+            self.learner, self._slots = new_learner(self.learner.settings), {}
+        merged = self.learner.statistics
+        shards = {name: parts[name].learner.statistics for name in sorted(parts)}
+        for name, shard in shards.items():
+            before = self._slots.get(name, np.empty(0, np.uint32))
+            if len(before) < len(shard.keys):
+                self._slots[name] = np.append(before, merged.add_keys(shard.keys[len(before) :]))
+        wanted = np.full(len(merged.keys), self._obsolete)
+        if not self._obsolete:
+            for name, changes in self._changed.items():
+                wanted[self._slots[name][np.concatenate(changes)]] = True
+            merged.clear(np.flatnonzero(wanted))
+        for name, shard in shards.items():
+            merged.merge(shard, self._slots[name], wanted)
+        merged.state.head["learned"] = learned = sum(shard.learned for shard in shards.values())
+        merged.state.head["clock"] = max(merged.clock, learned)
+        self._changed, self._obsolete = {}, False
+
+    def standalone(self, parts: Mapping[str, Part]) -> Learner:
+        """The merged model, with what does not merge taken from the shard that learned most."""
+        self.refresh(parts)
+        if parts:
+            shards = (parts[name].learner for name in sorted(parts))
+            self.learner.adopt(max(shards, key=lambda shard: shard.statistics.learned))
+        return self.learner

@@ -1,0 +1,151 @@
+"""Reading a table into a Batch, by whole columns where they are regular."""
+
+import struct
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from itertools import groupby
+from typing import Any, NamedTuple
+
+import msgspec
+import numpy as np
+
+from stream_nb.events.field import Field
+from stream_nb.events.rejection import Faults, RejectedError
+from stream_nb.events.table import Column, Columns, Rows, Table, encode, factorize, tabulate
+from stream_nb.events.values import LARGEST
+from stream_nb.model.arrays import Floats, Indexes
+from stream_nb.model.batch import Batch, Cells
+from stream_nb.model.compiled import kernel
+
+
+class _Numbers(NamedTuple):
+    field: Field
+    values: Floats
+
+
+def read_table(field: Field, table: Table, faults: Faults) -> Batch:
+    """The cells of each row of a table of the members of `field`."""
+    parts: list[Batch] = []
+    pieces = _read_members(field, table, faults)
+    for are_numbers, run in groupby(pieces, lambda piece: isinstance(piece, _Numbers)):
+        if are_numbers:
+            fields, columns = zip(*run, strict=True)
+            parts.append(read_matrix(fields, np.array(columns).T, faults))
+        else:
+            parts += run  # type: ignore[arg-type]
+    return Batch.beside(parts, table.size)
+
+
+def read_matrix(fields: Sequence[Field], matrix: Floats, faults: Faults) -> Batch:
+    """Numbers, for fields that have a `number_key` and are in order. The matrix is not changed."""
+    return Batch.dense(
+        [field.number_key or "" for field in fields], _screen(fields, matrix, faults)
+    )
+
+
+def _read_members(field: Field, table: Table, faults: Faults) -> Iterator[Batch | _Numbers]:
+    if isinstance(table, Rows):
+        yield _read_each(field, table.events, faults)
+        return
+    try:
+        members = field.members(table.columns)
+    except RejectedError:  # Too wide or deep for some rows, but perhaps not for all.
+        rows = (table.row(row).items() for row in range(table.size))
+        yield _read_each(field, [{k: v for k, v in row if v is not None} for row in rows], faults)
+        return
+    for member in members:
+        if member.treatment.leads_to_wanted:
+            yield from _read_column(member, table.columns[member.key], faults)
+
+
+def _read_column(field: Field, column: Column, faults: Faults) -> Iterator[Batch | _Numbers]:
+    numbers = _as_numbers(column) if field.number_key or field.bin_keys else None
+    if numbers is not None:
+        yield _Numbers(field, numbers) if field.number_key else _bin(field, numbers, faults)
+    elif isinstance(column, list) and (nested := _as_table(column)):
+        yield from _read_members(field, nested, faults)
+    else:
+        distinct, codes = encode(column)
+        faulty: Faults = {}
+        yield _read_each(field, distinct, faulty).take(codes)
+        if faulty:
+            for row in np.flatnonzero(np.isin(codes, list(faulty))).tolist():
+                faults.setdefault(row, faulty[int(codes[row])])
+
+
+def _read_each(field: Field, items: Sequence[Any], faults: Faults) -> Batch:
+    """One row for each value of a field."""
+    keys: list[str] = []
+    values: list[float] = []
+    starts, read = [0], field.read
+    for item in items:
+        try:
+            read(item, keys, values)
+        except RejectedError as fault:
+            faults.setdefault(len(starts) - 1, fault.with_traceback(None))
+        starts.append(len(keys))
+    distinct, codes = factorize(keys)
+    return Batch(distinct, Cells(np.array(starts), codes, np.array(values, np.float64)))
+
+
+def _as_numbers(column: Column) -> Floats | None:
+    """The column as an array, if it holds only numbers and gaps."""
+    if isinstance(column, np.ndarray):
+        return column.astype(np.float64, copy=False)
+    if isinstance(column, list):
+        with suppress(msgspec.ValidationError, OverflowError):
+            numbers = msgspec.convert(column, list[float | None])
+            with suppress(struct.error):  # Twice as fast, but takes no gaps.
+                return np.frombuffer(struct.pack(f"{len(numbers)}d", *numbers))
+            return np.array(numbers, np.float64)
+    return None
+
+
+def _as_table(column: list[Any]) -> Table | None:
+    """The members of a column of objects, or of arrays of numbers that are equally long."""
+    first = next((value for value in column if value is not None), None)
+    if type(first) is dict and set(map(type, column)) <= {dict, type(None)}:
+        return tabulate([value or {} for value in column])
+    if type(first) is list and 0 < len(first) <= 100 * len(column):
+        with suppress(ValueError, OverflowError):
+            msgspec.convert(column, list[list[float | None]])
+            positions = enumerate(zip(*column, strict=True))
+            return Columns(len(column), {at: list(values) for at, values in positions})
+    return None
+
+
+def _bin(field: Field, numbers: Floats, faults: Faults) -> Batch:
+    numbers = _screen([field], numbers[:, None], faults)[:, 0]
+    codes = np.searchsorted(field.treatment.edges, numbers, side="right").astype(np.uint32)
+    counts = np.where(np.isnan(numbers), np.nan, 1.0)
+    return Batch(field.bin_keys, Cells(np.arange(len(numbers) + 1), codes, counts))
+
+
+def _screen(fields: Sequence[Field], matrix: Floats, faults: Faults) -> Floats:
+    """The numbers with NaN for the missing ones. Rows with impossible ones are noted as faults."""
+    screened = [column for column, field in enumerate(fields) if field.screens]
+    matrix = np.array(matrix, order="C") if screened else np.require(matrix, np.float64, "CW")
+    for column in screened:
+        matrix[fields[column].is_missing(matrix[:, column]), column] = np.nan
+    least = np.array([field.least for field in fields])
+    for cell in out_of_range(matrix, least).tolist():
+        row, column = divmod(cell, len(fields))
+        try:
+            fields[column].read(float(matrix[row, column]), [], [])
+        except RejectedError as fault:
+            faults.setdefault(row, fault.with_traceback(None))
+    return matrix
+
+
+@kernel
+def out_of_range(matrix: Floats, least: Floats) -> Indexes:
+    """The flat position of the first impossible number of each row that has one."""
+    rows, columns = matrix.shape
+    found, count = np.empty(rows, np.int64), 0
+    for row in range(rows):
+        for column in range(columns):
+            if matrix[row, column] < least[column] or matrix[row, column] > LARGEST:
+                found[count] = row * columns + column
+                count += 1
+                break
+    return found[:count]

@@ -1,0 +1,96 @@
+"""A Reader gives events' features the meaning that one model's settings ask for."""
+
+import math
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from stream_nb.events.columns import read_matrix, read_table
+from stream_nb.events.field import Field
+from stream_nb.events.rejection import Faults
+from stream_nb.events.rules import Rules
+from stream_nb.events.settings import EventSettings
+from stream_nb.events.table import Columns, Table
+from stream_nb.events.values import LARGEST
+from stream_nb.model.batch import Batch
+from stream_nb.model.settings import Limits, ModelSettings
+
+MOST_REMEMBERED_BYTES = 64 * 2**20
+NUMBERS = frozenset([float, int])
+
+
+class Reading(NamedTuple):
+    """A row for each event. The rows named in `faults` must be neither predicted nor learned."""
+
+    batch: Batch
+    faults: Faults
+
+
+class _Shape(NamedTuple):
+    """The fields of the last single event, and their keys if all can take numbers as they are."""
+
+    names: tuple[Any, ...]
+    fields: list[Field]
+    ordered_names: list[Any]
+    number_keys: list[str] | None
+
+
+class Reader:
+    """What it remembers about fields only makes it faster, and is bounded."""
+
+    def __init__(self, events: EventSettings, model: ModelSettings, limits: Limits) -> None:
+        self.rules = Rules(events, model, limits)
+        self._root = Field(self.rules)
+        self._shape = _Shape((), [], [], [])
+
+    def __reduce__(self) -> tuple[type["Reader"], tuple[object, ...]]:
+        return Reader, (self.rules.events, self.rules.model, self.rules.limits)
+
+    @property
+    def root(self) -> Field:
+        """The field that is the whole event."""
+        if self._root.burden > MOST_REMEMBERED_BYTES:
+            self._root = Field(self.rules)
+        return self._root
+
+    def read(self, table: Table) -> Reading:
+        """Read many events."""
+        faults: Faults = {}
+        return Reading(read_table(self.root, table, faults), faults)
+
+    def read_matrix(self, names: Sequence[Any], matrix: NDArray[Any]) -> Reading:
+        """Read a numeric array, without copying it if that can be avoided."""
+        fields = self.root.members(names)
+        if any(not f.number_key or f.key != name for f, name in zip(fields, names, strict=True)):
+            return self.read(Columns(len(matrix), dict(zip(names, matrix.T, strict=True))))
+        faults: Faults = {}
+        return Reading(read_matrix(fields, matrix.astype(np.float64, copy=False), faults), faults)
+
+    def read_one(self, event: dict[Any, Any]) -> tuple[list[str], list[float]]:
+        """The keys and values of one event's cells, or RejectedError.
+
+        Numeric events of one shape share one list of keys, which callers may compare by identity.
+        """
+        names, fields, ordered_names, number_keys = self._shape
+        if tuple(event) != names:
+            self._shape = _, fields, ordered_names, number_keys = self._shape_of(event)
+        items = list(map(event.__getitem__, ordered_names))
+        if number_keys and NUMBERS.issuperset(map(type, items)):
+            try:
+                if math.hypot(*items) < LARGEST:
+                    return number_keys, items
+            except OverflowError:
+                pass
+        keys: list[str] = []
+        values: list[float] = []
+        for field, item in zip(fields, items, strict=False):
+            field.read(item, keys, values)
+        return keys, values
+
+    def _shape_of(self, event: dict[Any, Any]) -> _Shape:
+        fields = [field for field in self.root.members(event) if field.treatment.leads_to_wanted]
+        keys = [f.number_key for f in fields if f.number_key and f.least and not f.screens]
+        names = [field.key for field in fields]
+        return _Shape(tuple(event), fields, names, keys if len(keys) == len(fields) else None)

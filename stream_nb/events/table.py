@@ -1,0 +1,137 @@
+"""Tables: events' values before any meaning is given to them."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import chain, count, repeat
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from stream_nb.model.arrays import Codes
+
+FEW_ROWS = 12
+"""Fewer rows than this are read faster one by one than by columns."""
+
+
+class Coded(NamedTuple):
+    """A column as its distinct values, and the position of each row's value among them."""
+
+    distinct: list[Any]
+    codes: Codes
+
+
+Column = NDArray[Any] | Coded | list[Any]
+"""An array holds numbers only, with NaN for a gap. A list holds anything."""
+
+
+@dataclass(frozen=True)
+class Columns:
+    """Events that mostly share their fields."""
+
+    size: int
+    columns: dict[Any, Column]
+
+    def lookup(self, path: str) -> Column | None:
+        """The values at a dotted path, or None if no event has any."""
+        if path in self.columns:
+            return self.columns[path]
+        above = (
+            [name for name in self.columns if path.startswith(f"{name}.")] if "." in path else []
+        )
+        if not above:
+            return None
+        return [dig({above[0]: value}, path) for value in as_list(self.columns[above[0]])]
+
+    def row(self, row: int) -> dict[Any, Any]:
+        """One event."""
+        return {
+            name: column.distinct[column.codes[row]] if isinstance(column, Coded) else column[row]
+            for name, column in self.columns.items()
+        }
+
+
+@dataclass(frozen=True)
+class Rows:
+    """Events that are few, or whose fields vary."""
+
+    events: Sequence[dict[Any, Any]]
+
+    @property
+    def size(self) -> int:
+        """How many events there are."""
+        return len(self.events)
+
+    def lookup(self, path: str) -> Column | None:
+        """The values at a dotted path."""
+        if "." in path:
+            return [dig(event, path) for event in self.events]
+        return list(map(dict.get, self.events, repeat(path)))
+
+    def row(self, row: int) -> dict[Any, Any]:
+        """One event."""
+        return self.events[row]
+
+
+Table = Columns | Rows
+
+
+def tabulate(events: Sequence[dict[Any, Any]]) -> Table:
+    """Dicts as the table that is quickest to read."""
+    if len(events) < FEW_ROWS:
+        return Rows(events)
+    names = dict.fromkeys(chain.from_iterable(events))
+    if not is_dense(len(names), sum(map(len, events)) / len(events)):
+        return Rows(events)
+    return Columns(len(events), {n: list(map(dict.get, events, repeat(n))) for n in names})
+
+
+def is_dense(names: int, per_event: float) -> bool:
+    """Whether a column for each name is worth its gaps."""
+    return names <= 4 * per_event + 16
+
+
+def dig(event: Any, path: str) -> Any:
+    """The value at a dotted path, whether its dots are nesting or part of a name."""
+    if not isinstance(event, dict):
+        return None
+    if path in event:
+        return event[path]
+    for at, letter in enumerate(path):
+        if letter == "." and path[:at] in event:
+            return dig(event[path[:at]], path[at + 1 :])
+    return None
+
+
+def as_list(column: Column) -> list[Any]:
+    """Each row's value."""
+    if isinstance(column, Coded):
+        return list(map(column.distinct.__getitem__, column.codes.tolist()))
+    return column if isinstance(column, list) else column.tolist()
+
+
+def factorize(values: Sequence[Any]) -> Coded:
+    """Code hashable values. Those that compare equal, such as 1 and True, become one."""
+    codes: dict[Any, int] = defaultdict(count().__next__)
+    coded = np.fromiter(map(codes.__getitem__, values), np.uint32, len(values))
+    return Coded(list(codes), coded)
+
+
+def encode(column: Column) -> Coded:
+    """Any column as few distinct values as is safe. They may include some that no row has."""
+    if isinstance(column, Coded):
+        return column
+    if isinstance(column, list):
+        kinds = set(map(type, column))
+        if kinds <= {str, int, float, type(None)} or kinds <= {str, bool, type(None)}:
+            return factorize(column)
+        return Coded(column, np.arange(len(column), dtype=np.uint32))
+    if column.dtype.kind in "iu" and len(column):
+        column = np.ascontiguousarray(column)
+        low, high = int(column.min()), int(column.max())
+        if high - low < min(len(column), 256) and high < 2**63:
+            codes = np.subtract(column, low, dtype=np.int64, casting="unsafe") if low else column
+            return Coded(list(range(low, high + 1)), codes.astype(np.uint32))
+    distinct, codes = np.unique(column, return_inverse=True)
+    return Coded(distinct.tolist(), codes.astype(np.uint32))
