@@ -1,0 +1,53 @@
+"""What a reader yields, and what it has to say about a file."""
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+SHOWN = 10
+
+
+class Chunk(NamedTuple):
+    """Consecutive rows of one file: a frame, or for JSON each line's bytes, untouched.
+
+    `lines` counts from 1: the line on which a row starts, or its row in a sheet or Parquet file.
+    """
+
+    source: str
+    lines: NDArray[np.int64]
+    rows: pl.DataFrame | list[bytes]
+
+
+class BadRow(NamedTuple):
+    """A row that was left out, and why."""
+
+    source: str
+    line: int
+    message: str
+
+    def __str__(self) -> str:
+        return f"{self.source}, line {self.line}: {self.message}"
+
+
+@dataclass
+class Remarks:
+    """Every bad row counted, the first few kept, and notes on how the input was understood."""
+
+    bad: int = 0
+    first_bad: list[BadRow] = field(default_factory=list)
+    empty: int = 0
+    notes: list[str] = field(default_factory=list)
+
+    def reject(self, source: str, line: int, message: str) -> None:
+        """Count a bad row."""
+        self.bad += 1
+        if len(self.first_bad) < SHOWN:
+            self.first_bad.append(BadRow(source, int(line), message))
+
+    def note(self, message: str) -> None:
+        """Say something once."""
+        if message not in self.notes and len(self.notes) < 2 * SHOWN:
+            self.notes.append(message)

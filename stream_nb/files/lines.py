@@ -1,0 +1,204 @@
+"""Lines of separated values to frames, with each row's line number.
+
+Polars parses the regular lines: one whole row each, with well-formed quotes. What it would make
+of any other line is undefined, so those go one by one to the format's own slower parser.
+"""
+
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from stream_nb.files.chunk import Chunk
+from stream_nb.files.header import Context
+from stream_nb.files.text import Blocks
+
+LARGEST = 1e100
+LONGEST_RECORD = 1 << 20
+WIDEST_PATTERN = 2000
+
+
+class Row(NamedTuple):
+    """A slow parser's answer: a row's cells, or what is wrong, and the lines that it took."""
+
+    cells: list[str] | str
+    lines: int = 1
+
+
+class Unfinished(Exception):
+    """A quoted value goes on beyond the lines at hand."""
+
+
+class Dialect(NamedTuple):
+    """How rows are written. `padding` counts the empty fields that end every line.
+
+    `parse(lines, index, more)` reads the irregular row that starts at `lines[index]`. It may raise
+    Unfinished if `more` lines can be had. Lines with one of the `special` marks are irregular.
+    """
+
+    names: list[str]
+    separator: str
+    quote: str
+    padding: int
+    parse: Callable[[list[str], int, bool], Row]
+    special: str = ""
+    missing: tuple[str, ...] = ()
+
+
+class LineParser:
+    """Parses one file's blocks in order."""
+
+    def __init__(self, dialect: Dialect, context: Context) -> None:
+        self.dialect, self.context = dialect, context
+        self.width = len(dialect.names) + dialect.padding
+        self.pattern = _regular_line(dialect)
+        self.numeric: list[str] | None = None
+
+    def chunks(self, blocks: Blocks, line: int) -> Iterator[Chunk]:
+        """The rows that remain in `blocks`, whose next line has this number."""
+        while text := blocks.read():
+            frame = self._unquoted(text)
+            if frame is not None:
+                indexes, taken = np.arange(frame.height), frame.height
+            else:
+                frame, indexes, taken = self._line_by_line(text, line, blocks)
+            yield Chunk(self.context.source, indexes + line, frame)
+            line += taken
+
+    def _unquoted(self, text: str) -> pl.DataFrame | None:
+        """The whole block in one call, if it has no quotes and proves to be regular."""
+        if any(mark in text for mark in self.dialect.quote + self.dialect.special):
+            return None
+        try:
+            frame = self._parse(text)
+        except pl.exceptions.PolarsError:
+            return None
+        # Polars refuses a line that is too long, but fills up one that is too short.
+        if frame[:, -1].has_nulls() and (
+            text.count(self.dialect.separator) != frame.height * (self.width - 1)
+        ):
+            return None
+        if any(column.count() for column in frame.get_columns()[len(self.dialect.names) :]):
+            return None
+        return frame[:, : len(self.dialect.names)]
+
+    def _line_by_line(
+        self, text: str, first: int, blocks: Blocks
+    ) -> tuple[pl.DataFrame, np.ndarray, int]:
+        """A block's rows, the index of each one's line, and the number of lines consumed."""
+        names = self.dialect.names
+        series = pl.Series([text[:-1]]).str.split("\n")[0]
+        regular = np.zeros(len(series), bool)
+        if self.width <= WIDEST_PATTERN:
+            regular = series.str.contains(self.pattern).to_numpy().copy()
+        taken, end = len(series), 0
+        rows: dict[int, list[str]] = {}
+        lines = [] if regular.all() else series.to_list()
+        for index in np.flatnonzero(~regular).tolist():
+            if index < end:
+                continue
+            try:
+                cells, count = self.dialect.parse(lines, index, not blocks.ended)
+            except Unfinished:
+                blocks.put_back("\n".join([*lines[index:], ""]))
+                regular[index:], taken = False, index
+                break
+            end = index + count
+            regular[index:end] = False
+            if isinstance(cells, str):
+                self.context.remarks.reject(self.context.source, first + index, cells)
+            elif not "".join(cells).strip():
+                self.context.remarks.empty += bool(cells)
+            elif len(cells) < len(names) or "".join(cells[len(names) :]).strip():
+                fields = "1 field" if len(cells) == 1 else f"{len(cells)} fields"
+                problem = f"{fields} where the header has {len(names)}"
+                self.context.remarks.reject(self.context.source, first + index, problem)
+            else:
+                rows[index] = cells[: len(names)]
+        if lines:
+            text = series.filter(regular).str.join("\n").item() + "\n" if regular.any() else ""
+        frame = self._parse(text, floats=not rows)[:, : len(names)]
+        indexes = np.flatnonzero(regular)
+        if rows:
+            indexes = np.concatenate([indexes, list(rows)])
+            order = np.argsort(indexes)
+            frame, indexes = (
+                frame.vstack(text_frame(names, list(rows.values())))[order],
+                indexes[order],
+            )
+        return frame, indexes, taken
+
+    def _parse(self, text: str, floats: bool = True) -> pl.DataFrame:
+        """Regular lines, with Float64 for columns in which that changes no value's meaning."""
+        # Polars would take the first bytes for a byte-order mark or for compression.
+        data = f"{self.dialect.separator * (self.width - 1)}\n{text}".encode()
+        if not (floats and self.context.floats):
+            return self._read(data, [])
+        if self.numeric is None:
+            sample = self._read(data[: data.rfind(b"\n", 0, 1 << 16) + 1] or data, [])
+            self.numeric = self._numeric(sample)
+        if self.numeric:
+            with suppress(pl.exceptions.ComputeError):
+                frame = self._read(data, self.numeric)
+                if all(_in_range(frame[name]) for name in self.numeric):
+                    return frame
+        frame = self._read(data, [])
+        self.numeric = self._numeric(frame.select(self.numeric))
+        return frame
+
+    def _numeric(self, frame: pl.DataFrame) -> list[str]:
+        numbers = frame.cast(pl.Float64, strict=False)
+        return [
+            name
+            for name in self.dialect.names
+            if name in frame.schema
+            and not self.context.fields.keeps(name)
+            and numbers[name].null_count() == frame[name].null_count()
+            and _in_range(numbers[name])
+        ]
+
+    def _read(self, data: bytes, numeric: list[str]) -> pl.DataFrame:
+        dialect = self.dialect
+        names = dialect.names + [f"\n{number}" for number in range(dialect.padding)]
+        return pl.read_csv(
+            data,
+            has_header=False,
+            schema=dict.fromkeys(names, pl.String) | dict.fromkeys(numeric, pl.Float64),
+            separator=dialect.separator,
+            quote_char=dialect.quote if dialect.quote.encode() in data else None,
+            null_values=["", *dialect.missing],
+        )[1:]
+
+
+def text_frame(names: list[str], rows: list[list[str]]) -> pl.DataFrame:
+    """Rows of cells as String columns, in which an empty cell is null."""
+    columns = zip(*rows, strict=True) if rows else [()] * len(names)
+    return pl.DataFrame(
+        {
+            name: pl.Series([cell or None for cell in cells], dtype=pl.String)
+            for name, cells in zip(names, columns, strict=True)
+        }
+    )
+
+
+def _in_range(column: pl.Series) -> bool:
+    """Whether these are all numbers as text too, which "inf" and the id "12e456" are not."""
+    low, high = column.nan_min(), column.nan_max()
+    return (
+        not isinstance(low, float)
+        or not isinstance(high, float)
+        or (low >= -LARGEST and high <= LARGEST)
+    )
+
+
+def _regular_line(dialect: Dialect) -> str:
+    separator, quote, special = (
+        "".join(f"\\x{ord(mark):02x}" for mark in marks)
+        for marks in (dialect.separator, dialect.quote, dialect.special)
+    )
+    quoted = f"{quote}(?:[^{quote}{special}]|{quote}{quote})*{quote}"
+    field = f"(?:{quoted}|[^{separator}{quote}{special}]*)"
+    count = len(dialect.names) - 1
+    return f"^{field}(?:{separator}{field}){{{count}}}{separator}{{{dialect.padding}}}$"

@@ -1,0 +1,105 @@
+"""Numbers as spreadsheets write them: decimal commas and thousands separators."""
+
+import numpy as np
+import polars as pl
+
+from stream_nb.files.chunk import Chunk
+from stream_nb.files.header import Context
+
+GAP = " \u00a0\u202f'"
+PLAIN = r"^\s*[-+]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?\s*$"
+DECORATED = r"^(?:-?[$€£¥(\u2212] ?\d[\d.,]*\)?|-?\d[\d.,]*(?: ?[-%$€£]| \p{L}{1,3}))$"
+
+
+def _written_with(decimal: str, thousands: str) -> str:
+    whole = rf"(?:[0-9]+|[1-9][0-9]{{0,2}}(?:[{thousands}{GAP}][0-9]{{3}})+)"
+    return rf"^\s*[-+]?{whole}(?:[{decimal}][0-9]+)?(?:[eE][-+]?[0-9]+)?\s*$"
+
+
+STYLES = {"comma": _written_with(",", "."), "point": _written_with(".", ",")}
+
+
+class NumberStyles:
+    """Rewrites one file's numbers plainly. A column's style is settled by its first clear value.
+
+    A value that can be read two ways, in a column that nothing else settles, is an error.
+    """
+
+    def __init__(self, context: Context) -> None:
+        self.context = context
+        self.styles: dict[str, str] = {}
+        self.looked = False
+
+    def rewrite(self, chunk: Chunk, frame: pl.DataFrame) -> pl.DataFrame:
+        """The frame with plain numbers in its text columns."""
+        columns = [
+            column
+            for column in frame
+            if column.dtype == pl.String and not self.context.fields.keeps(column.name)
+        ]
+        if self.context.options.decimal:
+            self.styles = {column.name: self.context.options.decimal for column in columns}
+        marks = [",", *GAP]
+        unsettled = [column for column in columns if column.name not in self.styles]
+        unclear = [
+            column
+            for column in unsettled
+            if column.str.contains_any(marks).any() and self._settle(column)
+        ]
+        for column in unclear:
+            if len(found := set(self.styles.values())) != 1:
+                self._refuse(chunk, column)
+            self.styles[column.name] = found.pop()
+        if "comma" in self.styles.values():
+            for column in unsettled:
+                if column.name not in self.styles and self._settle(column):
+                    self._refuse(chunk, column)
+        frame = frame.with_columns(
+            _plain(column, self.styles[column.name])
+            for column in columns
+            if column.name in self.styles
+        )
+        if not self.looked:
+            self.looked = True
+            for column in columns:
+                self._note_decorated(chunk, frame[column.name].head(1000))
+        return frame
+
+    def _settle(self, column: pl.Series) -> bool:
+        """Record the style of a column of numbers, if it shows. True if it is ambiguous."""
+        comma, point = (column.str.contains(style) for style in STYLES.values())
+        if 2 * (comma | point).sum() <= column.count():
+            return False
+        if (comma & ~point).any() or (point & ~comma).any():
+            style = "comma" if (comma & ~point).sum() > (point & ~comma).sum() else "point"
+            self.styles[column.name] = style
+            return False
+        ambiguous = (comma & column.str.contains("[.,]")).any()
+        if not ambiguous and (comma & ~column.str.contains(PLAIN)).any():
+            self.styles[column.name] = "point"
+        return ambiguous
+
+    def _refuse(self, chunk: Chunk, column: pl.Series) -> None:
+        index = (column.str.contains(STYLES["comma"]) & column.str.contains("[.,]")).arg_true()[0]
+        raise self.context.error(
+            f"line {chunk.lines[index]}: {column[index]!r} in {column.name!r} can be read two "
+            "ways; give --decimal comma or --decimal point"
+        )
+
+    def _note_decorated(self, chunk: Chunk, column: pl.Series) -> None:
+        decorated = np.flatnonzero(column.str.contains(DECORATED).fill_null(False))
+        if (
+            len(decorated)
+            and 2 * (len(decorated) + column.str.contains(PLAIN).sum()) > column.count()
+        ):
+            index = int(decorated[0])
+            self.context.note(
+                f"values of {column.name!r} such as {column[index]!r} (line {chunk.lines[index]}) "
+                "are read as categories; write them as plain numbers if they are amounts"
+            )
+
+
+def _plain(column: pl.Series, style: str) -> pl.Series:
+    marks = dict.fromkeys(GAP, "") | ({".": "", ",": "."} if style == "comma" else {",": ""})
+    fits = column.str.contains(STYLES[style]).fill_null(False)
+    return column.str.replace_many(marks).zip_with(fits, column)

@@ -1,0 +1,199 @@
+"""Write rows with their predictions appended."""
+
+import os
+import sys
+import tempfile
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import IO, Any, NamedTuple
+
+import msgspec
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+from xopen import xopen
+
+from stream_nb.errors import UserError
+from stream_nb.files.numbers import PLAIN
+from stream_nb.files.opening import suffix
+
+STANDARD_OUTPUT = "-"
+FORMATS = {
+    ".csv": "csv",
+    ".tsv": "tsv",
+    ".jsonl": "jsonl",
+    ".ndjson": "jsonl",
+    ".parquet": "parquet",
+}
+FORMULA = r"^(?:\s*[=+\-@＝＋－＠]|[\t\r])"  # noqa: RUF001
+
+Rows = pl.DataFrame | list[dict[str, Any]]
+
+
+class Predictions(NamedTuple):
+    """For each row the index of its class (-1: none), and probabilities (NaN: none)."""
+
+    classes: Sequence[str]
+    predicted: NDArray[np.integer]
+    probabilities: NDArray[np.float64]
+
+
+@contextmanager
+def replacing(path: str | os.PathLike[str]) -> Iterator[IO[bytes]]:
+    """A file that takes this path only once it is whole. "-" is standard output."""
+    target = Path(path)
+    if os.fspath(path) == STANDARD_OUTPUT:
+        yield sys.stdout.buffer
+        sys.stdout.buffer.flush()
+    elif target.exists() and not target.is_file():
+        with target.open("wb") as device:
+            yield device
+    else:
+        target = target.resolve()
+        if not target.parent.is_dir():
+            raise UserError(f"cannot write {path}: there is no folder {target.parent}")
+        with tempfile.TemporaryDirectory(prefix=".writing-", dir=target.parent) as folder:
+            draft = Path(folder, target.name)
+            with xopen(draft, "wb", threads=0) as stream:
+                yield stream
+            if target.exists():
+                draft.chmod(target.stat().st_mode)
+            draft.replace(target)
+
+
+@contextmanager
+def write_predictions(
+    path: str | os.PathLike[str], spelling: Mapping[str, str] | None = None
+) -> Iterator["Writer"]:
+    """Write the format that the extension names; without one, JSON for JSON and otherwise CSV."""
+    extension = suffix(os.fspath(path))
+    if extension and extension not in FORMATS:
+        raise UserError(f"cannot write {path}: its name must end in one of {', '.join(FORMATS)}")
+    with ExitStack() as stack:
+        stream = stack.enter_context(replacing(path))
+        folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+        writer = Writer(
+            stream, FORMATS.get(extension), folder, {} if spelling is None else spelling
+        )
+        yield writer
+        writer.finish()
+
+
+class Writer:
+    """Appends `prediction`, and `probability_<class>` or in JSON `probabilities`.
+
+    A name that the rows already use gets an underscore added. A table's parts wait on disk until
+    the end, since a class or a field may first appear in the last row.
+    """
+
+    def __init__(
+        self, stream: IO[bytes], format: str | None, folder: Path, spelling: Mapping[str, str]
+    ) -> None:
+        self._stream, self._format, self._folder, self._spelling = stream, format, folder, spelling
+        self._parts = 0
+        self._schema = pl.DataFrame()
+        self._classes: set[str] = set()
+
+    def write(self, rows: Rows, predictions: Predictions) -> None:
+        """Add rows, each with its prediction."""
+        if isinstance(rows, pl.DataFrame):
+            rows = rows.rename(self._spelling, strict=False)
+        self._format = self._format or ("jsonl" if isinstance(rows, list) else "csv")
+        classes, predicted, probabilities = predictions
+        chosen = pl.Series([*classes, None], dtype=pl.String)[predicted % (len(classes) + 1)]
+        if self._format == "jsonl":
+            self._write_json(
+                rows if isinstance(rows, list) else rows.to_dicts(), chosen, predictions
+            )
+            return
+        if isinstance(rows, list) or (
+            self._format != "parquet" and any(dtype.is_nested() for dtype in rows.dtypes)
+        ):
+            rows = _flat(rows if isinstance(rows, list) else rows.to_dicts())
+        self._schema = pl.concat([self._schema, rows.clear()], how="diagonal_relaxed")
+        self._classes.update(classes)
+        added = {"\n": chosen} | {
+            f"\n\n{name}": pl.Series(column, nan_to_null=True)
+            for name, column in zip(classes, probabilities.T, strict=True)
+        }
+        part = pl.DataFrame(rows.to_dict() | added)
+        part.write_ipc(self._folder / str(self._parts), compression="lz4")
+        self._parts += 1
+
+    def finish(self) -> None:
+        """Write the table, now that its columns are known."""
+        if not self._parts:
+            return
+        names = {"\n": _unused("prediction", self._schema.columns)} | {
+            f"\n\n{name}": _unused(f"probability_{name}", self._schema.columns)
+            for name in sorted(self._classes)
+        }
+        schema: dict[str, Any] = {
+            **self._schema.schema,
+            **dict.fromkeys(names, pl.Float64),
+            "\n": pl.String,
+        }
+        parts = (
+            pl.concat(
+                [pl.LazyFrame(schema=schema), pl.scan_ipc(self._folder / str(part), glob=False)],
+                how="diagonal_relaxed",
+            ).rename(names)
+            for part in range(self._parts)
+        )
+        if self._format == "parquet":
+            pl.concat(parts, parallel=False).sink_parquet(self._stream)
+            return
+        separator = "\t" if self._format == "tsv" else ","
+        for number, part in enumerate(parts):
+            frame = part.with_columns(_as_text(pl.col(pl.String))).collect()
+            if number == 0:
+                header = pl.DataFrame([frame.columns], orient="row").select(_as_text(pl.all()))
+                self._stream.write(
+                    header.write_csv(include_header=False, separator=separator).encode()
+                )
+            self._stream.write(frame.write_csv(include_header=False, separator=separator).encode())
+
+    def _write_json(
+        self, rows: list[dict[str, Any]], chosen: pl.Series, predictions: Predictions
+    ) -> None:
+        classes, _, probabilities = predictions
+        known = (np.nansum(probabilities, axis=1) > 0).tolist()
+        lines = [
+            {
+                **row,
+                _unused("prediction", row): name,
+                _unused("probabilities", row): dict(zip(classes, shares, strict=True))
+                if any_
+                else {},
+            }
+            for row, name, shares, any_ in zip(
+                rows, chosen, probabilities.tolist(), known, strict=True
+            )
+        ]
+        self._stream.write(msgspec.json.Encoder().encode_lines(lines))
+
+
+def _unused(name: str, taken: Sequence[str] | Mapping[str, Any]) -> str:
+    while name in taken:
+        name += "_"
+    return name
+
+
+def _as_text(cells: pl.Expr) -> pl.Expr:
+    """A spreadsheet would run a cell that begins like a formula; an apostrophe keeps it text."""
+    risky = cells.str.contains(FORMULA) & ~cells.str.contains(PLAIN)
+    return pl.when(risky).then(cells.str.replace("^", "'")).otherwise(cells)
+
+
+def _flat(rows: list[dict[str, Any]]) -> pl.DataFrame:
+    """Objects as String columns, with whatever is not a string in JSON."""
+
+    def text(value: Any) -> str | None:
+        plain = value is None or isinstance(value, str)
+        return value if plain else msgspec.json.encode(value).decode()
+
+    names = dict.fromkeys(name for row in rows for name in row)
+    return pl.DataFrame(
+        {name: pl.Series([text(row.get(name)) for row in rows], dtype=pl.String) for name in names}
+    )

@@ -1,0 +1,275 @@
+import bz2
+import csv
+import gzip
+import io
+import lzma
+import zipfile
+from datetime import date
+
+import polars as pl
+import pytest
+import xlsxwriter
+from hypothesis import given
+from hypothesis import strategies as st
+from xopen import xopen
+
+from stream_nb.errors import UserError
+from stream_nb.files import text
+from stream_nb.files.ahead import ahead
+from stream_nb.files.header import Fields
+from stream_nb.files.options import ReadOptions
+from stream_nb.files.reader import Reader
+
+CLEAN = "zip,size,town,label\n007,1.5,Köln,a\n010,2,Bonn,b\n007,3.25,,a\n"
+ROWS = [("007", "1.5", "Köln", "a"), ("010", "2", "Bonn", "b"), ("007", "3.25", None, "a")]
+FIELDS = Fields(known=("size", "town"), verbatim=("zip", "label"))
+
+
+class Read:
+    def __init__(self, path, floats=False, **options):
+        reader = Reader(path, ReadOptions(**options), FIELDS, floats=floats)
+        self.chunks = list(reader)
+        self.lines = [line for chunk in self.chunks for line in chunk.lines.tolist()]
+        self.rows = [
+            row
+            for chunk in self.chunks
+            for row in (chunk.rows if isinstance(chunk.rows, list) else chunk.rows.rows())
+        ]
+        self.remarks = reader.remarks
+        self.bad = [(row.line, row.message) for row in reader.remarks.first_bad]
+
+
+@pytest.fixture(scope="module")
+def read(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("files")
+
+    def read(content, name="rows.csv", block=text.BLOCK, **options):
+        path = folder / name
+        path.write_bytes(content.encode() if isinstance(content, str) else content)
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setattr(text, "BLOCK", block)
+            return Read(path, **options)
+
+    return read
+
+
+SAME = {
+    "clean": CLEAN,
+    "byte-order mark": "\ufeff" + CLEAN,
+    "Windows line ends": CLEAN.replace("\n", "\r\n"),
+    "old Mac line ends": CLEAN.replace("\n", "\r"),
+    "no last line end": CLEAN[:-1],
+    "tabs": CLEAN.replace(",", "\t"),
+    "bars": CLEAN.replace(",", "|"),
+    "semicolons": CLEAN.replace(",", ";"),
+    "decimal commas": CLEAN.replace(",", ";").replace(".", ","),
+    "quoted decimal commas": CLEAN.replace("1.5", '"1,5"').replace("3.25", '"3,25"'),
+    "title": "Sales report\n\n" + CLEAN,
+    "padded title": "Sales report,,,\n,,,\n" + CLEAN,
+    "comments": "# exported, today, by, me\n" + CLEAN,
+    "group names": "Where,What,Which,\n" + CLEAN,
+    "separator hint": "sep=;\n" + CLEAN.replace(",", ";"),
+    "empty rows": CLEAN.replace("010", "\n  \n,,,\n010") + "\n,,,\n",
+    "header case and spaces": CLEAN.replace("zip,size,town,label", "ZIP , Size,Town ,LABEL"),
+    "quotes": "".join('"' + line.replace(",", '","') + '"\n' for line in CLEAN.split()),
+    "trailing separators": CLEAN.replace("\n", ",\n"),
+    "trailing separators below the header": CLEAN.replace("\n", ",\n").replace(",\n", "\n", 1),
+}
+
+
+@pytest.mark.parametrize("name", SAME)
+def test_a_variant_gives_the_clean_rows(read, name):
+    result = read(SAME[name])
+    assert (result.rows, result.bad) == (ROWS, [])
+    assert result.chunks[0].rows.columns == ["zip", "size", "town", "label"]
+
+
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-16", "utf-16-le", "utf-16-be"])
+def test_another_encoding_names_the_flag_that_reads_it(read, encoding):
+    with pytest.raises(UserError, match="--encoding"):
+        read(CLEAN.encode(encoding))
+    assert read(CLEAN.encode(encoding), encoding=encoding).rows == ROWS
+
+
+@pytest.mark.parametrize("suffix", ["gz", "bz2", "xz", "zst"])
+def test_compressed_files_and_their_damage(read, tmp_path, suffix):
+    with xopen(tmp_path / f"rows.{suffix}", "wb", threads=0) as file:
+        file.write(CLEAN.encode())
+    packed = (tmp_path / f"rows.{suffix}").read_bytes()
+    assert read(packed, f"rows.csv.{suffix}").rows == read(packed, "no-extension").rows == ROWS
+    for damaged in (packed[:-9], packed[:5] + bytes(range(200, 240))):
+        with pytest.raises(UserError, match="damaged or cut short"):
+            read(damaged, f"rows.csv.{suffix}")
+
+
+def test_a_zip_of_one_file(read):
+    with zipfile.ZipFile(packed := io.BytesIO(), "w") as archive:
+        archive.writestr("rows.csv", CLEAN)
+    assert read(packed.getvalue(), "rows.zip").rows == ROWS
+
+
+@pytest.mark.parametrize("pack", [bytes, gzip.compress, bz2.compress, lzma.compress])
+def test_standard_input(monkeypatch, pack):
+    stream = io.BufferedReader(io.BytesIO(pack(CLEAN.encode())))
+    monkeypatch.setattr("sys.stdin", io.TextIOWrapper(stream))
+    assert Read("-").rows == ROWS
+
+
+def test_files_follow_each_other_under_the_first_ones_names(tmp_path):
+    (tmp_path / "1.csv").write_text("Unit Price,label\n1,a\n")
+    (tmp_path / "2.csv").write_text("label;unit_price\nb;2\n")
+    chunks = Read([tmp_path / "1.csv", tmp_path / "2.csv"]).chunks
+    assert [chunk.rows["Unit Price"].item() for chunk in chunks] == ["1", "2"]
+
+
+def test_bad_rows_are_named_by_line_and_harm_no_neighbour(read):
+    result = read(
+        'x,label\n1,a\n2\n"two\nlines",b\n3,a,extra\n"open,b\n4,a\nx,label\n5" pipe,b\nTotal,9\n'
+    )
+    assert result.rows == [("1", "a"), ("two\nlines", "b"), ("4", "a"), ('5" pipe', "b")]
+    assert result.lines == [2, 4, 8, 10]
+    assert [line for line, _ in result.bad] == [3, 6, 7, 9, 11]
+    assert result.bad[0][1] == "1 field where the header has 2"
+
+
+def test_all_bad_rows_are_counted_and_few_kept(read):
+    remarks = read("x,label\n" + "1,a\n2,b\n3\n" * 500).remarks
+    assert (remarks.bad, len(remarks.first_bad)) == (500, 10)
+
+
+def test_floats_never_change_what_a_value_means(read):
+    for odd in ("word", "inf", "NaN", "12e456", "1e200"):
+        body = "007,1\n" * 300 + f"007,{odd}\n"
+        result = read("zip,size\n" + body, block=500, floats=True)
+        assert result.rows[0] == ("007", 1.0)
+        assert result.rows[-1] == ("007", odd)
+        assert result.lines == list(range(2, 303))
+
+
+def test_decimal_commas_may_first_appear_late(read):
+    assert read("size;label\n" + "1;a\n" * 300 + "2,5;b\n", block=500).rows[-1] == ("2.5", "b")
+
+
+def test_a_number_that_reads_two_ways_is_not_guessed(read):
+    content = "size;label\n7;a\n1,234;b\n"
+    with pytest.raises(UserError, match=r"line 3: '1,234' in 'size'.*--decimal"):
+        read(content)
+    assert read(content, decimal="comma").rows[1][0] == "1.234"
+    assert read(content, decimal="point").rows[1][0] == "1234"
+    assert [row[0] for row in read("size;label\n1.234,5;a\n2.000;b\n").rows] == ["1234.5", "2000"]
+    with pytest.raises(UserError, match=r"'2\.000'.*--decimal"):
+        read("size;other;label\n1,5;2.000;a\n")
+
+
+def test_amounts_with_signs_get_a_note(read):
+    assert "'$12.50' (line 2)" in read("size,label\n$12.50,a\n$3,b\n").remarks.notes[0]
+
+
+def test_bare_quotes_in_a_file_without_a_header(shared_data):
+    result = Read(shared_data / "SMSSpamCollection", columns="label,text")
+    assert (result.lines, result.bad) == (list(range(1, 5575)), [])
+
+
+def test_arff(read):
+    result = read(
+        "% about\n@RELATION r\n@attribute 'the size' numeric\n@attribute town string\n"
+        "@attribute label {a,b}\n@DATA\n1,'New York, NY',a\n% remark\n\n?, \"it's\", b\n"
+        "2,'a\\'b',?\n{0 3, 1 Bonn}\n4,x\n",
+        "rows.arff",
+    )
+    assert result.rows == [
+        ("1", "New York, NY", "a"),
+        (None, "it's", "b"),
+        ("2", "a'b", None),
+        ("3", "Bonn", "a"),
+    ]
+    assert (result.lines, result.bad[0][0]) == ([7, 10, 11, 12], 13)
+
+
+def test_json_lines_stay_untouched(read):
+    result = read(b'\xef\xbb\xbf{"a": 1}\r\n\r\n{broken\xff\r\n[{"a": 2}]', "rows.jsonl")
+    assert result.rows == [b'{"a": 1}', b"{broken\xff", b'[{"a": 2}]']
+    assert result.lines == [1, 3, 4]
+
+
+def test_one_json_array(read):
+    assert read('[\n {"a": 1},\n {"a": 2}\n]', "rows.json").rows == [b'{"a": 1}', b'{"a": 2}']
+
+
+def test_parquet(read):
+    frame = pl.DataFrame({"ZIP": ["007"], "size": [1.5], "day": [date(2020, 1, 2)]})
+    frame.write_parquet(packed := io.BytesIO())
+    for content in (packed.getvalue(), gzip.compress(packed.getvalue())):
+        assert read(content, "rows").chunks[0].rows.to_dicts() == [
+            {"zip": "007", "size": 1.5, "day": "2020-01-02"}
+        ]
+    with pytest.raises(UserError, match="Parquet"):
+        read(packed.getvalue()[:-20], "rows.parquet")
+
+
+def test_excel_with_a_cover_sheet_and_a_title(read):
+    with xlsxwriter.Workbook(packed := io.BytesIO()) as book:
+        book.add_worksheet("Cover").write("A1", "Read me")
+        sheet = book.add_worksheet("Data")
+        sheet.write("B2", "Sales report")
+        sheet.write_row("B4", ["Zip", "size", "town", "label"])
+        for number, (code, size, town, label) in enumerate(ROWS, 5):
+            sheet.write_row(f"B{number}", [code, float(size), town, label])
+    result = read(packed.getvalue(), "rows.xlsx")
+    assert (result.rows, result.lines) == (ROWS, [5, 6, 7])
+    with pytest.raises(UserError, match="Cover, Data"):
+        read(packed.getvalue(), "rows.xlsx", sheet="Other")
+    with pytest.raises(UserError, match="workbook"):
+        read(packed.getvalue()[:200], "rows.xlsx")
+
+
+@pytest.mark.parametrize(
+    ("content", "message"), [("", "no rows"), ("a,a\n1,2\n", "2 columns are named 'a'")]
+)
+def test_refusals(read, content, message):
+    with pytest.raises(UserError, match=message):
+        read(content)
+
+
+def test_reading_ahead_keeps_the_order_and_the_error():
+    def items():
+        yield from range(9)
+        raise UserError("late")
+
+    seen = []
+    with pytest.raises(UserError, match="late"):
+        seen.extend(ahead(items()))
+    assert seen == list(range(9))
+
+
+CELL = st.text('ab,;"\n\té\ufeff\0', max_size=5)
+
+
+@given(st.lists(st.tuples(CELL, CELL), max_size=30), st.integers(12, 200), st.sampled_from(",;"))
+def test_whatever_csv_writes_is_read_back_across_blocks(read, rows, block, separator):
+    rows = [(first, "x", last) for first, last in rows]
+    writer = csv.writer(content := io.StringIO(), delimiter=separator)
+    writer.writerows([("zip", "k", "label"), *rows])
+    result = read(content.getvalue(), block=block, separator=separator, skip_lines=0)
+    assert result.rows == [(first or None, key, last or None) for first, key, last in rows]
+
+
+NOISE = st.lists(st.sampled_from([*"\"',,;\t\n\n\r 1.a{}[]%?\\\0", "label", "1e9"]), max_size=60)
+HEADS = {
+    "rows.csv": "x,label\n",
+    "bare.csv": "",
+    "rows.arff": "@attribute x numeric\n@attribute label {a}\n@data\n",
+    "bare.arff": "@attribute ",
+    "rows.jsonl": "",
+}
+
+
+@given(NOISE, st.sampled_from(list(HEADS)), st.booleans())
+def test_noise_is_read_or_refused(read, noise, name, floats):
+    try:
+        result = read(HEADS[name] + "".join(noise), name, floats=floats)
+    except UserError as error:
+        assert name in str(error)
+    else:
+        assert len(result.rows) == len(result.lines)
+        assert result.lines == sorted(set(result.lines) - {line for line, _ in result.bad})
