@@ -9,7 +9,7 @@ from typing import Any, Self
 
 import msgspec
 
-from stream_nb.errors import DamagedError
+from stream_nb.errors import DamagedError, UserError
 from stream_nb.model.kinds import new_learner
 from stream_nb.model.learner import Learner
 from stream_nb.model.settings import ModelSettings
@@ -41,6 +41,12 @@ class SavedModels(msgspec.Struct, frozen=True):
 
     models: dict[str, SavedModel]
     events: dict[str, Any] = {}
+
+    def choose(self, name: str | None = None) -> SavedModel:
+        """The named model, or the champion."""
+        if name is not None and name not in self.models:
+            raise UserError(f"there is no model {name!r}, only {', '.join(map(repr, self.models))}")
+        return self.models[next(iter(self.models)) if name is None else name]
 
     def to_bytes(self) -> bytes:
         """The file's contents."""

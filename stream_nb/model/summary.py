@@ -1,0 +1,150 @@
+"""What a model has learned, as plain values."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass, field
+from typing import Any
+
+import numpy as np
+
+from stream_nb.grids import Grid, Gridded
+from stream_nb.model.arrays import Floats, Indexes
+from stream_nb.model.keys import Kind, token_of
+from stream_nb.model.state import PRIOR_SLOT, TOKEN
+from stream_nb.model.statistics import Statistics
+
+COUNTS = "(counts)"
+"""The name under which all counted fields stand, since they are one multinomial feature."""
+TELLING_WORDS = 15
+
+
+@dataclass
+class Feature:
+    """A field may have several kinds, such as numbers with the odd "n/a" among them."""
+
+    kinds: list[str] = field(default_factory=list)
+    categories: int = 0
+    words: int = 0
+
+
+@dataclass
+class Class:
+    """`features` has, for each field that the class has seen, whichever of these apply:
+
+    - `count`, `mean`, `variance` and `deviation` of its numbers;
+    - `categories`: the count of each of the commonest, and `total` over all of them;
+    - `words`: the most telling, each with the log of how much likelier it is in this class.
+    """
+
+    count: float
+    prior: float
+    features: dict[str, dict[str, Any]] = field(default_factory=lambda: defaultdict(dict))
+
+
+@dataclass(repr=False)
+class Summary(Gridded):
+    """Counts are weights, so they are fractional with sample weights or a half-life."""
+
+    observations: int
+    features: dict[str, Feature]
+    classes: dict[str, Class]
+
+    def to_dict(self) -> dict[str, Any]:
+        """Plain values, ready for JSON."""
+        return {
+            "observations": self.observations,
+            "features": {name: asdict(feature) for name, feature in self.features.items()},
+            "classes": {name: dict(vars(learned)) for name, learned in self.classes.items()},
+        }
+
+    def grids(self) -> Iterator[Grid]:
+        from stream_nb.model.summary_grids import summary_grids
+
+        return summary_grids(self)
+
+
+def summarize(statistics: Statistics, categories: int = 100) -> Summary:
+    """Describe the statistics, with at most so many categories of each field."""
+    counts = statistics.weights([PRIOR_SLOT])[0]
+    classes = [Class(_whole(count), count / counts.sum()) for count in counts.tolist()]
+    features: dict[str, Feature] = defaultdict(Feature)
+    for slot, tokens in _features(statistics):
+        kind, name = Kind(statistics.keys[slot][0]), statistics.keys[slot][1:]
+        name = COUNTS if kind == Kind.COUNTS else name
+        features[name].kinds.append(kind.name.lower())
+        if kind == Kind.GAUSSIAN:
+            parts = _moments(statistics, slot)
+        elif kind == Kind.CATEGORICAL:
+            features[name].categories = len(tokens)
+            parts = _categories(statistics, tokens, categories)
+        else:
+            features[name].words = len(tokens)
+            parts = _telling_words(statistics, tokens)
+        for column, part in parts:
+            classes[column].features[name] |= part
+    for learned in classes:
+        learned.features = dict(learned.features)
+    by_name = dict(sorted(zip(statistics.classes, classes, strict=True)))
+    return Summary(statistics.learned, dict(features), by_name)
+
+
+Parts = Iterator[tuple[int, dict[str, Any]]]
+"""What each class, by column, has learned of one feature."""
+
+
+def _features(statistics: Statistics) -> Iterator[tuple[int, Indexes]]:
+    """The slot of each feature, by name, and the slots of its tokens."""
+    entries, keys = statistics.state.entries[: len(statistics.keys)], statistics.keys
+    tokens = np.flatnonzero(entries["known"] & (entries["role"] == TOKEN))
+    tokens = tokens[np.argsort(entries["link"][tokens], kind="stable")]
+    groups = entries["link"][tokens]
+    slots = np.flatnonzero(entries["known"] & (entries["role"] != TOKEN))[1:].tolist()
+    for slot in sorted(slots, key=lambda slot: _natural(keys[slot][1:])):
+        yield slot, tokens[groups.searchsorted(slot) : groups.searchsorted(slot, "right")]
+
+
+def _natural(name: str) -> list[str]:
+    return [part.zfill(12) if part.isdigit() else part.casefold() for part in name.split(".")]
+
+
+def _moments(statistics: Statistics, slot: int) -> Parts:
+    moments = statistics.state.moments[statistics.state.entries["link"][slot]]
+    columns = statistics.weights([slot])[0].tolist(), moments["mean"], moments["variance"]
+    for column, (count, mean, variance) in enumerate(zip(*columns, strict=False)):
+        if count > 0:
+            spread = {"variance": float(variance), "deviation": float(variance) ** 0.5}
+            yield column, {"count": _whole(count), "mean": float(mean), **spread}
+
+
+def _categories(statistics: Statistics, tokens: Indexes, most: int) -> Parts:
+    weights = statistics.weights(tokens)
+    commonest = _largest(weights.sum(axis=1), most)
+    names = [token_of(statistics.keys[slot]) for slot in tokens[commonest].tolist()]
+    for column, total in enumerate(weights.sum(axis=0).tolist()):
+        if total > 0:
+            counts = map(_whole, weights[commonest, column].tolist())
+            table = dict(zip(names, counts, strict=True))
+            yield column, {"total": _whole(total), "categories": table}
+
+
+def _telling_words(statistics: Statistics, tokens: Indexes) -> Parts:
+    """Rank by the log ratio over its standard error, so that a word seen twice tells little."""
+    weights = statistics.weights(tokens)
+    everywhere = weights.sum(axis=1)
+    for column in np.flatnonzero(weights.any(axis=0)).tolist():
+        here = weights[:, column] + 0.5
+        elsewhere = np.maximum(everywhere - weights[:, column], 0) + 0.5
+        ratios = np.log(here / here.sum()) - np.log(elsewhere / elsewhere.sum())
+        telling = np.where(weights[:, column] > 0, ratios * (1 / here + 1 / elsewhere) ** -0.5, 0)
+        best = [at for at in _largest(telling, TELLING_WORDS).tolist() if telling[at] > 0]
+        words = {token_of(statistics.keys[tokens[at]]): float(ratios[at]) for at in best}
+        yield column, {"words": words}
+
+
+def _largest(values: Floats, most: int) -> Indexes:
+    some = np.arange(len(values)) if len(values) <= most else np.argpartition(-values, most)[:most]
+    return some[np.lexsort((some, -values[some]))]
+
+
+def _whole(count: float) -> float:
+    return int(count) if count.is_integer() else count
