@@ -19,7 +19,7 @@ GUTTER = len("100% |")
 class Line(NamedTuple):
     """Shares from 0 to 1 against a rising count."""
 
-    name: str
+    name: str  # for the legend; may be empty
     x: Sequence[float]
     y: Sequence[float]
     style: str = "cyan"
@@ -92,7 +92,7 @@ class Chart:
 
     def _legend(self, lines: Sequence[Line], options: ConsoleOptions) -> Text:
         legend = Text(" " * GUTTER, no_wrap=True, overflow="crop")
-        for line in lines:
+        for line in (line for line in lines if line.name):
             dots = _trace(np.array([0.0, 7.0]), np.ones(2), line.every, 1, 4)[0]
             plain = "****" if line.every == 1 else ".,"[line.every % 2] * 4
             sample = plain if options.ascii_only else "".join(chr(BRAILLE + dot) for dot in dots)

@@ -1,0 +1,125 @@
+"""What this process has committed since it started: the counts that no shard stores."""
+
+import time
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from itertools import groupby
+from operator import attrgetter
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from stream_nb.engine.outcome import Outcome
+from stream_nb.engine.settings import EngineSettings
+from stream_nb.evaluation.scoreboard import Scored
+from stream_nb.model.arrays import Classes, Floats, Indexes
+
+SECONDS = (0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 300, 3600)
+DAY = 86_400
+DELAYS = (0.1, 1, 10, 60, 600, 3600, DAY / 4, DAY, 3 * DAY, 7 * DAY, 30 * DAY, 90 * DAY)
+CONFIDENCES = (0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.99, 0.999)
+
+MOST_CLASSES = 100
+OTHER = "(other)"
+
+
+class Work(NamedTuple):
+    """The arrays of an Outcome, without its events, which are too large to keep."""
+
+    classes: Sequence[str]
+    predicted: Classes
+    probabilities: Floats
+    scored: dict[str, Scored]
+    delays: Indexes
+    times: Indexes | None
+
+
+class Transaction:
+    """The work of one transaction, and once it has committed, when and how quickly."""
+
+    def __init__(self) -> None:
+        self.batches: list[Work] = []
+        self.at = self.seconds = 0.0
+
+    def add(self, outcome: Outcome, times: Indexes | None) -> None:
+        forecast = outcome.classes, outcome.predicted, outcome.probabilities
+        self.batches.append(Work(*forecast, outcome.scored, outcome.delays, times))
+
+    def close(self, seconds: float) -> None:
+        self.at, self.seconds = time.time(), seconds
+
+
+class Histogram:
+    """Buckets that take whole arrays: prometheus-client's take one value a call."""
+
+    def __init__(self, bounds: Sequence[float]) -> None:
+        self.bounds = np.array(bounds, float)
+        self.totals = np.zeros(len(bounds) + 1, np.int64), 0.0
+        """Each bucket's count, and the sum: one value, so that a reader never sees half."""
+
+    def observe(self, values: ArrayLike) -> None:
+        counts, total = self.totals
+        new = np.bincount(self.bounds.searchsorted(values), minlength=len(counts))
+        self.totals = counts + new, total + float(np.sum(values))
+
+
+class Activity:
+    """The first MOST_CLASSES classes are counted by name, and the rest together as OTHER."""
+
+    def __init__(self, settings: EngineSettings) -> None:
+        self.predictions: Counter[str] = Counter()
+        self.scored: Counter[str] = Counter()  # by label, as is `correct`
+        self.correct: Counter[str] = Counter()
+        self.confidence = Histogram(CONFIDENCES)
+        self.latency = Histogram(SECONDS)
+        self.label_delay = Histogram(DELAYS)
+        self.commit_time = Histogram(SECONDS)
+        self.aborts = 0
+        self._champion = settings.champion
+
+    def count(self, transactions: Sequence[Transaction]) -> None:
+        """Add committed work. Small batches are counted together, so that each costs little."""
+        batches = [work for transaction in transactions for work in transaction.batches]
+        self._count_predictions([work for work in batches if len(work.predicted)])
+        self._count_labels([work.scored[self._champion] for work in batches])
+        self.commit_time.observe([transaction.seconds for transaction in transactions])
+        self.label_delay.observe(_seconds(work.delays for work in batches))
+        ages = (
+            1000 * transaction.at - work.times
+            for transaction in transactions
+            for work in transaction.batches
+            if work.times is not None
+        )
+        self.latency.observe(_seconds(ages))
+
+    def _count_predictions(self, batches: Sequence[Work]) -> None:
+        for (classes, _), run in groupby(batches, lambda w: (w.classes, w.probabilities.shape[1])):
+            columns = zip(*((work.predicted, work.probabilities) for work in run), strict=True)
+            predicted, probabilities = map(np.concatenate, columns)
+            made = np.flatnonzero(predicted >= 0)
+            self._add(self.predictions, classes, predicted[made])
+            self.confidence.observe(probabilities[made, predicted[made]])
+
+    def _count_labels(self, batches: Sequence[Scored]) -> None:
+        for classes, run in groupby(batches, attrgetter("classes")):
+            columns = zip(*((scored.truth, scored.predicted) for scored in run), strict=True)
+            truth, predicted = map(np.concatenate, columns)
+            self._add(self.scored, classes, truth[predicted >= 0])
+            self._add(self.correct, classes, truth[predicted == truth])
+
+    def _add(self, counter: Counter[str], classes: Sequence[str], numbers: Classes) -> None:
+        """A class starts all its counts at 0: a rate can't see a series' first value."""
+        counts = np.bincount(numbers)
+        for number in np.flatnonzero(counts).tolist():
+            name = classes[number]
+            if name not in counter:
+                name = name if len(counter) < MOST_CLASSES else OTHER
+                for each in (self.predictions, self.scored, self.correct):
+                    each.setdefault(name, 0)
+            counter[name] += int(counts[number])
+
+
+def _seconds(milliseconds: Iterable[NDArray[Any]]) -> Floats:
+    """Clocks differ, so a duration can come out below zero."""
+    return np.maximum(np.concatenate([np.empty(0), *milliseconds]) / 1000, 0)

@@ -1,0 +1,150 @@
+"""The worker's loop reports here, and other threads read from here."""
+
+import threading
+import time
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import Self
+
+from consumers.monitor.activity import Activity, Transaction
+from stream_nb.engine.engine import Engine
+from stream_nb.engine.outcome import Outcome
+from stream_nb.engine.shard import Shard
+from stream_nb.evaluation.scoreboard import Scoreboard, merge
+from stream_nb.evaluation.scores import Scores
+from stream_nb.model.arrays import Indexes
+
+PUBLISH_SECONDS = 0.2
+"""Readers lag the commits by about this long. In return a batch or a commit costs one append."""
+
+
+@dataclass(frozen=True)
+class Standing:
+    """A copy of a shard's counts, taken while it held no uncommitted work."""
+
+    counts: Mapping[str, int]
+    dead_letters: Mapping[str, int]
+    scoreboards: Mapping[str, Scoreboard]
+    waiting: int
+    waiting_bytes: int
+    longest_wait: float  # seconds of record time from the oldest waiting ticket to the newest
+
+    @classmethod
+    def of(cls, shard: Shard) -> Self:
+        room, oldest = shard.waiting, shard.waiting.oldest()
+        return cls(
+            dict(shard.counts),
+            dict(shard.dead_letters),
+            {name: board.copy() for name, board in shard.scoreboards.items()},
+            len(room),
+            room.nbytes,
+            (room.register.latest - oldest[1]) / 1000 if oldest else 0.0,
+        )
+
+
+class Monitor:
+    """What is known of one worker. Readers see committed work only, and never wait for Kafka.
+
+    The worker's thread makes every call but `scores`, and holds `lock` while it uses the engine.
+    Shards are named as in the engine, and times are Unix seconds.
+    """
+
+    def __init__(self, engine: Engine) -> None:
+        self.engine = engine
+        self.lock = threading.RLock()
+        self.ready = False
+        self.last_beat = time.monotonic()
+        self.activity = Activity(engine.settings)
+        self.standings: Mapping[str, Standing] = {}  # of peers' shards too; replaced, not changed
+        self.owned: frozenset[str] = frozenset()
+        self.lags: dict[str, int] = {}
+        self.checkpoints: dict[str, tuple[int, float]] = {}
+        self.peers: dict[str, float] = {}
+        self.model_bytes: Mapping[str, int] = {}
+        self._open = Transaction()
+        self._committed: list[Transaction] = []
+        self._changed: set[str] = set()
+        self._next_publication = 0.0
+
+    def beat(self, ready: bool) -> None:
+        """The loop has turned. It is `ready` while it is in the group with its model restored."""
+        self.last_beat = time.monotonic()
+        if ready and not self.ready:
+            self._next_publication = 0.0
+        self._publish()
+        self.ready = ready
+
+    def assigned(self, shard: str) -> None:
+        """A shard is restored and this worker's. Call it before the shard's first batch."""
+        with self.lock:
+            self.engine.shard(shard)  # a new partition has had nothing to restore
+        self._take_standings({shard})
+        self.peers.pop(shard, None)
+        self.owned |= {shard}
+
+    def released(self, shard: str) -> None:
+        """A shard is no longer this worker's. Its last standing counts until a newer is seen."""
+        self.owned -= {shard}
+        self._changed.discard(shard)
+        self.lags.pop(shard, None)
+        self.checkpoints.pop(shard, None)
+
+    def processed(self, outcome: Outcome, times: Indexes | None = None) -> None:
+        """Work in the open transaction, with its input records' timestamps in milliseconds."""
+        self._open.add(outcome, times)
+
+    def committed(self, shards: Iterable[str], seconds: float) -> None:
+        """All that was processed is committed, which took `seconds` and changed these shards."""
+        self._open.close(seconds)
+        self._committed.append(self._open)
+        self._open = Transaction()
+        self._changed.update(shards)
+        self._publish()
+
+    def aborted(self) -> None:
+        """What was processed since the last commit is void. Shards are `assigned` anew."""
+        self._open = Transaction()
+        self._changed -= self.owned
+        self.activity.aborts += 1
+
+    def checkpointed(self, shard: str, size: int, at: float) -> None:
+        """An owned shard's latest checkpoint, be it written or restored."""
+        self.checkpoints[shard] = size, at
+
+    def followed(self, shard: str, at: float) -> None:
+        """A peer's shard has been brought up to its commit of this time."""
+        self.peers[shard] = at
+        self._changed.add(shard)
+
+    def lag(self, shard: str, records: int) -> None:
+        """How many input records of an owned shard are not yet committed."""
+        self.lags[shard] = max(records, 0)
+
+    def scores(self) -> dict[str, Scores]:
+        """Each model's scores over the whole service, the champion's first."""
+        standings = self.standings.values()
+        return {
+            model: merge(standing.scoreboards[model] for standing in standings)
+            for model in self.engine.settings.models
+        }
+
+    def _publish(self) -> None:
+        now = time.monotonic()
+        if self._open.batches or now < self._next_publication:
+            return
+        self._next_publication = now + PUBLISH_SECONDS
+        if self._committed:
+            self.activity.count(self._committed)
+            self._committed = []
+        if self._changed:
+            self._take_standings(self._changed)
+            self._changed = set()
+
+    def _take_standings(self, shards: set[str]) -> None:
+        engine = self.engine
+        with self.lock:
+            fresh = {
+                name: Standing.of(engine.shards[name]) for name in shards & engine.shards.keys()
+            }
+            sizes = {name: view.learner.statistics.nbytes for name, view in engine.views.items()}
+        self.standings, self.model_bytes = {**self.standings, **fresh}, sizes

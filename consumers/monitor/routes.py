@@ -1,0 +1,113 @@
+"""A worker's HTTP resources, and who may read them."""
+
+import asyncio
+import hmac
+import re
+import time
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from http import HTTPStatus
+from typing import Any
+
+from aiohttp import web
+from aiohttp.typedefs import Handler
+from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
+
+from consumers.monitor.answers import Answers, Refusal
+from consumers.monitor.metrics import new_registry
+from consumers.monitor.monitor import Monitor
+from consumers.monitor.settings import HttpSettings
+
+LOCAL_HOST = re.compile(r"(localhost|127(\.[0-9]+){3}|\[::1\])(:[0-9]+)?", re.IGNORECASE)
+
+
+class Routes:
+    """Health and metrics are open to all, and never wait for the engine. The model is guarded."""
+
+    def __init__(self, monitor: Monitor, settings: HttpSettings, loopback: bool) -> None:
+        self._monitor, self._settings, self._loopback = monitor, settings, loopback
+        self._registry = new_registry(monitor, settings)
+        self._answers = Answers(monitor, settings.max_events)
+        self._thread = ThreadPoolExecutor(1, "answers")
+        self._most_bytes = monitor.engine.settings.limits.record_bytes
+
+    def application(self) -> web.Application:
+        app = web.Application(client_max_size=self._most_bytes, middlewares=[_explain_refusals])
+        app.router.add_get("/", self.index)
+        app.router.add_get("/metrics", self.metrics)
+        app.router.add_get("/healthz", self.health)
+        app.router.add_get("/readyz", self.readiness)
+        app.router.add_get("/model", self.model)
+        app.router.add_post("/predict", self.predict)
+        app.on_cleanup.append(self._close)
+        return app
+
+    async def index(self, _: web.Request) -> web.Response:
+        return web.Response(text="stream-nb: GET /metrics /healthz /readyz /model, POST /predict\n")
+
+    async def metrics(self, _: web.Request) -> web.Response:
+        body = generate_latest(self._registry)
+        return web.Response(body=body, headers={"Content-Type": CONTENT_TYPE_PLAIN_0_0_4})
+
+    async def health(self, _: web.Request) -> web.Response:
+        silence = time.monotonic() - self._monitor.last_beat
+        if silence >= self._settings.stuck_seconds:
+            message = f"the worker's loop has not turned for {silence:.0f} s"
+            raise Refusal(HTTPStatus.SERVICE_UNAVAILABLE, message)
+        return web.Response(text="ok\n")
+
+    async def readiness(self, request: web.Request) -> web.Response:
+        if not self._monitor.ready:
+            message = "the worker is waiting for Kafka, or restoring its model"
+            raise Refusal(HTTPStatus.SERVICE_UNAVAILABLE, message)
+        return await self.health(request)
+
+    async def model(self, request: web.Request) -> web.Response:
+        self._admit(request)
+        return await self._ask(self._answers.model, request.query.get("name"))
+
+    async def predict(self, request: web.Request) -> web.Response:
+        self._admit(request)
+        try:
+            body = await request.read()
+        except web.HTTPRequestEntityTooLarge:
+            message = f"the body is past limits.record_bytes ({self._most_bytes:,})"
+            raise Refusal(HTTPStatus.REQUEST_ENTITY_TOO_LARGE, message) from None
+        except (web.RequestPayloadError, ConnectionError):
+            message = "the body is cut short, or not encoded as its headers say"
+            raise Refusal(HTTPStatus.BAD_REQUEST, message) from None
+        return await self._ask(self._answers.predict, body)
+
+    def _admit(self, request: web.Request) -> None:
+        """Guard what was learned from users' data."""
+        if token := self._settings.token:
+            scheme, _, given = request.headers.get("Authorization", "").partition(" ")
+            right = given.isascii() and hmac.compare_digest(given.strip(), token)
+            if not (right and scheme.lower() == "bearer"):
+                message = "send the worker's token in the header Authorization: Bearer TOKEN"
+                raise Refusal(HTTPStatus.UNAUTHORIZED, message)
+        elif not self._loopback:
+            message = "off loopback this needs a token: start the worker with STREAM_NB_HTTP__TOKEN"
+            raise Refusal(HTTPStatus.FORBIDDEN, message)
+        elif not LOCAL_HOST.fullmatch(request.headers.get("Host", "")):
+            # Any web page can point its own name at 127.0.0.1, and so read what is served there.
+            message = (
+                "ask at localhost or 127.0.0.1, or start the worker with STREAM_NB_HTTP__TOKEN"
+            )
+            raise Refusal(HTTPStatus.FORBIDDEN, message)
+
+    async def _ask(self, question: Callable[[Any], bytes], argument: object) -> web.Response:
+        body = await asyncio.wrap_future(self._thread.submit(question, argument))
+        return web.Response(body=body, content_type="application/json")
+
+    async def _close(self, _: web.Application) -> None:
+        self._thread.shutdown(wait=False, cancel_futures=True)
+
+
+@web.middleware
+async def _explain_refusals(request: web.Request, handler: Handler) -> web.StreamResponse:
+    try:
+        return await handler(request)
+    except Refusal as refusal:
+        challenge = {"WWW-Authenticate": "Bearer"} if refusal.status == 401 else None
+        return web.json_response({"error": str(refusal)}, status=refusal.status, headers=challenge)

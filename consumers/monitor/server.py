@@ -1,0 +1,70 @@
+"""Serve a worker's HTTP resources from a thread of their own."""
+
+import asyncio
+import errno
+import logging
+import socket
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from ipaddress import ip_address
+
+from aiohttp import web
+from aiohttp.http import HttpProcessingError
+
+from consumers.monitor.monitor import Monitor
+from consumers.monitor.routes import Routes
+from consumers.monitor.settings import HttpSettings
+from stream_nb.errors import UserError
+
+log = logging.getLogger(__name__)
+
+
+@contextmanager
+def serve(monitor: Monitor, settings: HttpSettings) -> Iterator[str]:
+    """Answer HTTP until the block ends. Yields the address, such as http://127.0.0.1:8000."""
+    with _listen(settings) as listener:
+        host, port = listener.getsockname()[:2]
+        url = f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+        loopback = ip_address(host).is_loopback
+        app = Routes(monitor, settings, loopback).application()
+        runner = web.AppRunner(app, access_log=None, logger=_protocol_log(), shutdown_timeout=1)
+        loop = asyncio.new_event_loop()
+        loop.run_until_complete(runner.setup())
+        loop.run_until_complete(web.SockSite(runner, listener).start())
+        thread = threading.Thread(target=loop.run_forever, name="http", daemon=True)
+        thread.start()
+        log.info("HTTP on %s", url)
+        if not (loopback or settings.token):
+            log.info("/model and /predict are off: set STREAM_NB_HTTP__TOKEN to serve them here")
+        try:
+            yield url
+        finally:
+            asyncio.run_coroutine_threadsafe(runner.cleanup(), loop).result()
+            loop.call_soon_threadsafe(loop.stop)
+            thread.join()
+            loop.close()
+
+
+def _listen(settings: HttpSettings) -> socket.socket:
+    family = socket.AF_INET6 if ":" in settings.host else socket.AF_INET
+    try:
+        return socket.create_server((settings.host, settings.port), family=family)
+    except OSError as error:
+        if error.errno == errno.EADDRINUSE:
+            raise UserError(
+                f"port {settings.port} on {settings.host} is taken, perhaps by another worker:"
+                " set http.port or STREAM_NB_HTTP__PORT to another, or to 0 for any free one"
+            ) from error
+        raise UserError(f"can't serve HTTP at http.host and http.port: {error.strerror}") from error
+
+
+def _protocol_log() -> logging.Logger:
+    """Where aiohttp reports. It quotes a malformed header, which may be the token: drop those."""
+    logger = logging.getLogger("aiohttp.server")
+    logger.addFilter(_not_malformed_request)
+    return logger
+
+
+def _not_malformed_request(record: logging.LogRecord) -> bool:
+    return not (record.exc_info and isinstance(record.exc_info[1], HttpProcessingError))
