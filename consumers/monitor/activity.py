@@ -1,19 +1,17 @@
 """What this process has committed since it started: the counts that no shard stores."""
 
-import time
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from itertools import groupby
 from operator import attrgetter
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from stream_nb.engine.outcome import Outcome
-from stream_nb.engine.settings import EngineSettings
+from consumers.monitor.transaction import Transaction, Work
 from stream_nb.evaluation.scoreboard import Scored
-from stream_nb.model.arrays import Classes, Floats, Indexes
+from stream_nb.model.arrays import Classes, Floats
 
 SECONDS = (0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 300, 3600)
 DAY = 86_400
@@ -22,32 +20,6 @@ CONFIDENCES = (0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.99, 0.999)
 
 MOST_CLASSES = 100
 OTHER = "(other)"
-
-
-class Work(NamedTuple):
-    """The arrays of an Outcome, without its events, which are too large to keep."""
-
-    classes: Sequence[str]
-    predicted: Classes
-    probabilities: Floats
-    scored: dict[str, Scored]
-    delays: Indexes
-    times: Indexes | None
-
-
-class Transaction:
-    """The work of one transaction, and once it has committed, when and how quickly."""
-
-    def __init__(self) -> None:
-        self.batches: list[Work] = []
-        self.at = self.seconds = 0.0
-
-    def add(self, outcome: Outcome, times: Indexes | None) -> None:
-        forecast = outcome.classes, outcome.predicted, outcome.probabilities
-        self.batches.append(Work(*forecast, outcome.scored, outcome.delays, times))
-
-    def close(self, seconds: float) -> None:
-        self.at, self.seconds = time.time(), seconds
 
 
 class Histogram:
@@ -67,7 +39,7 @@ class Histogram:
 class Activity:
     """The first MOST_CLASSES classes are counted by name, and the rest together as OTHER."""
 
-    def __init__(self, settings: EngineSettings) -> None:
+    def __init__(self, champion: str) -> None:
         self.predictions: Counter[str] = Counter()
         self.scored: Counter[str] = Counter()  # by label, as is `correct`
         self.correct: Counter[str] = Counter()
@@ -76,7 +48,7 @@ class Activity:
         self.label_delay = Histogram(DELAYS)
         self.commit_time = Histogram(SECONDS)
         self.aborts = 0
-        self._champion = settings.champion
+        self._champion = champion
 
     def count(self, transactions: Sequence[Transaction]) -> None:
         """Add committed work. Small batches are counted together, so that each costs little."""

@@ -23,6 +23,7 @@ OUTCOMES = (
     *("expired", "evicted", "replaced", "overruled"),
 )
 LISTED_CLASSES = 20
+LISTED_FEATURES = 20
 LABEL_LETTERS = 256
 
 Rows = Iterable[Sequence[Any]]
@@ -57,6 +58,7 @@ class WorkerCollector(Collector):
         )
         yield from self._partition_counts(owned)
         yield from self._partition_health(owned)
+        yield from self._drift()
         yield from self._activity()
         yield from self._worker()
 
@@ -115,6 +117,16 @@ class WorkerCollector(Collector):
         peers = ((p, max(now - at, 0)) for p, at in monitor.peers.copy().items())
         about = "Age of the last commit seen of a partition that another worker owns"
         yield _gauge("peer_age_seconds", about, "peer", peers)
+
+    def _drift(self) -> Iterator[Metric]:
+        drift = self._monitor.drift
+        rises = ((*who, drift.error_drifts[who[0]]) for who in self._roles.items())
+        yield _counter("error_drifts", "Rises in a partition's error rate", "model role", rises)
+        shifts = [[drift.feature_drifts]]
+        yield _counter("feature_drifts", "Shifts in a partition's features", "", shifts)
+        furthest = list(drift.ratios.items())[:LISTED_FEATURES]
+        about = "How far a feature has lately moved; above 1 is drift"
+        yield _gauge("feature_drift_ratio", about, "feature", furthest)
 
     def _activity(self) -> Iterator[Metric]:
         activity = self._monitor.activity

@@ -6,7 +6,9 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Self
 
-from consumers.monitor.activity import Activity, Transaction
+from consumers.monitor.activity import Activity
+from consumers.monitor.drift import Drift
+from consumers.monitor.transaction import Transaction, Work
 from stream_nb.engine.engine import Engine
 from stream_nb.engine.outcome import Outcome
 from stream_nb.engine.shard import Shard
@@ -53,14 +55,15 @@ class Monitor:
         self.engine = engine
         self.lock = threading.RLock()
         self.ready = False
-        self.last_beat = time.monotonic()
-        self.activity = Activity(engine.settings)
+        self.activity = Activity(engine.settings.champion)
+        self.drift = Drift(engine.settings.models)
         self.standings: Mapping[str, Standing] = {}  # of peers' shards too; replaced, not changed
         self.owned: frozenset[str] = frozenset()
         self.lags: dict[str, int] = {}
         self.checkpoints: dict[str, tuple[int, float]] = {}
         self.peers: dict[str, float] = {}
         self.model_bytes: Mapping[str, int] = {}
+        self.last_beat = time.monotonic()
         self._open = Transaction()
         self._committed: list[Transaction] = []
         self._changed: set[str] = set()
@@ -84,18 +87,22 @@ class Monitor:
 
     def released(self, shard: str) -> None:
         """A shard is no longer this worker's. Its last standing counts until a newer is seen."""
+        self._count_committed()
+        self.drift.forget(shard)
         self.owned -= {shard}
         self._changed.discard(shard)
         self.lags.pop(shard, None)
         self.checkpoints.pop(shard, None)
 
-    def processed(self, outcome: Outcome, times: Indexes | None = None) -> None:
+    def processed(self, shard: str, outcome: Outcome, times: Indexes | None = None) -> None:
         """Work in the open transaction, with its input records' timestamps in milliseconds."""
-        self._open.add(outcome, times)
+        forecast = outcome.rows, outcome.classes, outcome.predicted, outcome.probabilities
+        work = Work(shard, outcome.batch, *forecast, outcome.scored, outcome.delays, times)
+        self._open.batches.append(work)
 
     def committed(self, shards: Iterable[str], seconds: float) -> None:
         """All that was processed is committed, which took `seconds` and changed these shards."""
-        self._open.close(seconds)
+        self._open.at, self._open.seconds = time.time(), seconds
         self._committed.append(self._open)
         self._open = Transaction()
         self._changed.update(shards)
@@ -133,12 +140,16 @@ class Monitor:
         if self._open.batches or now < self._next_publication:
             return
         self._next_publication = now + PUBLISH_SECONDS
-        if self._committed:
-            self.activity.count(self._committed)
-            self._committed = []
+        self._count_committed()
         if self._changed:
             self._take_standings(self._changed)
             self._changed = set()
+
+    def _count_committed(self) -> None:
+        if self._committed:
+            self.activity.count(self._committed)
+            self.drift.watch([work for done in self._committed for work in done.batches])
+            self._committed = []
 
     def _take_standings(self, shards: set[str]) -> None:
         engine = self.engine
