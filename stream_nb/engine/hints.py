@@ -107,7 +107,10 @@ def _about_fields(batch: Batch) -> Iterator[str]:
                     f"values mislead; set {_ignore(name)}"
                 )
         elif distinct > 0.9 * len(values) and len(values) > len(batch) / 2:
-            yield f"{name!r} almost never repeats, like an id, so it teaches nothing; set {_ignore(name)}"
+            yield (
+                f"{name!r} almost never repeats, like an id, so it teaches nothing; "
+                f"set {_ignore(name)}"
+            )
 
 
 def _ignore(name: str) -> str:

@@ -70,8 +70,7 @@ class Part:
         slots = np.concatenate([[PRIOR_SLOT], *self._touched])
         entries = self.learner.statistics.state.entries
         groups = entries["link"][slots[entries["role"][slots] == TOKEN]]
-        slots = np.unique(np.concatenate([slots, groups]))
-        return slots[slots != UNKNOWN_SLOT]
+        return np.setdiff1d(np.concatenate([slots, groups]), [UNKNOWN_SLOT])
 
 
 class Shard:

@@ -19,7 +19,7 @@ class Prediction(msgspec.Struct, omit_defaults=True, gc=False):
     """One published prediction. Fields that are None are left out, except `prediction`."""
 
     id: Any = None
-    prediction: str | None | msgspec.UnsetType = msgspec.UNSET
+    prediction: str | msgspec.UnsetType | None = msgspec.UNSET
     probabilities: Any = None
     label: str | None = None
     model: str | None = None

@@ -124,7 +124,7 @@ def _bin(field: Field, numbers: Floats, faults: Faults) -> Batch:
 def _screen(fields: Sequence[Field], matrix: Floats, faults: Faults) -> Floats:
     """The numbers with NaN for the missing ones. Rows with impossible ones are noted as faults."""
     screened = [column for column, field in enumerate(fields) if field.screens]
-    matrix = np.array(matrix, order="C") if screened else np.require(matrix, np.float64, "CW")
+    matrix = np.array(matrix, order="C") if screened else np.require(matrix, np.float64, ["C", "W"])
     for column in screened:
         matrix[fields[column].is_missing(matrix[:, column]), column] = np.nan
     least = np.array([field.least for field in fields])

@@ -16,7 +16,6 @@ from stream_nb.events.records import JsonParser, Parse, Parsed, elements, parse_
 from stream_nb.events.rejection import Faults
 from stream_nb.events.settings import EventSettings
 from stream_nb.events.table import Table, tabulate
-from stream_nb.events.values import class_name, fold
 from stream_nb.model.arrays import NO_CLASS
 from stream_nb.model.settings import Limits
 
@@ -30,7 +29,7 @@ class Decoder:
     def __init__(self, settings: EventSettings, limits: Limits) -> None:
         self.settings, self.limits = settings, limits
         self._json = JsonParser()
-        self._missing = {fold(class_name(value) or "") for value in settings.missing}
+        self._missing = settings.missing_labels
 
     @cached_property
     def custom(self) -> Parse | None:

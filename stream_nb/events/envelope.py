@@ -23,7 +23,8 @@ def read_labels(column: Column, missing: Collection[str], limit: int, faults: Fa
     """Name each row's class. `missing` holds folded spellings that mean no label."""
     distinct, codes = encode(column)
     positions: dict[str, int] = {}
-    given, position_of, faulty = [], [], {}
+    given: list[Any] = []
+    position_of, faulty = [], {}
     for code, value in enumerate(distinct):
         name = class_name(value)
         if name is not None and (fault := _fault("label", value, name, limit)):

@@ -1,7 +1,8 @@
 """A Reader gives events' features the meaning that one model's settings ask for."""
 
-import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from math import hypot
+from operator import itemgetter
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,11 +15,12 @@ from stream_nb.events.rules import Rules
 from stream_nb.events.settings import EventSettings
 from stream_nb.events.table import Columns, Table
 from stream_nb.events.values import LARGEST
+from stream_nb.model.arrays import Floats
 from stream_nb.model.batch import Batch
 from stream_nb.model.settings import Limits, ModelSettings
 
 MOST_REMEMBERED_BYTES = 64 * 2**20
-NUMBERS = frozenset([float, int])
+NUMBERS = frozenset([float, int, np.float64, np.float32, np.int64])
 
 
 class Reading(NamedTuple):
@@ -33,7 +35,7 @@ class _Shape(NamedTuple):
 
     names: tuple[Any, ...]
     fields: list[Field]
-    ordered_names: list[Any]
+    get: Callable[[dict[Any, Any]], Sequence[Any]]
     number_keys: list[str] | None
 
 
@@ -43,7 +45,7 @@ class Reader:
     def __init__(self, events: EventSettings, model: ModelSettings, limits: Limits) -> None:
         self.rules = Rules(events, model, limits)
         self._root = Field(self.rules)
-        self._shape = _Shape((), [], [], [])
+        self._shape = self._shape_of({})
 
     def __reduce__(self) -> tuple[type["Reader"], tuple[object, ...]]:
         return Reader, (self.rules.events, self.rules.model, self.rules.limits)
@@ -68,29 +70,29 @@ class Reader:
         faults: Faults = {}
         return Reading(read_matrix(fields, matrix.astype(np.float64, copy=False), faults), faults)
 
-    def read_one(self, event: dict[Any, Any]) -> tuple[list[str], list[float]]:
+    def read_one(self, event: dict[Any, Any]) -> tuple[list[str], Floats]:
         """The keys and values of one event's cells, or RejectedError.
 
         Numeric events of one shape share one list of keys, which callers may compare by identity.
         """
-        names, fields, ordered_names, number_keys = self._shape
+        names, fields, get, number_keys = self._shape
         if tuple(event) != names:
-            self._shape = _, fields, ordered_names, number_keys = self._shape_of(event)
-        items = list(map(event.__getitem__, ordered_names))
-        if number_keys and NUMBERS.issuperset(map(type, items)):
-            try:
-                if math.hypot(*items) < LARGEST:
-                    return number_keys, items
-            except OverflowError:
-                pass
+            self._shape = _, fields, get, number_keys = self._shape_of(event)
+        items = get(event)
+        try:
+            if number_keys and NUMBERS.issuperset(map(type, items)) and hypot(*items) < LARGEST:
+                return number_keys, np.array(items, np.float64)
+        except OverflowError:
+            pass
         keys: list[str] = []
         values: list[float] = []
-        for field, item in zip(fields, items, strict=False):
+        for field, item in zip(fields, items):  # noqa: B905 - the check would cost a tenth
             field.read(item, keys, values)
-        return keys, values
+        return keys, np.array(values, np.float64)
 
     def _shape_of(self, event: dict[Any, Any]) -> _Shape:
         fields = [field for field in self.root.members(event) if field.treatment.leads_to_wanted]
         keys = [f.number_key for f in fields if f.number_key and f.least and not f.screens]
         names = [field.key for field in fields]
-        return _Shape(tuple(event), fields, names, keys if len(keys) == len(fields) else None)
+        get = itemgetter(*names) if len(names) > 1 else lambda event: [event[n] for n in names]
+        return _Shape(tuple(event), fields, get, keys if len(keys) == len(fields) else None)

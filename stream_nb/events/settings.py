@@ -2,8 +2,12 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import Any, Self
 
-from stream_nb.errors import UserError
+import msgspec
+
+from stream_nb.errors import DamagedError, UserError
+from stream_nb.events.values import class_name, fold
 
 
 @dataclass(frozen=True)
@@ -20,8 +24,24 @@ class EventSettings:
     decoder: str | None = None
 
     def __post_init__(self) -> None:
+        for name in ("include", "ignore", "missing"):
+            if isinstance(getattr(self, name), str):
+                raise UserError(f"events.{name} is a list, such as [{getattr(self, name)!r}]")
         if self.id == self.label != "":
             raise UserError(f"{self.id!r} cannot be both the id and the label")
         for name, bounds in self.ranges.items():
             if len(bounds) != 2 or not bounds[0] <= bounds[1]:
                 raise UserError(f"the range of {name!r} must be [lowest, highest]")
+
+    @classmethod
+    def stored(cls, table: Mapping[str, Any]) -> Self:
+        """The settings that a saved model holds."""
+        try:
+            return msgspec.convert(table, cls)
+        except msgspec.ValidationError as error:
+            raise DamagedError(f"the model's event settings are damaged: {error}") from None
+
+    @property
+    def missing_labels(self) -> set[str]:
+        """The folded class names that mean no label."""
+        return {fold(class_name(value) or "") for value in self.missing}

@@ -95,7 +95,7 @@ def class_name(label: Any) -> str | None:
         if isinstance(plain, int | float) and not isinstance(plain, bool):
             return number_name(plain)
         label = str(plain)
-    name = label.strip()
+    name: str = label.strip()
     if name.lower() in ("true", "false"):
         return name.lower()
     if not name.isascii():

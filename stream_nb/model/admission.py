@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from stream_nb.errors import LimitError
 from stream_nb.model.arrays import NO_CLASS, Classes, Codes, Flags, Floats, Indexes
 from stream_nb.model.batch import Batch, Cells, Steps
 from stream_nb.model.compiled import kernel
@@ -46,25 +47,48 @@ def admit(
 
     def admit_between(start: int, stop: int) -> None:
         codes, names = _news(statistics, batch, steps.select(slice(start, stop)), classes, wanted)
-        keys, turned_away = _within_vocabulary(statistics, [batch.keys[c] for c in codes], limits)
-        excess = _excess(statistics, keys, names, limits) if keys or names else None
-        if excess is None:
-            statistics.add_classes(names)
-            statistics.add_keys(keys)
+        try:
+            overflow.update(admit_keys(statistics, [batch.keys[c] for c in codes], names, limits))
             wanted[codes] = False
-            overflow.update(turned_away)
-        elif stop - start == 1:
-            refused[start] = excess
-        else:
-            admit_between(start, (start + stop) // 2)
-            admit_between((start + stop) // 2, stop)
+        except LimitError as error:
+            if stop - start == 1:
+                refused[start] = str(error)
+            else:
+                admit_between(start, (start + stop) // 2)
+                admit_between((start + stop) // 2, stop)
 
     if wanted.any() or not all(map(statistics.columns.__contains__, classes)):
         admit_between(0, len(steps.rows))
-        slots = statistics.find(batch.keys)
+        slots = _found_again(statistics, batch, slots)
     lesson = _lesson(statistics, batch, slots, steps, classes)
-    lesson.steps.labels[list(refused)] = NO_CLASS
+    if refused:
+        lesson.steps.labels[list(refused)] = NO_CLASS
     return Admission(lesson, refused, overflow)
+
+
+def admit_whole(
+    statistics: Statistics, batch: Batch, steps: Steps, classes: Sequence[str], limits: Limits
+) -> Lesson:
+    """`admit`, but raise LimitError rather than refuse a step."""
+    slots = statistics.find(batch.keys)
+    codes, names = _news(statistics, batch, steps, classes, slots == UNKNOWN_SLOT)
+    admit_keys(statistics, [batch.keys[code] for code in codes], names, limits)
+    return _lesson(statistics, batch, _found_again(statistics, batch, slots), steps, classes)
+
+
+def admit_keys(
+    statistics: Statistics, keys: list[str], classes: list[str], limits: Limits
+) -> list[str]:
+    """Add new keys and classes, or none and raise LimitError.
+
+    Tokens past a vocabulary's limit are left out. Returns the group of each.
+    """
+    keys, turned_away = _within_vocabulary(statistics, keys, limits)
+    if keys or classes:
+        _check_size(statistics, keys, classes, limits)
+        statistics.add_classes(classes)
+        statistics.add_keys(keys)
+    return turned_away
 
 
 def admit_like(statistics: Statistics, batch: Batch, model: Statistics, its: Lesson) -> Lesson:
@@ -75,15 +99,22 @@ def admit_like(statistics: Statistics, batch: Batch, model: Statistics, its: Les
         codes, names = _news(statistics, batch, its.steps, model.classes, wanted)
         statistics.add_classes(names)
         statistics.add_keys([batch.keys[code] for code in codes])
-        slots = statistics.find(batch.keys)
+        slots = _found_again(statistics, batch, slots)
     return _lesson(statistics, batch, slots, its.steps, model.classes)
+
+
+def _found_again(statistics: Statistics, batch: Batch, slots: Codes) -> Codes:
+    """The slots, with another look at the keys that had none."""
+    unknown = np.flatnonzero(slots == UNKNOWN_SLOT)
+    slots[unknown] = statistics.find([batch.keys[code] for code in unknown.tolist()])
+    return slots
 
 
 def _lesson(
     statistics: Statistics, batch: Batch, slots: Codes, steps: Steps, classes: Sequence[str]
 ) -> Lesson:
     if batch.width and (steps.labels != NO_CLASS).any():
-        statistics.state.head["width"] = max(statistics.state.head["width"][0], batch.width)
+        statistics.state.head["width"] = max(statistics.width, batch.width)
     # The last column is the one that NO_CLASS, which is -1, picks.
     columns = [*(statistics.columns.get(name, NO_CLASS) for name in classes), NO_CLASS]
     labels = np.array(columns, np.int32).take(steps.labels)
@@ -101,14 +132,13 @@ def _news(
 
 def _within_vocabulary(
     statistics: Statistics, keys: list[str], limits: Limits
-) -> tuple[list[str], Counter[str]]:
-    """The keys that fit, and how many tokens of each group do not."""
+) -> tuple[list[str], list[str]]:
+    """The keys that fit, and the group of each token that does not."""
     kept: list[str] = []
-    turned_away: Counter[str] = Counter()
+    turned_away: list[str] = []
     if not keys:
         return kept, turned_away
-    sizes = dict(statistics.tokens)
-    words = sum(size for group, size in sizes.items() if group[0] != Kind.CATEGORICAL)
+    sizes, words = dict(statistics.tokens), statistics.words
     for key in dict.fromkeys(keys):
         group, is_token, _ = key.partition(SEPARATOR)
         if key in statistics.slots:
@@ -122,26 +152,23 @@ def _within_vocabulary(
             words += 1
             kept.append(key)
         else:
-            turned_away[group] += 1
+            turned_away.append(group)
     return kept, turned_away
 
 
-def _excess(
-    statistics: Statistics, keys: list[str], names: list[str], limits: Limits
-) -> str | None:
-    """Which limit these additions would pass, in words for the user."""
+def _check_size(statistics: Statistics, keys: list[str], names: list[str], limits: Limits) -> None:
     groups = dict.fromkeys(key.partition(SEPARATOR)[0] for key in keys)
     features = [group for group in groups if group not in statistics.slots]
     classes = len(statistics.classes) + len(names)
     if names and classes > limits.classes:
-        return f"the class {names[-1]!r} is past limits.classes ({limits.classes:,})"
+        raise LimitError(f"the class {names[-1]!r} is past limits.classes ({limits.classes:,})")
     if features and statistics.features + len(features) > limits.features:
-        return f"the field {features[-1][1:]!r} is past limits.features ({limits.features:,})"
+        field = features[-1][1:]
+        raise LimitError(f"the field {field!r} is past limits.features ({limits.features:,})")
     gaussians = sum(group[0] == Kind.GAUSSIAN for group in features)
     slots = len(statistics.keys) + len(keys) + len(features) - gaussians
     if size_in_bytes(slots, statistics.gaussians + gaussians, classes) > limits.model_bytes:
-        return f"the model would grow past limits.model_bytes ({limits.model_bytes:,})"
-    return None
+        raise LimitError(f"the model would grow past limits.model_bytes ({limits.model_bytes:,})")
 
 
 @kernel

@@ -63,7 +63,7 @@ class Batch:
         """One column for each key."""
         rows, columns = matrix.shape
         starts = np.arange(rows + 1) * columns
-        values = np.require(matrix, np.float64, "CW").reshape(-1)
+        values = np.require(matrix, np.float64, ["C", "W"]).reshape(-1)
         return cls(keys, Cells(starts, _cycle(columns, rows), values))
 
     @classmethod

@@ -38,6 +38,13 @@ class Learner:
         self.statistics = Statistics(settings)
         self._rule = Rule.of([], {}, 0.0)
 
+    def __reduce__(self) -> tuple[type[Self], tuple[ModelSettings], Snapshot]:
+        """Pickle a snapshot: joblib would map the arrays read-only, and kernels write to them."""
+        return type(self), (self.settings,), self.snapshot()
+
+    def __setstate__(self, saved: Snapshot) -> None:
+        self.restore(saved)
+
     @property
     def rule(self) -> Rule:
         """How probabilities become a prediction."""

@@ -23,11 +23,15 @@ StrPath = str | os.PathLike[str]
 
 
 class SavedModel(msgspec.Struct, frozen=True):
-    """One model. `labels` has the Python value of each class that was not given as its name."""
+    """One model. `labels` has the Python value of each class that was not given as its name.
+
+    `columns` names the features of an array's columns, for a model that learned from Python.
+    """
 
     settings: ModelSettings
     snapshot: Snapshot
     labels: dict[str, str | bool | int | float] = {}
+    columns: list[str] = []
 
     def learner(self) -> Learner:
         """The model, ready to use."""

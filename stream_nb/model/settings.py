@@ -4,7 +4,7 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from itertools import pairwise
-from typing import Literal
+from typing import Literal, get_args
 
 from stream_nb.errors import UserError
 
@@ -31,6 +31,9 @@ class ModelSettings:
     def __post_init__(self) -> None:
         if self.kind not in ("plain", "adaptive"):
             raise UserError(f"the model's kind is plain or adaptive, not {self.kind!r}")
+        if self.default_kind not in get_args(FeatureKind):
+            kinds = ", ".join(get_args(FeatureKind))
+            raise UserError(f"default_kind is one of {kinds}, not {self.default_kind!r}")
         declared = [*self.categorical, *self.text, *self.counts, *self.bins]
         if len(set(declared)) < len(declared):
             twice = next(name for name in declared if declared.count(name) > 1)

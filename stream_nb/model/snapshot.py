@@ -47,7 +47,7 @@ def take(statistics: Statistics, slots: Indexes | None = None) -> Snapshot:
     return Snapshot(
         statistics.learned,
         statistics.clock,
-        int(state.head["width"][0]),
+        statistics.width,
         statistics.classes,
         keys,
         entries["stamp"].astype("<i8").tobytes(),

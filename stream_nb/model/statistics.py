@@ -64,6 +64,16 @@ class Statistics:
         return int(self.state.head["clock"][0])
 
     @property
+    def width(self) -> int:
+        """The most columns of any sparse matrix that was learned."""
+        return int(self.state.head["width"][0])
+
+    @property
+    def words(self) -> int:
+        """How many tokens there are that are not categories."""
+        return sum(size for group, size in self.tokens.items() if group[0] != Kind.CATEGORICAL)
+
+    @property
     def features(self) -> int:
         """How many Gaussian features and groups of tokens there are."""
         return self.gaussians + len(self.tokens)
@@ -114,12 +124,13 @@ class Statistics:
                 add(key, TOKEN, self.slots[group])
                 self.tokens[group] += 1
         if roles:
-            self._reserve()
+            if len(self.keys) > len(self.state.entries) or self.gaussians > len(self.state.moments):
+                self._reserve()
             self.state.entries["role"][first : len(self.keys)] = roles
             self.state.entries["link"][first : len(self.keys)] = links
         return self.find(keys)
 
-    def truncate(self, slots: int, classes: int) -> None:
+    def truncate(self, slots: int, classes: int, width: int) -> None:
         """Take back the newest slots and classes, which must not have learned anything."""
         for key in self.keys[slots:]:
             del self.slots[key]
@@ -128,6 +139,7 @@ class Statistics:
             self.tokens[group] -= bool(is_token)
         self.tokens = +self.tokens
         self.state.entries[slots:] = 0
+        self.state.head["width"] = width
         del self.keys[slots:]
         self.classes = self.classes[:classes]
         self.columns = {name: column for column, name in enumerate(self.classes)}
@@ -153,7 +165,7 @@ class Statistics:
         if wanted is None:
             wanted = np.ones(len(self.keys), np.bool_)
             head["learned"] += other.learned
-        head["width"] = max(head["width"][0], other.state.head["width"][0])
+        head["width"] = max(self.width, other.width)
         head["clock"] = max(self.clock, other.clock)
         welford.merge(self.state, other.state, slots, columns, wanted)
 

@@ -1,0 +1,157 @@
+"""The classifiers that users build, and `load`."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, ClassVar, Literal
+
+from river.base import tags
+
+from stream_nb.estimators.many import Classifier
+from stream_nb.events.settings import EventSettings
+from stream_nb.model.saved import SavedModels, StrPath
+from stream_nb.model.settings import FeatureKind, Limits, ModelSettings
+
+Fields = Iterable[str | int] | str | None
+
+
+class OnlineNaiveBayes(Classifier):
+    """One Naive Bayes for numbers, categories, text and counts, any of which may be missing.
+
+    Args:
+        categorical: Fields that are categories although they look like numbers.
+        text: Fields that are bags of words, however short.
+        counts: Fields that hold counts, which together are one multinomial feature.
+        bins: For a numeric field, the edges that cut it into categories.
+        default_kind: The kind of all other fields: "gaussian", "categorical" or "counts".
+            By default, "auto", each value's type decides.
+        alpha: The smoothing of categories and counts.
+        text_alpha: The smoothing of words.
+        half_life: The number of events after which a lesson weighs half. None never forgets.
+        min_confidence: Predict None unless a class is at least this probable.
+        thresholds: For a class, the probability from which it is predicted.
+        events: Which fields to leave out, and which values are missing.
+        limits: How large the model may grow.
+
+    >>> model = OnlineNaiveBayes()
+    >>> model.learn_one({"amount": 12.5, "country": "DE"}, "ok")
+    >>> model.learn_one({"amount": 900.0, "country": "XX"}, "fraud")
+    >>> model.predict_one({"amount": 20.0})
+    'ok'
+    """
+
+    _kind: ClassVar[Literal["plain", "adaptive"]] = "plain"
+
+    def __init__(
+        self,
+        *,
+        categorical: Fields = None,
+        text: Fields = None,
+        counts: Fields = None,
+        bins: Mapping[Any, Sequence[float]] | None = None,
+        default_kind: FeatureKind = "auto",
+        alpha: float = 1.0,
+        text_alpha: float = 0.1,
+        half_life: float | None = None,
+        min_confidence: float = 0.0,
+        thresholds: Mapping[Any, float] | None = None,
+        events: EventSettings | None = None,
+        limits: Limits | None = None,
+    ) -> None:
+        self.categorical, self.text, self.counts = map(_names, (categorical, text, counts))
+        self.bins, self.default_kind = bins, default_kind
+        self.alpha, self.text_alpha = alpha, text_alpha
+        self.half_life, self.min_confidence, self.thresholds = half_life, min_confidence, thresholds
+        edges = {str(name): list(map(float, edges)) for name, edges in (bins or {}).items()}
+        declared = self.categorical, self.text, self.counts, edges, default_kind
+        settings = ModelSettings(self._kind, *declared, **_numbers(self))
+        super().__init__(settings, events, limits)
+
+
+class AdaptiveNaiveBayes(OnlineNaiveBayes):
+    """A Naive Bayes that follows drift, and learns how far to trust each feature.
+
+    It takes the same arguments as `OnlineNaiveBayes`, and needs no tuning.
+    """
+
+    _kind = "adaptive"
+
+
+class _Preset(Classifier):
+    """The one model with every feature's kind fixed. `n_features` is checked if it is given."""
+
+    _feature_kind: ClassVar[FeatureKind]
+
+    def __init__(
+        self,
+        n_features: int | None = None,
+        *,
+        alpha: float = 1.0,
+        text_alpha: float = 0.1,
+        half_life: float | None = None,
+        min_confidence: float = 0.0,
+        thresholds: Mapping[Any, float] | None = None,
+        events: EventSettings | None = None,
+        limits: Limits | None = None,
+    ) -> None:
+        self.n_features, self.alpha, self.text_alpha = n_features, alpha, text_alpha
+        self.half_life, self.min_confidence, self.thresholds = half_life, min_confidence, thresholds
+        settings = ModelSettings(default_kind=self._feature_kind, **_numbers(self))
+        super().__init__(settings, events, limits, n_features)
+
+
+class OnlineGaussianNaiveBayes(_Preset):
+    """Every feature is a number.
+
+    >>> model = OnlineGaussianNaiveBayes(2)
+    >>> model.fit([[-1, -1], [-2, -3], [1, 1], [3, 2]], [1, 1, 2, 2]).predict([[-0.8, -1]])
+    array([1])
+    """
+
+    _feature_kind = "gaussian"
+
+
+class OnlineCategoricalNaiveBayes(_Preset):
+    """Every feature is a category, numbers included. Nothing needs encoding."""
+
+    _feature_kind = "categorical"
+
+
+class OnlineMultinomialNaiveBayes(_Preset):
+    """Every number is a count, and every string a bag of words."""
+
+    _feature_kind = "counts"
+
+    def _more_tags(self) -> set[str]:
+        return {tags.POSITIVE_INPUT}
+
+
+def load(path: StrPath, name: str | None = None) -> Classifier:
+    """Open a saved or exported model. Of a file with several, the named one or the champion."""
+    file = SavedModels.load(path)
+    saved = file.choose(name)
+    settings = saved.settings
+    numbers: dict[str, Any] = _numbers(settings) | {"events": EventSettings.stored(file.events)}
+    declared = {key: getattr(settings, key) for key in ("categorical", "text", "counts", "bins")}
+    preset = {p._feature_kind: p for p in _Preset.__subclasses__()}.get(settings.default_kind)
+    model: Classifier
+    if preset and settings.kind == "plain" and not any(declared.values()):
+        model = preset(**numbers)
+    else:
+        kind = AdaptiveNaiveBayes if settings.kind == "adaptive" else OnlineNaiveBayes
+        model = kind(default_kind=settings.default_kind, **declared, **numbers)
+    model._restore(saved)
+    return model
+
+
+def _names(fields: Fields) -> list[str]:
+    return [fields] if isinstance(fields, str) else list(map(str, () if fields is None else fields))
+
+
+def _numbers(source: Any) -> dict[str, Any]:
+    """The settings that every classifier takes, as the plain numbers that can be saved."""
+    return {
+        "alpha": float(source.alpha),
+        "text_alpha": float(source.text_alpha),
+        "half_life": None if source.half_life is None else float(source.half_life),
+        "min_confidence": float(source.min_confidence),
+        "thresholds": {label: float(bar) for label, bar in (source.thresholds or {}).items()},
+    }
