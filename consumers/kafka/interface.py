@@ -158,7 +158,7 @@ class Cluster(Protocol):
     def group_members(self) -> dict[str, list[Partition]]:
         """Each member's name and partitions."""
 
-    def reader(self, offsets: Mapping[Partition, int], wait_ms: int = 500) -> Reader:
+    def reader(self, offsets: Mapping[Partition, int], wait_ms: int = 100) -> Reader:
         """Read from these offsets. The broker holds an empty fetch for `wait_ms`."""
 
     def member(self, topic: str) -> Member: ...

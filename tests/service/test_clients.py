@@ -77,7 +77,7 @@ def test_topics_are_created_grown_and_described(cluster):
         cluster.grow_topic(topic, 3)
     wait_for(lambda: cluster.partitions(topic) == 3)
     assert cluster.topic_config(topic)["cleanup.policy"] == "compact"
-    with pytest.raises(UserError, match="(?i)replication"):
+    with pytest.raises(UserError, match=r"(?i)replication"):
         cluster.create_topic(topic + "-2", 1, replicas=9)
 
 
@@ -174,7 +174,7 @@ def test_a_lost_record_fails_the_commit(cluster, topics, keep):
 def test_a_lost_record_fails_a_plain_flush(cluster, topics, keep):
     writer = keep(cluster.writer())
     writer.send(topics.create(config={"max.message.bytes": "2000"}), [b"x" * 5000], [None])
-    with pytest.raises(Interrupted, match="(?i)large"):
+    with pytest.raises(Interrupted, match=r"(?i)large"):
         writer.flush()
 
 

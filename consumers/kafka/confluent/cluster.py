@@ -75,6 +75,9 @@ class ConfluentCluster:
         resource = ConfigResource(ConfigResource.Type.TOPIC, topic)
         untold = KafkaError.TOPIC_AUTHORIZATION_FAILED, KafkaError._UNSUPPORTED_FEATURE
         with self._trying(f"read the configuration of {topic}", *untold):
+            metadata = self._admin.list_topics(topic, timeout=REQUEST_SECONDS)
+            if metadata.controller_id not in metadata.brokers:
+                return {}  # The embedded cluster has no controller to ask.
             answers = self._admin.describe_configs([resource], request_timeout=REQUEST_SECONDS)
             return {name: entry.value for name, entry in answers[resource].result().items()}
         return {}
@@ -131,7 +134,7 @@ class ConfluentCluster:
             }
         return {}
 
-    def reader(self, offsets: Mapping[Partition, int], wait_ms: int = 500) -> Reader:
+    def reader(self, offsets: Mapping[Partition, int], wait_ms: int = 100) -> Reader:
         return ConfluentReader(self._session, offsets, wait_ms)
 
     def member(self, topic: str) -> Member:

@@ -64,9 +64,7 @@ class ConfluentWriter:
         headers: Sequence[Headers | None] | None = None,
         partition: int | None = None,
     ) -> None:
-        if self._unsent > UNSENT_BYTES or len(self._producer) > UNSENT_RECORDS:
-            self.flush()
-        self._unsent += sum(map(len, filter(None, values)))
+        self._make_room(values)
         produce = self._producer.produce
         number = ANY_PARTITION if partition is None else partition
         with self._trying(f"write to {topic}"):
@@ -77,6 +75,7 @@ class ConfluentWriter:
                     produce(topic, value, key, number, headers=its_headers)
 
     def append(self, partition: Partition, key: bytes, value: bytes | None) -> Callable[[], int]:
+        self._make_room([value])
         offsets: list[Any] = []
 
         def delivered(error: KafkaError | None, record: Message) -> None:
@@ -87,6 +86,11 @@ class ConfluentWriter:
         with self._trying(f"write to {partition}"):
             self._producer.produce(partition.topic, value, key, partition.number, delivered)
         return lambda: int(offsets[0])
+
+    def _make_room(self, values: Sequence[bytes | None]) -> None:
+        if self._unsent > UNSENT_BYTES or len(self._producer) > UNSENT_RECORDS:
+            self.flush()
+        self._unsent += sum(map(len, filter(None, values)))
 
     def flush(self) -> None:
         with self._trying("write"):

@@ -1,0 +1,1 @@
+"""What a shard has learned, as Kafka stores it: written, restored and followed."""

@@ -1,0 +1,174 @@
+"""The commit: outputs, state and offsets in one Kafka transaction."""
+
+import time
+from collections.abc import Callable, Collection, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import AbstractContextManager
+from typing import NamedTuple
+
+from consumers.kafka import Claim, Headers, Interrupted, Member, Partition, Position
+from consumers.state.follower import Follower
+from consumers.state.forwarding import parcels
+from consumers.state.log import Commit, Note
+from consumers.state.owned import OwnedShard
+from stream_nb.errors import UserError
+
+CHECKPOINT_BYTES = 16 << 20
+"""A transaction takes no further checkpoint past this, so that it stays within its timeout."""
+CLAIM_SECONDS = 2.0
+
+
+class Entry(NamedTuple):
+    """What one shard writes in one transaction."""
+
+    shard: OwnedShard
+    whole: bool
+    learned: bytes
+    waiting: list[tuple[str, bytes | None]]
+
+
+class Transactions:
+    """One transaction after another. After any error, close it, drop the shards and restore."""
+
+    def __init__(self, follower: Follower, member: Member, group: str, identity: str) -> None:
+        self._layout, self._engine = follower.layout, follower.engine
+        self._lock: AbstractContextManager[object] = follower.lock
+        self._member, self._group = member, group
+        # Under the same identity, this also ends whatever an earlier writer left open.
+        self._writer = follower.cluster.writer(identity, self._layout.limits.values())
+        self._background = ThreadPoolExecutor(1, "commit")
+        self._open = False
+
+    def publish(
+        self,
+        shard: int,
+        values: Sequence[bytes],
+        keys: Sequence[bytes | None],
+        headers: Sequence[Headers | None] | None,
+    ) -> None:
+        """Send predictions ahead of their commit: beside their input, or else by their keys."""
+        self._begin()
+        partition = shard if self._layout.outputs == self._layout.shards else None
+        self._writer.send(self._layout.topics.output, values, keys, headers, partition)
+
+    def commit(
+        self,
+        shards: Collection[OwnedShard],
+        checkpoint_interval: float,
+        meanwhile: Callable[[Future[None]], None] | None = None,
+    ) -> list[Entry]:
+        """Commit the shards that have changed or are due a checkpoint.
+
+        `meanwhile` runs while the broker is awaited. It must leave the engine alone.
+        """
+        entries = self._entries(shards, checkpoint_interval)
+        if not entries:
+            return []
+        self._begin()
+        # 1. Outputs. Predictions were sent as they were made.
+        for entry in entries:
+            self._send_dead_letters(entry.shard)
+            self._send_tickets(entry.shard)
+        # 2. The events that began or ended their wait for a label.
+        for entry in entries:
+            room = self._layout.room(self._layout.topics.waiting)
+            entry.shard.waiting.write(self._writer, entry.waiting, room)
+        # 3. What each shard has learned, with the offsets that it has learned up to.
+        checkpoints = [(entry, self._append_state(entry)) for entry in entries]
+
+        def conclude() -> None:
+            # 4. Where the new checkpoints landed, for the next restore to seek to.
+            if any(entry.whole for entry in entries):
+                self._writer.flush()
+                for entry, offset in checkpoints:
+                    if entry.whole:
+                        entry.shard.log.checkpoint_offset = offset()
+            # 5. The offsets of every shard written. Only here can the group fence a former owner.
+            self._writer.send_offsets(self._positions(entries), self._claim(entries))
+            # 6. All of it takes effect, or none.
+            self._writer.commit()
+
+        if meanwhile:
+            concluded = self._background.submit(conclude)
+            meanwhile(concluded)
+            concluded.result()
+        else:
+            conclude()
+        self._open = False
+        return entries
+
+    def close(self) -> None:
+        self._background.shutdown()
+        self._writer.close()
+
+    def _begin(self) -> None:
+        if not self._open:
+            self._writer.begin()
+            self._open = True
+
+    def _entries(self, shards: Collection[OwnedShard], interval: float) -> list[Entry]:
+        entries, budget, now = [], CHECKPOINT_BYTES, time.time()
+        for shard in shards:
+            whole = shard.checkpoint_due(now, interval) and budget > 0
+            if shard.changed or whole:
+                whole |= shard.needs_checkpoint
+                with self._lock:
+                    learned = self._engine.dump(shard.name, whole)
+                    waiting = self._engine.shard(shard.name).waiting.changes()
+                entries.append(Entry(shard, whole, learned, waiting))
+                budget -= whole * len(learned)
+                shard.changed = shard.needs_checkpoint = False
+        return entries
+
+    def _send_dead_letters(self, shard: OwnedShard) -> None:
+        if shard.dead_letters:
+            values, keys, headers = zip(*shard.dead_letters, strict=True)
+            self._writer.send(self._layout.topics.dead_letters, values, keys, headers)
+            shard.dead_letters.clear()
+
+    def _send_tickets(self, shard: OwnedShard) -> None:
+        if not shard.tickets:
+            return
+        topic = self._layout.topics.join
+        room = self._layout.room(topic)
+        for partition, parcel in parcels(shard.tickets, self._layout.joins, room):
+            if len(parcel) > room:
+                raise UserError(
+                    f"an event of {len(parcel):,} bytes is too large for the topic {topic}. Run: "
+                    f"kafka-configs.sh --bootstrap-server BROKER --alter --topic {topic} "
+                    f"--add-config max.message.bytes={2 * len(parcel)}"
+                )
+            self._writer.send(topic, [parcel], [None], partition=partition)
+        shard.tickets.clear()
+
+    def _append_state(self, entry: Entry) -> Callable[[], int]:
+        shard, state = entry.shard, self._layout.state(entry.shard.number)
+        commit = Commit(
+            group=self._group,
+            time=time.time(),
+            sources=list(shard.sources.items()),
+            founders=shard.founders,
+            joins=self._layout.joins,
+            waiting_from=shard.waiting.start,
+            learned=entry.learned,
+        )
+        records = shard.log.add(commit, entry.whole, self._layout.room(state.topic))
+        first, *_ = (self._writer.append(state, key, value) for key, value in records)
+        return first
+
+    def _positions(self, entries: list[Entry]) -> dict[Partition, Position]:
+        positions = {}
+        for shard, *_ in entries:
+            note = Note(shard.log.checkpoint_offset, shard.log.sequence).encode()
+            for source, progress in shard.sources.items():
+                positions[source] = Position(progress.offset, note)
+        return positions
+
+    def _claim(self, entries: list[Entry]) -> Claim:
+        """The group's present generation, if every shard has been ours since it was restored."""
+        deadline = time.monotonic() + CLAIM_SECONDS
+        while not (claim := self._member.claim()) and time.monotonic() < deadline:
+            time.sleep(0.005)
+        if claim and all(claim.tenures.get(e.shard.number, -1) == e.shard.tenure for e in entries):
+            return claim
+        raise Interrupted("can't commit: the group has moved a partition to another worker")

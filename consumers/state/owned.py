@@ -1,0 +1,40 @@
+"""A shard that this process may write."""
+
+from dataclasses import dataclass, field
+
+from consumers.kafka import Headers, Partition
+from consumers.state.log import Log, Progress
+from consumers.state.waiting import WaitingLog
+from stream_nb.engine.tickets import Ticket
+
+CHANGE_BYTES = 1 << 20
+"""A restore never has more changes to apply than this, or than the checkpoint's own size."""
+
+
+@dataclass
+class OwnedShard:
+    """Where the shard stands, and what its next commit carries. The engine holds the rest."""
+
+    number: int
+    tenure: int
+    founders: int
+    sources: dict[Partition, Progress]
+    log: Log
+    waiting: WaitingLog
+    changed: bool = False
+    needs_checkpoint: bool = True
+    dead_letters: list[tuple[bytes | None, bytes | None, Headers]] = field(default_factory=list)
+    tickets: list[Ticket] = field(default_factory=list)
+
+    @property
+    def name(self) -> str:
+        """The engine's name for it."""
+        return str(self.number)
+
+    def checkpoint_due(self, now: float, interval: float) -> bool:
+        log = self.log
+        return (
+            self.needs_checkpoint
+            or now - log.checkpoint_time >= interval
+            or log.change_bytes > max(CHANGE_BYTES, log.checkpoint_bytes)
+        )

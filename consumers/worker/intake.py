@@ -1,0 +1,90 @@
+"""Reading and decoding the input, in batches sized to the time that they take."""
+
+import time
+from collections import deque
+from collections.abc import Mapping
+from concurrent.futures import Future
+from typing import NamedTuple
+
+from consumers.kafka import Cluster, Partition, Reader, Records
+from stream_nb.events.decoder import Decoder
+from stream_nb.events.events import Events
+
+MOST_RECORDS = 20_000
+FIRST_RECORDS = 500
+POLL_SECONDS = 0.1
+"""What one poll's records should take to process, so that a slow model still commits in time."""
+
+
+class Batch(NamedTuple):
+    """One partition's records, with their events if it is the input."""
+
+    records: Records
+    events: Events | None
+
+
+class Poll(NamedTuple):
+    batches: list[Batch]
+    size: int
+    full: bool
+    """Whether more records are probably ready."""
+    seconds: float
+    """The time that decoding took."""
+
+
+class Intake:
+    def __init__(self, cluster: Cluster, topic: str, decoder: Decoder) -> None:
+        self._cluster, self._topic, self._decoder = cluster, topic, decoder
+        self._reader: Reader | None = None
+        self._ahead: deque[Poll] = deque()
+        self._limit = FIRST_RECORDS
+
+    def assign(self, offsets: Mapping[Partition, int]) -> None:
+        """Read from these offsets, and nothing else."""
+        self.close()
+        if offsets:
+            self._reader = self._cluster.reader(offsets)
+
+    def poll(self, timeout: float, most: int | None = None) -> Poll:
+        if self._ahead:
+            return self._ahead.popleft()
+        return self._read(timeout, min(self._limit, most or MOST_RECORDS))
+
+    def read_ahead(self, until: Future[None]) -> None:
+        """Use a wait to prepare the next records."""
+        while len(self._ahead) < 2 and not until.done():
+            poll = self._read(0, self._limit)
+            if poll.size:
+                self._ahead.append(poll)
+            if not poll.full:
+                return
+
+    def pace(self, poll: Poll, seconds: float) -> None:
+        """Learn from the time that processing a poll took."""
+        seconds += poll.seconds
+        if poll.full or seconds > 2 * POLL_SECONDS:
+            fitting = int(poll.size * POLL_SECONDS / max(seconds, 1e-6))
+            self._limit = max(1, min(fitting, 4 * self._limit, MOST_RECORDS))
+
+    def positions(self) -> dict[Partition, int]:
+        """The next offsets, past transaction markers. None are known while records lie ahead."""
+        return self._reader.positions() if self._reader and not self._ahead else {}
+
+    def close(self) -> None:
+        self._ahead.clear()
+        if self._reader:
+            self._reader.close()
+            self._reader = None
+
+    def _read(self, timeout: float, limit: int) -> Poll:
+        if self._reader is None:
+            time.sleep(timeout)
+            return Poll([], 0, False, 0.0)
+        polled = self._reader.poll(limit, timeout)
+        started, decode = time.monotonic(), self._decoder.decode
+        batches = [
+            Batch(each, decode(each.values) if each.partition.topic == self._topic else None)
+            for each in polled
+        ]
+        size = sum(len(records.values) for records in polled)
+        return Poll(batches, size, size >= limit, time.monotonic() - started)

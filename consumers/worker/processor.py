@@ -1,0 +1,87 @@
+"""Handing records and time to the engine, and its outcome to the open transaction."""
+
+import logging
+import time
+
+import numpy as np
+
+from consumers.kafka import Records
+from consumers.monitor.monitor import Monitor
+from consumers.settings import Settings
+from consumers.state.commit import Transactions
+from consumers.state.forwarding import unwrap
+from consumers.state.log import Progress
+from consumers.state.owned import OwnedShard
+from consumers.state.pieces import Damaged
+from consumers.topics import Layout
+from consumers.worker.intake import Batch
+from consumers.worker.outputs import Envelopes, dead_letter
+from stream_nb.engine import Engine, Outcome, Source
+from stream_nb.engine.tickets import Ticket
+from stream_nb.engine.wire import encode_predictions
+from stream_nb.events.rejection import Origin, Reason, Rejection
+
+log = logging.getLogger(__name__)
+
+
+class Processor:
+    def __init__(
+        self, settings: Settings, layout: Layout, monitor: Monitor, transactions: Transactions
+    ) -> None:
+        self._layout, self._monitor, self._transactions = layout, monitor, transactions
+        self._engine: Engine = monitor.engine
+        topics = settings.topics
+        self._envelopes = Envelopes(topics.keep_headers, layout.room(topics.output))
+
+    def process(self, shard: OwnedShard, batch: Batch, until: int) -> Outcome:
+        """Take one partition's records. No forwarded ticket ends a wait later than `until`."""
+        records, events = batch
+        now = int(time.time() * 1000)
+        times = np.where((records.times < 0) | (records.times > now), now, records.times)
+        source = Source(*records.partition, records.offsets, times)
+        with self._monitor.lock:
+            if events is not None:
+                outcome = self._engine.process(shard.name, events, source)
+            elif source.topic == self._layout.topics.labels:
+                outcome = self._engine.read_labels(shard.name, records.values, source)
+            else:
+                outcome = self._join(shard, records, until)
+            self._monitor.processed(shard.name, outcome, None if events is None else times)
+        if len(outcome.rows):
+            columns = self._envelopes.wrap(records, *encode_predictions(outcome, source))
+            self._transactions.publish(shard.number, *columns)
+        latest = max(shard.sources[records.partition].time, int(times.max()))
+        shard.sources[records.partition] = Progress(int(records.offsets[-1]) + 1, latest)
+        self._keep(shard, outcome, records)
+        return outcome
+
+    def expire(self, shard: OwnedShard, until: int) -> None:
+        """End the waits that are over by `until`."""
+        own = self._engine.shard(shard.name)
+        if own.waiting and until >= own.join.deadline:
+            with self._monitor.lock:
+                outcome = self._engine.expire(shard.name, until)
+                self._monitor.processed(shard.name, outcome)
+            self._keep(shard, outcome, None)
+
+    def _join(self, shard: OwnedShard, records: Records, until: int) -> Outcome:
+        tickets: list[Ticket] = []
+        foreign = []
+        for at, value in enumerate(records.values):
+            try:
+                tickets += unwrap(value)
+            except Damaged as damage:
+                foreign.append(Rejection(at, Reason.UNDECODABLE, str(damage)))
+                self._engine.shard(shard.name).dead_letters[Reason.UNDECODABLE.value] += 1
+        outcome = self._engine.join(shard.name, tickets, until)
+        outcome.rejections += foreign
+        return outcome
+
+    def _keep(self, shard: OwnedShard, outcome: Outcome, records: Records | None) -> None:
+        shard.changed = True
+        shard.tickets += outcome.forward
+        room = self._layout.room(self._layout.topics.dead_letters)
+        unknown = Origin(*self._layout.input(shard.number), -1)
+        shard.dead_letters += (dead_letter(r, records, unknown, room) for r in outcome.rejections)
+        for hint in outcome.hints:
+            log.warning("%s", hint)

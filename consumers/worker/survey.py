@@ -1,0 +1,63 @@
+"""Where the topics end, looked up in the background so that a slow broker never stalls the loop."""
+
+import threading
+import time
+from typing import NamedTuple
+
+from consumers.kafka import LATEST, Cluster, Partition
+from consumers.settings import TopicSettings
+
+SURVEY_SECONDS = 1.0
+
+
+class Ends(NamedTuple):
+    """A reader at `offsets` has seen every record written before `time`, in Unix seconds.
+
+    `since` says when each offset was first seen.
+    """
+
+    time: float
+    offsets: dict[Partition, int]
+    since: dict[Partition, float]
+
+    def partitions(self, topic: str | None) -> int:
+        return sum(partition.topic == topic for partition in self.offsets)
+
+
+class Survey:
+    """Keeps `ends` fresh for every topic that the service reads, or else sets `failure`."""
+
+    def __init__(self, cluster: Cluster, topics: TopicSettings) -> None:
+        self.ends = Ends(0.0, {}, {})
+        self.failure: Exception | None = None
+        self._cluster = cluster
+        self._topics = [topics.input, *([topics.labels, topics.join] if topics.labels else [])]
+        self._closed = threading.Event()
+        self._thread = threading.Thread(target=self._run, name="survey", daemon=True)
+        self._thread.start()
+
+    def _run(self) -> None:
+        while not self._closed.is_set():
+            try:
+                self.ends, self.failure = self._look(), None
+            except Exception as failure:
+                self.failure = failure
+            self._closed.wait(SURVEY_SECONDS)
+
+    def _look(self) -> Ends:
+        started, before = time.time(), self.ends
+        partitions = [
+            Partition(topic, number)
+            for topic in self._topics
+            for number in range(self._cluster.partitions(topic))
+        ]
+        offsets = self._cluster.offsets(partitions, LATEST)
+        since = {
+            partition: before.since[partition] if before.offsets.get(partition) == end else started
+            for partition, end in offsets.items()
+        }
+        return Ends(started, offsets, since)
+
+    def close(self) -> None:
+        self._closed.set()
+        self._thread.join(1)

@@ -1,0 +1,87 @@
+"""A worker's life: warm up, connect, run the loop, and after any failure restore and go on."""
+
+import logging
+import time
+import uuid
+from contextlib import closing
+
+from consumers.kafka import Cluster, Interrupted, Member, connect
+from consumers.monitor.monitor import Monitor
+from consumers.settings import Settings
+from consumers.topics import prepare_topics
+from consumers.worker.loop import Loop
+from stream_nb.engine import Engine
+
+log = logging.getLogger(__name__)
+
+LONGEST_PAUSE = 2.0
+REPEAT_SECONDS = 30.0
+
+
+class Worker:
+    """`run` it on any thread, and `stop` it from another or from a signal handler."""
+
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
+        self.engine = Engine(settings.engine, forward=settings.topics.labels is not None)
+        self.monitor = Monitor(self.engine)
+        self._identity = f"{settings.kafka.group}-{uuid.uuid4().hex}"
+        self._stopping = False
+        self._cluster: Cluster | None = None
+        self._member: Member | None = None
+        self._said: dict[str, float] = {}
+
+    def stop(self) -> None:
+        """Have `run` commit, write checkpoints, leave the group and return."""
+        self._stopping = True
+
+    def run(self) -> None:
+        """Raises UserError if going on would lose something, or could never succeed."""
+        log.info("Loading the model's kernels. The first run compiles them, which takes a minute")
+        self.engine.warm_up()
+        pause = 0.0
+        try:
+            while not self._stopping:
+                started = time.monotonic()
+                try:
+                    self._serve()
+                except Interrupted as interruption:
+                    self.monitor.aborted()
+                    steady = time.monotonic() - started > REPEAT_SECONDS
+                    pause = 0.05 if steady else min(2 * pause + 0.05, LONGEST_PAUSE)
+                    self._wait_out(interruption, pause)
+        finally:
+            self.monitor.beat(False)
+            if self._member:
+                self._member.close()
+            if self._cluster:
+                self._cluster.close()
+        log.info("Stopped")
+
+    def _serve(self) -> None:
+        """The seat in the group outlasts a failure, so that no partition has to move."""
+        settings = self.settings
+        cluster = self._cluster = self._cluster or connect(settings.kafka)
+        layout = prepare_topics(cluster, settings.topics)
+        member = self._member = self._member or cluster.member(settings.topics.input)
+        loop = Loop(settings, cluster, layout, member, self.monitor, self._identity)
+        with closing(loop):
+            loop.run(lambda: self._stopping)
+
+    def _wait_out(self, interruption: Interrupted, seconds: float) -> None:
+        if self._stopping:
+            return
+        now, cause = time.monotonic(), str(interruption)
+        self._said = {said: at for said, at in self._said.items() if now - at < REPEAT_SECONDS}
+        if cause not in self._said:
+            self._said[cause] = now
+            log.warning("Waiting for Kafka, to go on from the last commit: %s", cause)
+        while time.monotonic() < now + seconds and not self._stopping:
+            self.monitor.beat(False)
+            time.sleep(0.05)
+        if self._member:
+            try:
+                self._member.poll()
+            except Interrupted:
+                self._member.close()
+                self._member = None

@@ -1,0 +1,72 @@
+"""The flags of every command that talks to Kafka."""
+
+import re
+import shlex
+import tomllib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Literal
+
+from cyclopts import Parameter
+
+from consumers.kafka.settings import SECRET
+from consumers.settings import Settings, load_settings
+from stream_nb.errors import UserError
+
+
+@Parameter(name="*", group="Settings")
+@dataclass(frozen=True, kw_only=True)
+class ServiceFlags:
+    """Flags override STREAM_NB_ variables, which override the settings file.
+
+    Attributes:
+        config: The settings file. By default, config.toml if it exists.
+        bootstrap_servers: The brokers, as host:port.
+        group: The consumer group, which names the service.
+        client: The Kafka client library.
+        set: Any setting, such as topics.input=payments. May be repeated.
+    """
+
+    config: Path | None = None
+    bootstrap_servers: str | None = None
+    group: str | None = None
+    client: Literal["confluent", "kafka-python"] | None = None
+    set: Annotated[tuple[str, ...], Parameter(negative=(), consume_multiple=False)] = ()
+
+    def load(self) -> Settings:
+        flags = dict(map(_assignment, self.set))
+        for name in ("bootstrap_servers", "group", "client"):
+            if getattr(self, name) is not None:
+                flags[f"kafka.{name}"] = getattr(self, name)
+        return load_settings(self.config, flags)
+
+    @contextmanager
+    def in_commands(self) -> Iterator[None]:
+        """Add these flags to the command that ends an error, so that it can be run as it stands."""
+        try:
+            yield
+        except UserError as error:
+            if not re.search(r": stream-nb [\w =.-]+$", str(error)):
+                raise
+            named = {name: value for name, value in vars(self).items() if name != "set" and value}
+            words = [word for n, v in named.items() for word in (f"--{n.replace('_', '-')}", v)]
+            for assignment in self.set:
+                if not SECRET.search(assignment.partition("=")[0]):
+                    words += ["--set", assignment]
+            raise UserError(f"{error} {shlex.join(map(str, words))}".rstrip()) from None
+
+
+NO_FLAGS = ServiceFlags()
+
+
+def _assignment(text: str) -> tuple[str, object]:
+    """A value is text, as in a variable, unless it is written as a TOML list or table."""
+    key, equals, value = text.partition("=")
+    if not equals:
+        raise UserError("--set takes KEY=VALUE, such as --set topics.input=payments")
+    try:
+        return key, tomllib.loads(f"v = {value}")["v"] if value.startswith(("[", "{")) else value
+    except tomllib.TOMLDecodeError:
+        raise UserError(f"--set {key}: write a list as in TOML, such as ['a', 'b']") from None

@@ -1,0 +1,32 @@
+"""`stream-nb worker`."""
+
+import gc
+import signal
+
+from consumers.monitor.logs import configure_logs
+from consumers.monitor.server import serve
+from consumers.worker import Worker
+from stream_nb.cli.service import NO_FLAGS, ServiceFlags
+
+
+def worker(*, flags: ServiceFlags = NO_FLAGS) -> None:
+    """Predict, learn and publish from Kafka, exactly once.
+
+    Start more workers with the same settings, and they share the partitions and learn one model.
+    SIGTERM or Ctrl-C stops one cleanly. A second Ctrl-C stops it at once, which is safe too.
+    """
+    settings = flags.load()
+    configure_logs(settings.log)
+    running = Worker(settings)
+
+    def stop(number: int, _: object) -> None:
+        running.stop()
+        signal.signal(number, signal.SIG_DFL)
+
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, stop)
+    # A batch makes many short-lived objects and no cycles: don't search them for any.
+    gc.freeze()
+    gc.set_threshold(200_000)
+    with flags.in_commands(), serve(running.monitor, settings.http):
+        running.run()

@@ -1,0 +1,117 @@
+"""Workers on threads of the test's own process, which start far sooner than processes do."""
+
+import json
+import random
+import threading
+
+from consumers.settings import load_settings
+from consumers.worker import Worker
+from tests.broker.topics import wait_for
+
+
+def events(count, start=0, label=True):
+    """Seeded events with two numbers and a category, keyed by id."""
+    for number in range(start, start + count):
+        draw = random.Random(number)
+        truth = draw.choice("ab")
+        event = {
+            "id": f"e{number}",
+            "x": draw.gauss(truth == "a", 1),
+            "y": draw.gauss(100, 5),
+            "tag": draw.choice([truth, "other"]),
+        }
+        yield event | {"label": truth} if label else event
+
+
+def records(dicts, key="id", **fields):
+    return [{"key": str(d[key]), "value": json.dumps(d).encode(), **fields} for d in dicts]
+
+
+def headers(record):
+    return {name: value.decode() for name, value in record.headers() or ()}
+
+
+class Running(threading.Thread):
+    """One worker. As a context manager it stops cleanly, or raises what ended it."""
+
+    def __init__(self, settings):
+        super().__init__(daemon=True)
+        self.worker, self.error = Worker(settings), None
+        self.start()
+
+    def run(self):
+        try:
+            self.worker.run()
+        except Exception as error:
+            self.error = error
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self.worker.stop()
+        if error := self.end():
+            raise error
+
+    def end(self):
+        """Wait for the worker to end, and return its error."""
+        self.join(120)
+        assert not self.is_alive(), "the worker is still running"
+        return self.error
+
+    def until(self, condition):
+        wait_for(lambda: self.error or condition(), 120, every=0.02)
+        if self.error:
+            raise self.error
+        return self
+
+    def total(self, count):
+        """One of the committed counts, such as "learned", as this worker sees all shards."""
+        standings = self.worker.monitor.standings.values()
+        return sum(standing.counts.get(count, 0) for standing in standings)
+
+
+class Group:
+    """A `Service` whose workers and commands run in this process."""
+
+    def __init__(self, service):
+        self.service, self.topics = service, service.topics
+        self.running = []
+
+    def __getattr__(self, name):
+        return getattr(self.service, name)
+
+    def settings(self, **tables):
+        return load_settings(self.service.config(**tables))
+
+    def worker(self, **tables):
+        self.running.append(Running(self.settings(**tables)))
+        return self.running[-1]
+
+    def send(self, dicts, **fields):
+        self.topics.send(self.input, records(dicts, **fields))
+
+    def caught_up(self):
+        ends = self.topics.ends(self.input)
+        return self.topics.committed(self.group, self.input) == ends
+
+    def drain(self, **tables):
+        """Run a worker until the input is committed."""
+        with self.worker(**tables) as running:
+            running.until(lambda: running.worker.monitor.ready and self.caught_up())
+        return running
+
+    def refusal(self, **tables):
+        """The message with which a worker stops by itself."""
+        error = self.worker(**tables).end()
+        assert isinstance(error, ValueError), error
+        return str(error)
+
+    def predictions(self, at_least=0):
+        return [json.loads(record.value()) for record in self.topics.read(self.output, at_least)]
+
+    def close(self):
+        for running in self.running:
+            running.worker.stop()
+        for running in self.running:
+            running.end()
