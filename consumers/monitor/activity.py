@@ -47,7 +47,7 @@ class Activity:
         self.latency = Histogram(SECONDS)
         self.label_delay = Histogram(DELAYS)
         self.commit_time = Histogram(SECONDS)
-        self.aborts = 0
+        self.interruptions = 0
         self._champion = champion
 
     def count(self, transactions: Sequence[Transaction]) -> None:
@@ -94,4 +94,4 @@ class Activity:
 
 def _seconds(milliseconds: Iterable[NDArray[Any]]) -> Floats:
     """Clocks differ, so a duration can come out below zero."""
-    return np.maximum(np.concatenate([np.empty(0), *milliseconds]) / 1000, 0)
+    return np.concatenate([np.empty(0), *milliseconds]).clip(0) / 1000

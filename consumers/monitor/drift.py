@@ -20,7 +20,7 @@ log = logging.getLogger(__name__)
 MOST_ROWS = 4000
 """Of more rows than this at once, features are watched in a random sample."""
 HOLD_SECONDS = 900
-"""A detector starts afresh after a shift, so the shift is shown, and not logged again, this long."""
+"""A detector starts afresh after a drift, so it is shown, and not logged again, this long."""
 
 
 class Drift:

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
@@ -19,8 +20,8 @@ from stream_nb.events.rejection import Reason
 from stream_nb.grids import printable
 
 OUTCOMES = (
-    *("predicted", "abstained", "learned", "joined", "defaulted", "skipped"),
-    *("expired", "evicted", "replaced", "overruled"),
+    *("predicted", "abstained", "rejected", "skipped", "labelled", "joined", "learned"),
+    *("expired", "defaulted", "evicted", "replaced", "overruled"),
 )
 LISTED_CLASSES = 20
 LISTED_FEATURES = 20
@@ -64,18 +65,15 @@ class WorkerCollector(Collector):
 
     def _quality(self, scores: Mapping[str, Scores]) -> Iterator[Metric]:
         models = [((name, self._roles[name]), one) for name, one in scores.items()]
-        for name, about, read in (
-            ("accuracy", "Correct over scored, since the start", lambda s: s.accuracy),
-            ("balanced_accuracy", "The classes' mean recall", lambda s: s.balanced_accuracy),
-            ("log_loss", "Mean log loss, since the start", lambda s: s.log_loss),
-            ("rolling_accuracy", "Accuracy on the last 1,000 labels", lambda s: s.rolling.accuracy),
-            (
-                "rolling_balanced_accuracy",
-                "Mean recall on the last 1,000 labels",
-                lambda s: s.rolling.balanced_accuracy,
-            ),
-        ):
-            yield _gauge(name, about, "model role", ((*who, read(one)) for who, one in models))
+        for path, about in {
+            "accuracy": "Correct over scored, since the start",
+            "balanced_accuracy": "The classes' mean recall, since the start",
+            "log_loss": "Mean log loss, since the start",
+            "rolling.accuracy": "Accuracy on the last 1,000 labels",
+            "rolling.balanced_accuracy": "The classes' mean recall on the last 1,000 labels",
+        }.items():
+            rows = ((*who, attrgetter(path)(one)) for who, one in models)
+            yield _gauge(path.replace(".", "_"), about, "model role", rows)
         yield _gauge(
             "learning_curve_accuracy",
             "Accuracy of the predictions made between the previous point and this many events",
@@ -86,7 +84,6 @@ class WorkerCollector(Collector):
     def _partition_counts(self, owned: Mapping[str, Standing]) -> Iterator[Metric]:
         shards = owned.items()
         events = [(p, name, s.counts.get(name, 0)) for p, s in shards for name in OUTCOMES]
-        events += [(p, "rejected", sum(s.dead_letters.values())) for p, s in shards]
         yield _counter("events", "Events by what became of them", "partition outcome", events)
         letters = ((p, why.value, s.dead_letters.get(why, 0)) for p, s in shards for why in Reason)
         yield _counter("dead_letters", "Dead letters", "partition reason", letters)
@@ -143,7 +140,8 @@ class WorkerCollector(Collector):
             ("commit_seconds", "Time to commit a transaction", activity.commit_time),
         ):
             yield _histogram(name, about, histogram)
-        yield _counter("aborts", "Transactions that were given up", "", [[activity.aborts]])
+        about = "Times that Kafka was absent or refused"
+        yield _counter("interruptions", about, "", [[activity.interruptions]])
 
     def _worker(self) -> Iterator[Metric]:
         monitor = self._monitor
@@ -163,7 +161,8 @@ def _baselines(scores: Scores) -> Iterator[Metric]:
 
 def _classes(service: Scores, own: Scores) -> Iterator[Metric]:
     """The service's commonest classes are listed, so that all workers list the same."""
-    classes = sorted(service.per_class.items(), key=lambda item: -item[1].support)[:LISTED_CLASSES]
+    named = (item for item in service.per_class.items() if item[0] != OTHER)
+    classes = sorted(named, key=lambda item: -item[1].support)[:LISTED_CLASSES]
     for name, about in (
         ("precision", "How often this prediction was right"),
         ("recall", "How often this label was predicted"),

@@ -34,8 +34,9 @@ class Standing:
     @classmethod
     def of(cls, shard: Shard) -> Self:
         room, oldest = shard.waiting, shard.waiting.oldest()
+        labelled = shard.counts["learned"] - shard.counts["defaulted"]
         return cls(
-            dict(shard.counts),
+            {**shard.counts, "labelled": labelled, "rejected": shard.dead_letters.total()},
             dict(shard.dead_letters),
             {name: board.copy() for name, board in shard.scoreboards.items()},
             len(room),
@@ -87,6 +88,8 @@ class Monitor:
 
     def released(self, shard: str) -> None:
         """A shard is no longer this worker's. Its last standing counts until a newer is seen."""
+        self.ready = False  # until the next beat, since the model now lacks a part
+        self._open.batches = [work for work in self._open.batches if work.shard != shard]
         self._count_committed()
         self.drift.forget(shard)
         self.owned -= {shard}
@@ -109,10 +112,10 @@ class Monitor:
         self._publish()
 
     def aborted(self) -> None:
-        """What was processed since the last commit is void. Shards are `assigned` anew."""
+        """Kafka has failed. Uncommitted work is void, and shards will be `assigned` anew."""
         self._open = Transaction()
-        self._changed -= self.owned
-        self.activity.aborts += 1
+        self._changed.clear()
+        self.activity.interruptions += 1
 
     def checkpointed(self, shard: str, size: int, at: float) -> None:
         """An owned shard's latest checkpoint, be it written or restored."""
