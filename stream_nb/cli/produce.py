@@ -1,0 +1,78 @@
+"""`stream-nb produce`."""
+
+import time
+from contextlib import closing, suppress
+
+from rich.console import Console
+from rich.live import Live
+
+from consumers.kafka import Interrupted, connect
+from consumers.produce import Sender
+from consumers.produce import produce as send_rows
+from consumers.settings import Settings
+from stream_nb.cli.options import NO_READ_FLAGS, ReadFlags
+from stream_nb.cli.service import NO_FLAGS, ServiceFlags
+from stream_nb.errors import UserError
+from stream_nb.files.header import Fields
+from stream_nb.files.reader import Reader
+
+
+def produce(
+    files: list[str],
+    /,
+    *,
+    rate: float | None = None,
+    reading: ReadFlags = NO_READ_FLAGS,
+    flags: ServiceFlags = NO_FLAGS,
+) -> None:
+    """Send a file's rows to the input topic as events, keyed by their ids.
+
+    Parameters
+    ----------
+    files
+        Any files that replay reads, in order. "-" is standard input.
+    rate
+        Records a second. By default, as fast as the broker takes them.
+    """
+    settings = flags.load()
+    fields = Fields.of(settings.events, settings.engine.models.values())
+    reader = Reader(files, reading, fields, floats=True)
+    try:
+        with (
+            closing(connect(settings.kafka)) as cluster,
+            closing(Sender(cluster, settings.topics, rate)) as sender,
+        ):
+            _send(reader, sender, settings)
+    except Interrupted as error:
+        raise UserError(str(error)) from None
+
+
+def _send(reader: Reader, sender: Sender, settings: Settings) -> None:
+    """However it ends, say how much of the input is in the topic."""
+    console = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
+    started = time.monotonic()
+
+    def progress() -> str:
+        pace = sender.sent / max(time.monotonic() - started, 1e-3)
+        return f"{sender.sent:,} records to {sender.topic}, {pace:,.0f} a second"
+
+    try:
+        with Live(console=console, get_renderable=progress, transient=True):
+            send_rows(reader, sender, settings)
+    except KeyboardInterrupt:
+        sender.flush()
+        console.print(f"Interrupted after {progress()}.")
+        raise
+    except (UserError, Interrupted) as error:
+        if not sender.sent:
+            raise
+        with suppress(UserError, Interrupted):
+            sender.flush()
+        some = "" if sender.delivered == sender.sent else "at least "
+        fate = f"{some}the first {sender.delivered:,} records are in {sender.topic}"
+        raise UserError(f"{error} ({fate})") from None
+    remarks = reader.remarks
+    for remark in (*remarks.notes, *remarks.first_bad):
+        console.print(str(remark))
+    left_out = f" Bad rows left out: {remarks.bad:,}." if remarks.bad else ""
+    print(f"Sent {progress()}.{left_out}")
