@@ -55,7 +55,7 @@ class Follower:
             self.logs[state.number] = LogReader(max(named, firsts[state]))
         self.catch_up(cluster.offsets(states, LATEST, committed=True), pulse)
 
-    def catch_up(self, ends: Mapping[Partition, int], pulse: Pulse) -> None:
+    def catch_up(self, ends: Mapping[Partition, int], pulse: Pulse = lambda: None) -> None:
         """Read up to these offsets."""
 
         def take(timeout: float) -> dict[Partition, int]:

@@ -124,7 +124,7 @@ class LogReader:
 
     def distrust(self, damage: str) -> None:
         """The engine refused a dump, so nothing counts until the next checkpoint."""
-        self._in_step, self.damage = False, damage
+        self._in_step, self.damage, self.last = False, damage, None
 
     def _take(self, piece: pieces.Piece) -> None:
         whole = self._checkpoint_offset is not None

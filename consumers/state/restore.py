@@ -18,6 +18,17 @@ from stream_nb.errors import DamagedError, UserError
 Offsets = Literal["state", "group"]
 
 
+def log_loss(state: Partition, reader: LogReader, note: Note | None) -> Loss | None:
+    """What a log lacks that was read to its end, given the note that the group had before."""
+    repair = "go on with what can be read" if reader.last else "go on without what it had learned"
+    if reader.damage:
+        return Loss(f"the state in {state} is damaged: {reader.damage}", repair)
+    if note and note.sequence > reader.log.sequence:
+        found = f"{reader.log.sequence:,} of the group's {note.sequence:,} commits"
+        return Loss(f"the state in {state} is missing: it holds {found}", repair)
+    return None
+
+
 class Restore:
     """Makes owned shards of followed ones.
 
@@ -75,21 +86,17 @@ class Restore:
                 "Set kafka.group, or give this group a topic of its own in topics.state"
             )
         note = Note.of(self._group.get(self._layout.input(number)))
-        missing = note.sequence - reader.log.sequence if note else 0
-        if missing > 0:
-            reader.log.sequence += missing
-        if reader.damage or missing > 0:
-            how = f"is damaged: {reader.damage}" if reader.damage else "is missing"
-            kept = str(number) in self._follower.engine.shards
-            repair = "go on with what can be read" if kept else "go on without what it had learned"
-            self.losses.append(Loss(f"the state in {state} {how}", repair))
+        if loss := log_loss(state, reader, note):
+            self.losses.append(loss)
+        intact = not note or note.sequence <= reader.log.sequence
+        reader.log.sequence = max(reader.log.sequence, note.sequence if note else 0)
         if last and last.sources and last.sources[0][0].topic != self._layout.topics.input:
             cause = (
                 f"the state in {state} was learned from {last.sources[0][0].topic}, "
                 f"but topics.input is {self._layout.topics.input}"
             )
             self.losses.append(Loss(cause, "keep the model and read the new topic"))
-        return missing <= 0
+        return intact
 
     def _progress(self, source: Partition, last: Commit | None, intact: bool) -> Progress:
         stored = dict(last.sources).get(source) if last else None
@@ -100,10 +107,9 @@ class Restore:
                     f"the group's offset in {source} is {committed.offset}, "
                     f"but the model has read up to {offset}"
                 )
-                repair = f"go on from {offset} (or, with --offsets group, from {committed.offset})"
-                if self._prefer == "group":
-                    repair = f"go on from {committed.offset}"
-                self.losses.append(Loss(cause, repair))
+                chosen = committed.offset if self._prefer == "group" else offset
+                otherwise = f" (or, with --offsets group, from {committed.offset})"
+                self.losses.append(Loss(cause, f"go on from {chosen}", otherwise))
             if offset is None or not intact or self._prefer == "group":
                 offset = committed.offset
         if offset is None:

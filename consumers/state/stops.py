@@ -17,6 +17,7 @@ class Loss(NamedTuple):
 
     cause: str
     repair: str
+    otherwise: str = ""
 
     def stop(self) -> Stop:
-        return Stop(f"{self.cause}. To {self.repair}", "repair")
+        return Stop(f"{self.cause}. To {self.repair}{self.otherwise}", "repair")

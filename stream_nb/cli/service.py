@@ -11,6 +11,7 @@ from typing import Annotated, Literal
 
 from cyclopts import Parameter
 
+from consumers.kafka import Interrupted
 from consumers.kafka.settings import SECRET
 from consumers.settings import Settings, load_settings
 from stream_nb.errors import UserError
@@ -33,7 +34,9 @@ class ServiceFlags:
     bootstrap_servers: str | None = None
     group: str | None = None
     client: Literal["confluent", "kafka-python"] | None = None
-    set: Annotated[tuple[str, ...], Parameter(negative=(), consume_multiple=False)] = ()
+    set: Annotated[
+        tuple[str, ...], Parameter(negative=(), consume_multiple=False, show_default=False)
+    ] = ()
 
     def load(self) -> Settings:
         flags = dict(map(_assignment, self.set))
@@ -43,10 +46,12 @@ class ServiceFlags:
         return load_settings(self.config, flags)
 
     @contextmanager
-    def in_commands(self) -> Iterator[None]:
-        """Add these flags to the command that ends an error, so that it can be run as it stands."""
+    def explaining(self) -> Iterator[None]:
+        """Make an absent cluster one line. A command that ends an error gets these flags too."""
         try:
             yield
+        except Interrupted as interruption:
+            raise UserError(str(interruption)) from None
         except UserError as error:
             if not re.search(r": stream-nb [\w =.-]+$", str(error)):
                 raise

@@ -28,5 +28,5 @@ def worker(*, flags: ServiceFlags = NO_FLAGS) -> None:
     # A batch makes many short-lived objects and no cycles: don't search them for any.
     gc.freeze()
     gc.set_threshold(200_000)
-    with flags.in_commands(), serve(running.monitor, settings.http):
+    with flags.explaining(), serve(running.monitor, settings.http):
         running.run()

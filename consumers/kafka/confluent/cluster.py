@@ -3,9 +3,14 @@
 import time
 from collections.abc import Collection, Mapping
 from contextlib import closing
+from typing import Any
 
 from confluent_kafka import Consumer, IsolationLevel, KafkaError, KafkaException, TopicPartition
-from confluent_kafka.admin import AdminClient, ConfigResource, OffsetSpec
+from confluent_kafka.admin import (  # type: ignore[attr-defined]
+    AdminClient,
+    ConfigResource,
+    OffsetSpec,
+)
 from confluent_kafka.cimpl import NewPartitions, NewTopic
 
 from consumers.kafka.confluent.member import ConfluentMember
@@ -87,8 +92,8 @@ class ConfluentCluster:
     ) -> dict[Partition, int]:
         if not partitions:
             return {}
-        ends = {EARLIEST: OffsetSpec.earliest(), LATEST: OffsetSpec.latest()}
-        spec = ends.get(at) or OffsetSpec.for_timestamp(at)
+        ends: dict[int, Any] = {EARLIEST: OffsetSpec.earliest, LATEST: OffsetSpec.latest}
+        spec = ends[at]() if at in ends else OffsetSpec.for_timestamp(at)
         level = IsolationLevel.READ_COMMITTED if committed else IsolationLevel.READ_UNCOMMITTED
         with self._trying("look up offsets"):
             answers = self._admin.list_offsets(

@@ -1,0 +1,1 @@
+"""What an operator does to a service from outside: look at it, export it, rewrite its state."""

@@ -1,0 +1,90 @@
+"""Changing a stopped service's state: repair it, reset it, or import a model into it.
+
+Each joins the group as a worker would, so that one starting meanwhile fences it, and each
+writes all shards in one transaction.
+"""
+
+import math
+import time
+import uuid
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, closing, contextmanager
+
+import msgspec
+
+from consumers.kafka import Claim, Member, connect
+from consumers.settings import Settings
+from consumers.state.commit import Transactions
+from consumers.state.follower import Follower
+from consumers.state.restore import Offsets, Restore
+from consumers.state.stops import Loss
+from consumers.topics import prepare_topics
+from stream_nb.engine import Engine
+from stream_nb.engine.shard import StoredShard
+from stream_nb.errors import UserError
+from stream_nb.model.saved import SavedModels
+
+JOIN_SECONDS = 60
+
+
+def repair(settings: Settings, prefer: Offsets) -> list[Loss]:
+    """Accept each loss that stops a worker, and keep all else."""
+    with _rewriting(settings, prefer, bytes) as (_, losses):
+        return losses
+
+
+def replace_models(settings: Settings, saved: SavedModels | None) -> list[Loss]:
+    """Put saved models, or nothing, in place of all statistics and scores.
+
+    The group's position, the counts of events and the events that wait for a label all stay.
+    """
+    imported = Engine(settings.engine)
+    if saved:
+        imported.install("imported", saved)
+    with _rewriting(settings, "group", _without_models) as (engine, losses):
+        # Statistics merge, so it doesn't matter which shard holds them.
+        engine.shard("0").parts = imported.shard("imported").parts
+        return losses
+
+
+@contextmanager
+def _rewriting(
+    settings: Settings, prefer: Offsets, edit: Callable[[bytes], bytes]
+) -> Iterator[tuple[Engine, list[Loss]]]:
+    """Restore every shard, and commit what the block makes of them."""
+    kafka, engine = settings.kafka, Engine(settings.engine)
+    with ExitStack() as stack:
+        cluster = stack.enter_context(closing(connect(kafka)))
+        if members := len(cluster.group_members()):
+            raise UserError(
+                f"the group {kafka.group} has {members} running worker{'s' * (members > 1)}; stop "
+                f"all first. One that was killed counts for {kafka.session_timeout:g} s more"
+            )
+        layout = prepare_topics(cluster, settings.topics)
+        member = stack.enter_context(closing(cluster.member(settings.topics.input)))
+        claim = _claim_all(member, layout.shards)
+        follower = stack.enter_context(closing(Follower(cluster, layout, engine, edit=edit)))
+        follower.follow(range(layout.stored), member.poll)
+        restore = Restore(follower, kafka, member.poll, prefer)
+        shards = restore.run(claim, list(range(layout.stored)))
+        yield engine, restore.losses
+        for shard in shards:
+            shard.changed = True
+        identity = f"{kafka.group}-{uuid.uuid4().hex}"
+        with closing(Transactions(follower, member, kafka.group, identity)) as transactions:
+            transactions.commit(shards, math.inf)
+
+
+def _claim_all(member: Member, shards: int) -> Claim:
+    deadline = time.monotonic() + JOIN_SECONDS
+    while time.monotonic() < deadline:
+        member.poll()
+        if (claim := member.claim()) and len(claim.tenures) == shards:
+            return claim
+        time.sleep(0.02)
+    raise UserError("a worker has joined the group meanwhile; stop all workers, and try again")
+
+
+def _without_models(dump: bytes) -> bytes:
+    """The statistics are about to go, so it doesn't matter whether they fit the settings."""
+    return msgspec.msgpack.encode(msgspec.structs.replace(StoredShard.parse(dump), models={}))

@@ -1,0 +1,142 @@
+"""A service at a glance, from its group and its state topic."""
+
+import re
+import time
+from collections.abc import Iterator
+from contextlib import closing
+from dataclasses import dataclass
+
+from consumers.kafka import EARLIEST, LATEST, connect
+from consumers.settings import Settings
+from consumers.state.follower import Follower
+from consumers.state.log import Note
+from consumers.state.restore import log_loss
+from consumers.topics import find_topics
+from stream_nb.engine import Engine
+from stream_nb.evaluation.scoreboard import merge
+from stream_nb.grids import Grid, Gridded
+
+MEMBER_SUFFIX = re.compile(r"-[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$")
+
+
+@dataclass(frozen=True)
+class PartitionStatus:
+    """`lag` includes the late labels that the partition's owner has yet to read."""
+
+    partition: int
+    owner: str | None
+    offset: int | None
+    lag: int
+    checkpoint_age: float | None
+    learned: int
+    waiting: int
+    dead_letters: int
+    accuracy: float | None
+    problem: str | None
+
+
+@dataclass(frozen=True)
+class ModelStatus:
+    name: str
+    learned: int
+    scored: int
+    accuracy: float | None
+    rolling_accuracy: float | None
+    majority_baseline: float | None
+    repeat_baseline: float | None
+
+
+@dataclass(frozen=True, repr=False)
+class Status(Gridded):
+    """The champion is the first of the models."""
+
+    group: str
+    input: str
+    workers: int
+    partitions: list[PartitionStatus]
+    models: list[ModelStatus]
+
+    def grids(self) -> Iterator[Grid]:
+        rows = [
+            [
+                str(p.partition),
+                p.owner or "none",
+                *(f"{n:,}" for n in (p.lag, p.learned, p.waiting, p.dead_letters)),
+                "none" if p.checkpoint_age is None else f"{p.checkpoint_age:,.0f} s",
+                _percent(p.accuracy),
+            ]
+            for p in self.partitions
+        ]
+        header = ["", "Owner", "Lag", "Learned", "Waiting", "Rejected", "Checkpoint", "Accuracy"]
+        workers = f"{self.workers} worker{'s' * (self.workers != 1)}"
+        problems = "\n".join(p.problem for p in self.partitions if p.problem)
+        yield Grid(
+            f"Partitions of {self.input}: group {self.group}, {workers}", header, rows, problems, 2
+        )
+        rows = [
+            [
+                m.name + " (champion)" * (at == 0 and len(self.models) > 1),
+                f"{m.learned:,}",
+                *map(
+                    _percent,
+                    (m.accuracy, m.rolling_accuracy, m.majority_baseline, m.repeat_baseline),
+                ),
+            ]
+            for at, m in enumerate(self.models)
+        ]
+        header = ["", "Learned", "Accuracy", "Rolling", "Majority class", "Repeat last"]
+        yield Grid("Models, beside two baselines", header, rows)
+
+
+def read_status(settings: Settings) -> Status:
+    """It waits for no transaction, so it answers also when workers are stuck."""
+    with closing(connect(settings.kafka)) as cluster:
+        layout, engine = find_topics(cluster, settings.topics), Engine(settings.engine)
+        shards = range(layout.shards)
+        positions = cluster.group_positions(list(map(layout.input, shards)), stable=False)
+        with closing(Follower(cluster, layout, engine)) as follower:
+            follower.follow(range(layout.stored))
+        sources = [source for shard in shards for source in layout.sources(shard)]
+        firsts, ends = cluster.offsets(sources, EARLIEST), cluster.offsets(sources, LATEST)
+        members = cluster.group_members()
+    owners = {p: MEMBER_SUFFIX.sub("", name) for name, owned in members.items() for p in owned}
+
+    def of_partition(number: int) -> PartitionStatus:
+        reader, shard, source = (
+            follower.logs[number],
+            engine.shard(str(number)),
+            layout.input(number),
+        )
+        read = {where: at.offset for where, at in (reader.last.sources if reader.last else ())}
+        part = shard.parts[settings.model.name]
+        # While a worker runs, the group's note may be ahead of what can be read yet.
+        note = None if members else Note.of(positions.get(source))
+        loss = log_loss(layout.state(number), reader, note)
+        return PartitionStatus(
+            partition=number,
+            owner=owners.get(source),
+            offset=read.get(source),
+            lag=sum(max(ends[s] - read.get(s, firsts[s]), 0) for s in layout.sources(number)),
+            checkpoint_age=max(time.time() - reader.log.checkpoint_time, 0) if read else None,
+            learned=part.learner.statistics.learned,
+            waiting=len(shard.waiting),
+            dead_letters=shard.dead_letters.total(),
+            accuracy=part.scoreboard.scores().accuracy,
+            problem=loss.cause if loss else None,
+        )
+
+    partitions = list(map(of_partition, shards))
+    models = [_of_model(engine, name) for name in engine.settings.models]
+    return Status(settings.kafka.group, settings.topics.input, len(members), partitions, models)
+
+
+def _of_model(engine: Engine, name: str) -> ModelStatus:
+    parts = [shard.parts[name] for shard in engine.shards.values()]
+    scores = merge(part.scoreboard for part in parts)
+    learned = sum(part.learner.statistics.learned for part in parts)
+    shares = scores.accuracy, scores.rolling.accuracy
+    return ModelStatus(name, learned, scores.scored, *shares, *scores.baselines)
+
+
+def _percent(share: float | None) -> str:
+    return "-" if share is None else f"{share:.1%}"

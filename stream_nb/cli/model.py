@@ -1,0 +1,86 @@
+"""`stream-nb model export`, `import`, `reset` and `repair`."""
+
+from pathlib import Path
+from typing import Literal
+
+from cyclopts import App
+
+from consumers.admin.rewrite import repair, replace_models
+from consumers.admin.stored import export_models
+from consumers.state.stops import Loss
+from stream_nb.cli.service import NO_FLAGS, ServiceFlags
+from stream_nb.errors import MisfitError, UserError
+from stream_nb.model.saved import SavedModels
+
+model = App(name="model", help="Export, import, reset or repair the service's model.")
+
+
+@model.command(sort_key=0)
+def export(file: Path, /, *, flags: ServiceFlags = NO_FLAGS) -> None:
+    """Save the merged model and its challengers. Workers may be running.
+
+    Args:
+        file: For `inspect`, `predict`, `model import` and `stream_nb.load`.
+    """
+    with flags.explaining():
+        saved = export_models(flags.load())
+    saved.save(file)
+    print(f"Exported {_learned(saved)} to {file}")
+
+
+@model.command(name="import", sort_key=1)
+def import_(file: Path, /, *, flags: ServiceFlags = NO_FLAGS) -> None:
+    """Replace all that was learned with a saved model. Stop the workers first.
+
+    The group keeps its position, and events go on waiting for their labels.
+
+    Args:
+        file: From `replay --save`, `model export`, a periodic export or `save()`.
+    """
+    settings, saved = flags.load(), SavedModels.load(file)
+    try:
+        with flags.explaining():
+            _report(replace_models(settings, saved))
+    except MisfitError as misfit:
+        raise UserError(f"can't import {file}: {misfit}. Change [model] to match") from None
+    print(f"Imported {_learned(saved, settings.model.name)} into the group {settings.kafka.group}")
+
+
+@model.command(sort_key=2)
+def reset(*, flags: ServiceFlags = NO_FLAGS) -> None:
+    """Forget all that was learned, by challengers too. Stop the workers first.
+
+    The group keeps its position, and events go on waiting for their labels.
+    """
+    settings = flags.load()
+    with flags.explaining():
+        _report(replace_models(settings, None))
+    print(f"The group {settings.kafka.group} starts again with an empty model")
+
+
+@model.command(name="repair", sort_key=3)
+def repair_(
+    *, offsets: Literal["state", "group"] = "state", flags: ServiceFlags = NO_FLAGS
+) -> None:
+    """Accept a loss that has stopped the workers, and keep all else.
+
+    Args:
+        offsets: Which to go on from, if the group's offsets differ from those stored with the
+            model. The group's make it skip events, or predict and learn them again.
+    """
+    with flags.explaining():
+        losses = repair(flags.load(), offsets)
+    for loss in losses:
+        print(f"Accepted that {loss.cause}. Workers will {loss.repair}")
+    if not losses:
+        print("Nothing needed repair")
+
+
+def _report(losses: list[Loss]) -> None:
+    for loss in losses:
+        print(f"Accepted that {loss.cause}")
+
+
+def _learned(saved: SavedModels, name: str | None = None) -> str:
+    chosen = saved.choose(name if name in saved.models else None)
+    return f"a model that has learned {chosen.snapshot.learned:,} events"
