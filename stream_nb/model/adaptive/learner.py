@@ -1,22 +1,33 @@
 """The adaptive model's statistics and tracker, behind the plain model's interface."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Self, cast
 
 import numpy as np
 from msgspec.structs import replace
 
+from stream_nb.model import welford
 from stream_nb.model.adaptive import storage
-from stream_nb.model.adaptive.prequential import Shard, Workspace, predict_then_learn
+from stream_nb.model.adaptive.prequential import predict_then_learn
+from stream_nb.model.adaptive.reading import Tracker, Workspace
 from stream_nb.model.adaptive.tables import Tables
 from stream_nb.model.admission import Lesson
 from stream_nb.model.arrays import NO_CLASS, Codes, Floats, Indexes
 from stream_nb.model.batch import Batch, Cells, Steps
+from stream_nb.model.compiled import direct
+from stream_nb.model.decision import Rule
 from stream_nb.model.learner import Learner, Share
 from stream_nb.model.prequential import Forecast, Reasons
 from stream_nb.model.settings import ModelSettings
 from stream_nb.model.snapshot import Snapshot
 from stream_nb.model.state import PRIOR_SLOT
+
+LARGEST_INHERITANCE = 2**25
+"""A new shard copies no tracker whose model has more bytes, since every shard would."""
+
+_FIRST_ROW, _NO_REASONS = np.zeros(1, np.int64), Reasons.empty(0, 0, 0)
+_COMPILED: list[Callable[..., None]] = []
+"""The kernel's machine code, once one event has needed it."""
 
 
 class AdaptiveLearner(Learner):
@@ -26,10 +37,13 @@ class AdaptiveLearner(Learner):
         super().__init__(settings)
         self._tables = Tables.empty()
         self._shape = (0, 0, 0)
+        self._lender: Self | None = None
 
     @property
     def tables(self) -> Tables:
-        """The tracker, with room for all that the statistics hold."""
+        """Its own tracker, with room for all that the statistics hold."""
+        if self._lender:
+            self._copy_tracker(self._lender)
         statistics = self.statistics
         shape = len(statistics.keys), statistics.gaussians, len(statistics.classes)
         if shape != self._shape:
@@ -40,13 +54,27 @@ class AdaptiveLearner(Learner):
         self, lesson: Lesson, share: Share | None, forecast: Forecast, reasons: Reasons
     ) -> None:
         home = cast(Self, share.learner) if share else self
-        classes, own = self.statistics.classes, home.statistics
-        columns = np.array([own.columns.get(name, NO_CLASS) for name in classes], np.int32)
         slots = share.lesson.slots if share else lesson.slots
-        shard = Shard(home.tables, own.state, slots, columns, home is not self)
-        room = Workspace(np.empty(len(classes)), *np.zeros((2, len(own.classes))))
-        state = self.statistics.state
-        predict_then_learn(state, *lesson, shard, room, self.rule, forecast, reasons)
+        if lender := home._lender:
+            if (lesson.steps.labels == NO_CLASS).all():
+                home = lender
+            elif share and lender.statistics.nbytes > LARGEST_INHERITANCE:
+                home._lender = None
+            else:
+                home._copy_tracker(lender)
+            keys = self.statistics.keys
+            slots = home.statistics.find([keys[slot] for slot in lesson.slots.tolist()])
+        equipment = self._equipment(home, slots, int(np.diff(lesson.cells.starts).max(initial=0)))
+        predict_then_learn(self.statistics.state, *lesson, *equipment, forecast, reasons)
+        if share:
+            welford.learn(share.learner.statistics.state, *share.lesson)
+
+    def _equipment(self, home: Self, slots: Codes, cells: int) -> tuple[Tracker, Workspace, Rule]:
+        """What the kernel needs to use the tracker of `home`, on events of so many cells."""
+        tables, own, classes = home.tables, home.statistics, self.statistics.classes
+        columns = np.array([own.columns.get(name, NO_CLASS) for name in classes], np.int32)
+        room = Workspace.of(cells, own.gaussians, len(own.classes), len(classes))
+        return Tracker(tables, own.state.entries, slots, columns), room, self.rule
 
     def learn(self, lessons: Sequence[Lesson]) -> None:
         """Learn on one thread, since the order of events matters."""
@@ -65,39 +93,48 @@ class AdaptiveLearner(Learner):
         self._run_one(slots, values, column, weight)
 
     def _run_one(self, slots: Codes, values: Floats, column: int, weight: float) -> Forecast:
-        cells = Cells(np.array([0, len(slots)]), np.arange(len(slots), dtype=np.uint32), values)
+        size, classes = len(slots), len(self.statistics.classes)
+        cells = Cells(np.array([0, size]), np.arange(size, dtype=np.uint32), values)
         label, weights = np.array([column], np.int32), np.array([weight], np.float64)
-        steps = Steps(np.zeros(1, np.int64), np.array([column == NO_CLASS]), label, weights)
-        return self.run(Lesson(slots, cells, steps))[0]
+        steps = Steps(_FIRST_ROW, label == NO_CLASS, label, weights)
+        equipment, forecast = self._equipment(self, slots, size), Forecast.empty(1, classes)
+        arguments = self.statistics.state, slots, cells, steps, *equipment, forecast, _NO_REASONS
+        if not _COMPILED:
+            _COMPILED.append(direct(predict_then_learn, *arguments))
+        _COMPILED[0](*arguments)
+        return forecast
 
     def merge(self, other: Self) -> None:
         """Merge the statistics, and keep the tracker that has had more lessons."""
         super().merge(other)
         if other.tables.head["lessons"][0] > self.tables.head["lessons"][0]:
-            self.adopt(other)
+            self._copy_tracker(other)
 
     def adopt(self, shard: Self) -> None:
-        """Take a copy of the shard's tracker."""
-        theirs = shard.statistics
+        """Predict with the shard's tracker, and copy it only in order to learn or be saved."""
+        self._lender = shard if shard.statistics.learned else None
+
+    def _copy_tracker(self, other: Self) -> None:
+        tables, theirs = other.tables, other.statistics
         keys = theirs.keys[PRIOR_SLOT:]
-        packed = storage.pack(shard.tables, theirs, theirs.find(keys))
-        slots = self.statistics.add_keys(keys)
-        columns = self.statistics.add_classes(theirs.classes)
-        self._tables = Tables.empty().fitted(self.statistics)
+        packed = storage.pack(tables, theirs, np.arange(PRIOR_SLOT, len(theirs.keys)))
+        slots, columns = self.statistics.add_keys(keys), self.statistics.add_classes(theirs.classes)
+        self._tables, self._lender = Tables.empty().fitted(self.statistics), None
         rows = storage.check(packed, keys, len(columns))
-        storage.store(self.tables, self.statistics, slots, columns, rows)
+        storage.store(self._tables, self.statistics, slots, columns, rows)
 
     def snapshot(self, slots: Indexes | None = None) -> Snapshot:
-        every = np.arange(PRIOR_SLOT, len(self.statistics.keys))
-        local = storage.pack(self.tables, self.statistics, every if slots is None else slots)
-        return replace(super().snapshot(slots), local=local)
+        if not self.statistics.learned:
+            return super().snapshot(slots)
+        tables = self.tables
+        rows = np.arange(PRIOR_SLOT, len(self.statistics.keys)) if slots is None else slots
+        return replace(super().snapshot(slots), local=storage.pack(tables, self.statistics, rows))
 
     def restore(self, saved: Snapshot) -> Codes:
-        """A plain model's snapshot has no tracker, and leaves this one as it is."""
-        if not saved.local:
+        if not saved.learned:
             return super().restore(saved)
         rows = storage.check(saved.local, saved.keys, len(saved.classes))
         slots = super().restore(saved)
-        columns = np.arange(len(saved.classes), dtype=np.uint32)
-        storage.store(self.tables, self.statistics, slots, columns, rows)
+        self._lender = None
+        storage.store(self.tables, self.statistics, slots, slice(len(saved.classes)), rows)
         return slots

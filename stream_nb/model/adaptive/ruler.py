@@ -8,12 +8,10 @@ from stream_nb.model.adaptive.tables import EDGES
 from stream_nb.model.arrays import Records
 from stream_nb.model.compiled import inline
 
-CROWDED = 20.0
+CROWDED = 40.0
 """A bin with more hits than this is split."""
 HALVING = 256
 """Hits are halved after this many values."""
-WILD = 100.0
-"""How many times the usual range a reading must lie outside it to count as a fault."""
 
 
 @inline
@@ -28,15 +26,6 @@ def locate(ruler: Records, value: float) -> tuple[int, float]:
         return bin_, 0.5 if bin_ else -0.5
     within = (value - edges[bin_ - 1]) / (edges[bin_] - edges[bin_ - 1])
     return bin_, (bin_ - 1 + within) / (size - 1) - 0.5
-
-
-@inline
-def is_wild(ruler: Records, value: float) -> bool:
-    """Whether a value is absurdly far out. The outermost edges may be faults, so don't count."""
-    if ruler.size < 6:
-        return False
-    low, high = ruler.edges[1], ruler.edges[ruler.size - 2]
-    return bool(max(low - value, value - high) > WILD * (high - low))
 
 
 @inline
@@ -85,5 +74,5 @@ def _merge_quietest(ruler: Records, bins: Records) -> None:
 @inline
 def _copy_bin(ruler: Records, bins: Records, source: int, target: int) -> None:
     ruler.hits[target] = ruler.hits[source]
-    for column in range(len(bins)):
-        bins[column, target] = bins[column, source]
+    for column in range(bins.shape[1]):
+        bins[target, column] = bins[source, column]

@@ -7,16 +7,66 @@ import numpy as np
 from numpy.typing import NDArray
 
 from stream_nb.errors import DamagedError
-from stream_nb.model.adaptive.tables import EDGES, Tables
+from stream_nb.model.adaptive.prototypes import FIRST_TRUST
+from stream_nb.model.adaptive.tables import EDGES, NEAR, PROTOTYPES, Tables
 from stream_nb.model.adaptive.training import forget_class
 from stream_nb.model.arrays import Codes, Indexes
 from stream_nb.model.keys import SEPARATOR, Kind
-from stream_nb.model.snapshot import unpack
+from stream_nb.model.snapshot import LARGEST, LATEST, unpack
 from stream_nb.model.state import FEATURE, TOKEN
 from stream_nb.model.statistics import Statistics
 
-SIGNED = ("lead", "value", "excess", "mean", "log_height", "edges")
-"""Every other field is a count, a share or a square."""
+RANGES: dict[str, tuple[float, float]] = {
+    **dict.fromkeys(("mean", "excess", "centres"), (-1.001, 1.001)),
+    **dict.fromkeys(("value", "lead", "log_height"), (-1e9, 1e9)),
+    "edges": (-1e101, 1e101),
+    "mean_weight": (0, LARGEST),
+    "size": (0, EDGES),
+    "placed": (0, PROTOTYPES),
+}
+"""What the kernels can safely run on. Every other field is a count, a share or a square."""
+
+
+def pack(tables: Tables, statistics: Statistics, slots: Indexes | Codes) -> dict[str, bytes]:
+    """What the tracker knows of these slots."""
+    places = _places(statistics, slots, slice(len(statistics.classes)))
+    return {name: _opaque(getattr(tables, name))[at].tobytes() for name, at in places.items()}
+
+
+def check(packed: Mapping[str, bytes], keys: Sequence[str], classes: int) -> Tables:
+    """The packed rows of these keys, unless they are damaged."""
+    tokens = sum(SEPARATOR in key for key in keys)
+    numbers = sum(key[:1] == Kind.GAUSSIAN for key in keys)
+    shapes = {
+        "head": (1,),
+        "classes": (classes,),
+        "trust": (len(keys) - tokens, 4),
+        "marks": (tokens, classes),
+        "rulers": (numbers,),
+        "bins": (numbers, EDGES + 2, classes),
+        "bells": (numbers, 2, classes),
+        "centres": (numbers, classes, PROTOTYPES),
+    }
+    tables = {
+        name: unpack(packed.get(name, b""), like.dtype, *shapes[name])
+        for name, like in Tables.empty()._asdict().items()
+    }
+    rows = Tables(**tables)
+    if not (all(map(_is_in_range, tables, rows)) and _is_consistent(rows)):
+        raise DamagedError("one of its adaptive tables holds an impossible number")
+    return rows
+
+
+def store(
+    tables: Tables, statistics: Statistics, slots: Codes, columns: Codes | slice, rows: Tables
+) -> None:
+    """Overwrite these slots and classes with checked rows."""
+    # A restart changes every row, but a commit holds only those that were learned since.
+    restarted = tables.classes["restarts"][columns] < rows.classes["restarts"]
+    for column in np.arange(len(tables.classes))[columns][restarted].tolist():
+        forget_class(tables, column)
+    for name, at in _places(statistics, slots, columns).items():
+        _opaque(getattr(tables, name))[at] = _opaque(getattr(rows, name))
 
 
 def _places(
@@ -27,8 +77,10 @@ def _places(
     is_token = entries["role"] == TOKEN
     links = entries["link"][entries["role"] == FEATURE]
 
-    def by_class(rows: NDArray[Any]) -> tuple[Any, ...]:
-        return (rows, columns) if isinstance(columns, slice) else np.ix_(rows, columns)
+    def by_class(rows: NDArray[Any], *between: int) -> tuple[Any, ...]:
+        if isinstance(columns, slice):
+            return rows, *map(slice, between), columns
+        return np.ix_(rows, *map(np.arange, between), columns)
 
     return {
         "head": slice(None),
@@ -36,7 +88,9 @@ def _places(
         "trust": slots[~is_token],
         "marks": by_class(slots[is_token]),
         "rulers": links,
-        **dict.fromkeys(("bins", "bells", "slopes"), by_class(links)),
+        "bins": by_class(links, EDGES + 2),
+        "bells": by_class(links, 2),
+        "centres": by_class(links),
     }
 
 
@@ -45,47 +99,21 @@ def _opaque(table: NDArray[Any]) -> NDArray[Any]:
     return table.view(f"V{table.itemsize}")
 
 
-def pack(tables: Tables, statistics: Statistics, slots: Indexes | Codes) -> dict[str, bytes]:
-    """What the tracker knows of these slots."""
-    places = _places(statistics, slots, slice(len(statistics.classes)))
-    return {name: _opaque(getattr(tables, name))[at].tobytes() for name, at in places.items()}
+def _is_in_range(name: str, table: NDArray[Any]) -> bool:
+    fields = {field: table[field] for field in table.dtype.names or ()} or {name: table}
+    for field, numbers in fields.items():
+        least, most = RANGES.get(field, (0, LATEST))
+        if numbers.size and not least <= float(numbers.min()) <= float(numbers.max()) <= most:
+            return False
+    return True
 
 
-def check(packed: Mapping[str, bytes], keys: Sequence[str], classes: int) -> Tables:
-    """The packed rows of these keys, if the kernels can safely run on them."""
-    tokens = sum(SEPARATOR in key for key in keys)
-    numbers = sum(key[:1] == Kind.GAUSSIAN for key in keys)
-    sizes = [(1,), (classes,), (len(keys) - tokens,), (tokens, classes), (numbers,)]
-    sizes += [(numbers, classes)] * 3
-    rows = Tables._make(
-        unpack(packed.get(name, b""), like.dtype, *size, *like.shape[len(size) :])
-        for name, like, size in zip(Tables._fields, Tables.empty(), sizes, strict=True)
+def _is_consistent(rows: Tables) -> bool:
+    edges, head = rows.rulers["edges"], rows.head[0]
+    unused = np.arange(1, EDGES + 1) >= rows.rulers["size"][:, None]
+    return bool(
+        ((edges[:, 1:] > edges[:, :-1]) | unused).all()
+        and (head["returns"] == 0 or np.count_nonzero(rows.classes["last"]) > 1)
+        and abs(head["value"]) <= 10
+        and (rows.trust["value"][:, NEAR] > -FIRST_TRUST).all()
     )
-    if not (all(map(_is_possible, rows)) and _are_rulers(rows.rulers)):
-        raise DamagedError("one of its adaptive tables holds an impossible number")
-    return rows
-
-
-def _is_possible(table: NDArray[Any]) -> bool:
-    return all(
-        np.isfinite(table[field]).all() and (field in SIGNED or (table[field] >= 0).all())
-        for field in table.dtype.names or ()
-    )
-
-
-def _are_rulers(rulers: NDArray[Any]) -> bool:
-    edges, sizes = rulers["edges"], rulers["size"]
-    unused = np.arange(1, EDGES + 1) >= sizes[:, None]
-    return bool((sizes <= EDGES).all() and ((edges[:, 1:] > edges[:, :-1]) | unused).all())
-
-
-def store(
-    tables: Tables, statistics: Statistics, slots: Codes, columns: Codes, rows: Tables
-) -> None:
-    """Overwrite these slots and classes with checked rows."""
-    # A restart changes every row, but a commit holds only those that were learned since.
-    restarts = tables.classes["restarts"][columns]
-    for column in columns[restarts < rows.classes["restarts"]].tolist():
-        forget_class(tables, column)
-    for name, at in _places(statistics, slots, columns).items():
-        _opaque(getattr(tables, name))[at] = _opaque(getattr(rows, name))

@@ -1,41 +1,49 @@
-"""The tracker's arrays. Zero always means that nothing has been learned."""
+"""The tracker's arrays. Zero always means that nothing has been learned.
+
+The record types are part of the stored state: changing one needs a new format version.
+"""
 
 from typing import NamedTuple, Self
 
 import numpy as np
+from numpy.typing import NDArray
 
 from stream_nb.model.arrays import Records
 from stream_nb.model.statistics import Statistics, grown
 
 EDGES = 23
 """The most edges that a number's ruler keeps. One more fits, between a split and a merge."""
+PROTOTYPES = 8
+"""How many typical events each class keeps."""
 
-# A cell gives each class three kinds of evidence. The first two are also the speeds of forgetting.
-FAST, SLOW, RECENT = range(3)
+# The kinds of evidence that a feature gives. The first two are also the speeds of forgetting.
+FAST, SLOW, RECENT, NEAR = range(4)
+
+_LEARNED = [("value", "<f4"), ("squares", "<f4")]
+WEIGHT = np.dtype(_LEARNED)
+"""A learned number, and the recent sum of its squared gradients."""
 
 HEAD = np.dtype(
     [
-        ("lessons", "<f8"),
+        ("lessons", "<i8"),
+        ("returns", "<i8"),  # how often the label has changed to one that was seen before
         ("mean_weight", "<f8"),
         ("lead", "<f8"),  # the log of how much likelier than the plain model it found recent labels
+        *_LEARNED,  # the log of the factor on the plain model's log odds
     ]
 )
 CLASS = np.dtype(
     [
-        ("lessons", "<f8"),
-        ("fast_share", "<f8"),
-        ("slow_share", "<f8"),
-        ("alarm", "<f8"),  # how far below chance this class's recent events were predicted
-        ("restarts", "<f8"),
+        ("last", "<i8"),  # the number of its latest lesson
+        ("restarts", "<i8"),
+        ("alarm", "<f8"),  # how far below chance its recent events were predicted
+        ("shares", "<f8", 2),  # of recent labels, by speed
+        ("placed", "<i8"),  # prototypes in use
+        ("uses", "<f8", PROTOTYPES),
     ]
 )
-WEIGHT = np.dtype([("value", "<f4"), ("squares", "<f4")])
 MARK = np.dtype(
-    [
-        ("value", "<f4"),
-        ("squares", "<f4"),
-        ("excess", "<f4"),  # the class's recent share of this token or bin, less its overall share
-    ]
+    [*_LEARNED, ("excess", "<f4")]  # the class's recent share here, less its share of all labels
 )
 BELL = np.dtype(
     [(name, "<f4") for name in ("count", "mean", "variance", "precision", "log_height")]
@@ -46,16 +54,16 @@ RULER = np.dtype(
 
 
 class Tables(NamedTuple):
-    """Rows and columns are those of the shard's statistics, with room to spare."""
+    """Slots, numbers and classes are those of the shard's statistics, with room to spare."""
 
     head: Records
     classes: Records  # by class
-    trust: Records  # by slot of the prior, a number or a group; then by kind of evidence
+    trust: Records  # by slot of a number, a group or the prior (the whole event), then kind
     marks: Records  # by slot of a token, then class
     rulers: Records  # by number
-    bins: Records  # by number, class, then bin
-    bells: Records  # by number, class, then speed
-    slopes: Records  # by number, then class
+    bins: Records  # marks by number, bin, then class
+    bells: Records  # by number, speed, then class
+    centres: NDArray[np.float32]  # ranks by number, class, then prototype
 
     @classmethod
     def empty(cls) -> Self:
@@ -63,12 +71,12 @@ class Tables(NamedTuple):
         return cls(
             head=np.zeros(1, HEAD),
             classes=np.zeros(0, CLASS),
-            trust=np.zeros((0, 3), WEIGHT),
+            trust=np.zeros((0, 4), WEIGHT),
             marks=np.zeros((0, 0), MARK),
             rulers=np.zeros(0, RULER),
-            bins=np.zeros((0, 0, EDGES + 2), MARK),
-            bells=np.zeros((0, 0, 2), BELL),
-            slopes=np.zeros((0, 0), WEIGHT),
+            bins=np.zeros((0, EDGES + 2, 0), MARK),
+            bells=np.zeros((0, 2, 0), BELL),
+            centres=np.zeros((0, 0, PROTOTYPES), np.float32),
         )
 
     def fitted(self, statistics: Statistics) -> Self:
@@ -81,7 +89,14 @@ class Tables(NamedTuple):
             grown(self.trust, slots),
             grown(self.marks, slots, classes),
             grown(self.rulers, numbers),
-            grown(self.bins, numbers, classes),
-            grown(self.bells, numbers, classes),
-            grown(self.slopes, numbers, classes),
+            grown(self.bins, numbers, EDGES + 2, classes),
+            grown(self.bells, numbers, 2, classes),
+            grown(self.centres, numbers, classes),
         )
+
+
+def size_in_bytes(slots: int, numbers: int, classes: int) -> int:
+    """How much memory tables of this shape need."""
+    per_class = (EDGES + 2) * MARK.itemsize + 2 * BELL.itemsize + 4 * PROTOTYPES
+    per_slot = 4 * WEIGHT.itemsize + classes * MARK.itemsize
+    return (slots + numbers) * per_slot + numbers * (RULER.itemsize + classes * per_class)

@@ -1,0 +1,100 @@
+"""Reading an event: where the tracker keeps what it knows of each cell."""
+
+import math
+from typing import NamedTuple, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from stream_nb.model.adaptive.ruler import locate
+from stream_nb.model.adaptive.tables import PROTOTYPES, Tables
+from stream_nb.model.arrays import Classes, Codes, Floats, Indexes, Records
+from stream_nb.model.batch import Cells
+from stream_nb.model.compiled import inline
+from stream_nb.model.state import FEATURE, TOKEN, State
+
+LOUDEST = 8.0
+"""The most that a repeated token counts."""
+
+READING = np.dtype(
+    [
+        ("cell", "u8"),
+        ("slot", "u4"),
+        ("group", "u4"),  # a number's own slot, or a token's group
+        ("link", "u4"),  # a number's row
+        ("bin", "u4"),
+        ("rank", "f8"),
+        ("strength", "f8"),  # how much it counts: 0 until its feature has had two values
+    ]
+)
+
+
+class Tracker(NamedTuple):
+    """A shard's tables, and where a lesson's codes and the model's classes are in them."""
+
+    tables: Tables
+    entries: Records
+    slots: Codes
+    columns: Classes  # NO_CLASS where the shard lacks the class
+
+
+class Workspace(NamedTuple):
+    """What scoring an event works out, kept for learning it. Classes are the shard's."""
+
+    plain: Floats  # the plain model's probabilities, by the model's classes
+    readings: Records
+    scores: Floats  # then probabilities, then errors
+    log_shares: Floats  # by speed, then class
+    rings: Floats  # the bells' evidence by number, speed, then class
+    distances: NDArray[np.float32]  # by class, then prototype
+    nearest: Indexes  # by class
+
+    @classmethod
+    def of(cls, cells: int, numbers: int, classes: int, model_classes: int) -> Self:
+        """Room for an event of so many cells."""
+        return cls(
+            np.empty(model_classes),
+            np.empty(cells, READING),
+            np.empty(classes),
+            np.empty((2, classes)),
+            np.empty((numbers, 2, classes)),
+            np.empty((classes, PROTOTYPES), np.float32),
+            np.empty(classes, np.int64),
+        )
+
+
+@inline
+def read(
+    state: State, slots: Codes, tracker: Tracker, cells: Cells, row: int, readings: Records
+) -> int:
+    """Write a reading for each cell that holds anything that the shard keeps, and count them."""
+    count = 0
+    for cell in range(cells.starts[row], cells.starts[row + 1]):
+        code, value = cells.codes[cell], cells.values[cell]
+        entry, reading = tracker.entries[tracker.slots[code]], readings[count]
+        reading.cell, reading.slot = cell, tracker.slots[code]
+        if entry.role == FEATURE and not math.isnan(value):
+            ruler = tracker.tables.rulers[entry.link]
+            reading.group, reading.link, reading.strength = reading.slot, entry.link, ruler.size > 1
+            reading.bin, reading.rank = locate(ruler, value)
+            count += 1
+        elif entry.role == TOKEN and value > 0:
+            varies = state.entries[state.entries[slots[code]].link].size > 1
+            reading.group = entry.link
+            reading.strength = varies * (1.0 if value == 1 else min(math.log2(1 + value), LOUDEST))
+            count += 1
+    return count
+
+
+@inline
+def is_number(reading: Records) -> bool:
+    """Whether it is a number's reading, not a token's."""
+    return bool(reading.group == reading.slot)
+
+
+@inline
+def mark_of(tables: Tables, reading: Records, column: int) -> Records:
+    """What a class has learned of a token, or of a number's bin."""
+    if is_number(reading):
+        return tables.bins[reading.link, reading.bin, column]
+    return tables.marks[reading.slot, column]

@@ -1,0 +1,30 @@
+"""Learned weights, which follow the log loss downhill."""
+
+import math
+
+from stream_nb.model.arrays import Records
+from stream_nb.model.compiled import inline
+
+NEGLIGIBLE = 1e-12
+"""A smaller number is stored as zero, since processors are slow on those near underflow."""
+DOUBT = 0.02
+"""Added to a probability before its log is taken, which bounds what one event can prove."""
+
+
+def rate_of(half_life: float) -> float:
+    """How far an average moves towards each value, if a value weighs half after so many more."""
+    return float(1 - 0.5 ** (1 / half_life))
+
+
+@inline
+def flushed(number: float) -> float:
+    """The number, or zero if it is negligible."""
+    return number if abs(number) > NEGLIGIBLE else 0.0
+
+
+@inline
+def descend(weight: Records, gradient: float, step: float) -> None:
+    """AdaGrad (Duchi, Hazan and Singer, 2011), with a sum that leaks so that it never stalls."""
+    squares = weight.squares * 0.998 + gradient * gradient
+    weight.squares = flushed(squares)
+    weight.value += step * gradient / math.sqrt(squares + 0.2)
