@@ -27,9 +27,15 @@ class BadRow(NamedTuple):
     source: str
     line: int
     message: str
+    unit: str = "line"
+
+    @property
+    def place(self) -> str:
+        """Where it is, as far as that is known."""
+        return f"{self.source}, {self.unit} {self.line}" if self.line >= 0 else self.source
 
     def __str__(self) -> str:
-        return f"{self.source}, line {self.line}: {self.message}"
+        return f"{self.place}: {self.message}"
 
 
 @dataclass

@@ -45,17 +45,22 @@ class Fields:
 
     known: tuple[str, ...] = ()
     verbatim: tuple[str, ...] = ()
+    all_verbatim: bool = False
 
     @classmethod
-    def of(cls, events: "EventSettings", models: Iterable["ModelSettings"]) -> Self:
-        """The names that these settings use."""
-        known = [*(events.include or ()), *events.ignore, *events.ranges]
+    def of(
+        cls, events: "EventSettings", models: Iterable["ModelSettings"], also: Iterable[str] = ()
+    ) -> Self:
+        """The names that these settings use, and any others that are known."""
+        known = [*events.include, *events.ignore, *events.ranges, *also]
         verbatim = [events.label, events.id]
         prefix = f"{events.features}." if events.features else ""
+        every = False
         for model in models:
             known += [*model.counts, *model.bins]
+            every |= model.default_kind == "categorical"
             verbatim += [prefix + name for name in (*model.categorical, *model.text)]
-        return cls(tuple(known), tuple(verbatim))
+        return cls(tuple(known), tuple(verbatim), every)
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -64,7 +69,8 @@ class Fields:
 
     def keeps(self, column: str) -> bool:
         """Whether a column's text must stay as written. A name covers what is under it."""
-        return any(column == name or column.startswith(f"{name}.") for name in self.verbatim)
+        covers = (column == name or column.startswith(f"{name}.") for name in self.verbatim)
+        return self.all_verbatim or any(covers)
 
 
 @dataclass

@@ -13,9 +13,9 @@ import polars as pl
 
 from stream_nb.files.chunk import Chunk
 from stream_nb.files.header import Context
+from stream_nb.files.numbers import as_floats, in_range
 from stream_nb.files.text import Blocks
 
-LARGEST = 1e100
 LONGEST_RECORD = 1 << 20
 WIDEST_PATTERN = 2000
 
@@ -142,22 +142,15 @@ class LineParser:
         if self.numeric:
             with suppress(pl.exceptions.ComputeError):
                 frame = self._read(data, self.numeric)
-                if all(_in_range(frame[name]) for name in self.numeric):
+                if all(in_range(frame[name]) for name in self.numeric):
                     return frame
         frame = self._read(data, [])
         self.numeric = self._numeric(frame.select(self.numeric))
         return frame
 
     def _numeric(self, frame: pl.DataFrame) -> list[str]:
-        numbers = frame.cast(pl.Float64, strict=False)
-        return [
-            name
-            for name in self.dialect.names
-            if name in frame.schema
-            and not self.context.fields.keeps(name)
-            and numbers[name].null_count() == frame[name].null_count()
-            and _in_range(numbers[name])
-        ]
+        schema = as_floats(frame, self.context.fields).schema
+        return [name for name in self.dialect.names if schema.get(name) == pl.Float64]
 
     def _read(self, data: bytes, numeric: list[str]) -> pl.DataFrame:
         dialect = self.dialect
@@ -180,16 +173,6 @@ def text_frame(names: list[str], rows: list[list[str]]) -> pl.DataFrame:
             name: pl.Series([cell or None for cell in cells], dtype=pl.String)
             for name, cells in zip(names, columns, strict=True)
         }
-    )
-
-
-def _in_range(column: pl.Series) -> bool:
-    """Whether these are all numbers as text too, which "inf" and the id "12e456" are not."""
-    low, high = column.nan_min(), column.nan_max()
-    return (
-        not isinstance(low, float)
-        or not isinstance(high, float)
-        or (low >= -LARGEST and high <= LARGEST)
     )
 
 

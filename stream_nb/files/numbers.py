@@ -3,8 +3,9 @@
 import numpy as np
 import polars as pl
 
+from stream_nb.events.values import LARGEST
 from stream_nb.files.chunk import Chunk
-from stream_nb.files.header import Context
+from stream_nb.files.header import Context, Fields
 
 GAP = " \u00a0\u202f'"
 PLAIN = r"^\s*[-+]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?\s*$"
@@ -17,6 +18,28 @@ def _written_with(decimal: str, thousands: str) -> str:
 
 
 STYLES = {"comma": _written_with(",", "."), "point": _written_with(".", ",")}
+
+
+def as_floats(frame: pl.DataFrame, fields: Fields) -> pl.DataFrame:
+    """The frame with Float64 for each text column in which that changes no value's meaning."""
+    texts = [c for c in frame if c.dtype == pl.String and not fields.keeps(c.name)]
+    likely = [c for c in texts if _are_numbers(c[:1].cast(pl.Float64, strict=False), c[:1])]
+    numbers = pl.DataFrame(likely).cast(pl.Float64, strict=False)
+    return frame.with_columns(c for c in numbers if _are_numbers(c, frame[c.name]))
+
+
+def _are_numbers(numbers: pl.Series, texts: pl.Series) -> bool:
+    return numbers.null_count() == texts.null_count() and in_range(numbers)
+
+
+def in_range(column: pl.Series) -> bool:
+    """Whether these are all numbers as text too, which "inf" and the id "12e456" are not."""
+    low, high = column.nan_min(), column.nan_max()
+    return (
+        not isinstance(low, float)
+        or not isinstance(high, float)
+        or (low >= -LARGEST and high <= LARGEST)
+    )
 
 
 class NumberStyles:

@@ -32,11 +32,21 @@ Rows = pl.DataFrame | list[dict[str, Any]]
 
 
 class Predictions(NamedTuple):
-    """For each row the index of its class (-1: none), and probabilities (NaN: none)."""
+    """For each row the index of its class (-1: none), and how many of the classes it knew."""
 
     classes: Sequence[str]
     predicted: NDArray[np.integer]
     probabilities: NDArray[np.float64]
+    known: NDArray[np.integer]
+
+
+def check_writable(path: str | os.PathLike[str]) -> None:
+    """Refuse a path at which no file can be made."""
+    target = Path(path).resolve()
+    if target.is_dir():
+        raise UserError(f"cannot write {path}: it is a folder")
+    if not (target.exists() or target.parent.is_dir()):
+        raise UserError(f"cannot write {path}: there is no folder {Path(path).parent}")
 
 
 @contextmanager
@@ -50,9 +60,8 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[IO[bytes]]:
         with target.open("wb") as device:
             yield device
     else:
+        check_writable(path)
         target = target.resolve()
-        if not target.parent.is_dir():
-            raise UserError(f"cannot write {path}: there is no folder {target.parent}")
         with tempfile.TemporaryDirectory(prefix=".writing-", dir=target.parent) as folder:
             draft = Path(folder, target.name)
             with xopen(draft, "wb", threads=0) as stream:
@@ -100,7 +109,7 @@ class Writer:
         if isinstance(rows, pl.DataFrame):
             rows = rows.rename(self._spelling, strict=False)
         self._format = self._format or ("jsonl" if isinstance(rows, list) else "csv")
-        classes, predicted, probabilities = predictions
+        classes, predicted, probabilities, known = predictions
         chosen = pl.Series([*classes, None], dtype=pl.String)[predicted % (len(classes) + 1)]
         if self._format == "jsonl":
             self._write_json(
@@ -113,8 +122,8 @@ class Writer:
             rows = _flat(rows if isinstance(rows, list) else rows.to_dicts())
         self._schema = pl.concat([self._schema, rows.clear()], how="diagonal_relaxed")
         self._classes.update(classes)
-        added = {"\n": chosen} | {
-            f"\n\n{name}": pl.Series(column, nan_to_null=True)
+        added = {"\n": chosen, "\r": pl.Series(known > 0)} | {
+            f"\n\n{name}": pl.Series(column)
             for name, column in zip(classes, probabilities.T, strict=True)
         }
         part = pl.DataFrame(rows.to_dict() | added)
@@ -134,11 +143,18 @@ class Writer:
             **dict.fromkeys(names, pl.Float64),
             "\n": pl.String,
         }
+        shares = [
+            pl.when("\r").then(pl.nth(at).fill_null(0))
+            for at in range(len(schema) - len(self._classes), len(schema))
+        ]
         parts = (
             pl.concat(
                 [pl.LazyFrame(schema=schema), pl.scan_ipc(self._folder / str(part), glob=False)],
                 how="diagonal_relaxed",
-            ).rename(names)
+            )
+            .with_columns(shares)
+            .drop("\r")
+            .rename(names)
             for part in range(self._parts)
         )
         if self._format == "parquet":
@@ -157,19 +173,15 @@ class Writer:
     def _write_json(
         self, rows: list[dict[str, Any]], chosen: pl.Series, predictions: Predictions
     ) -> None:
-        classes, _, probabilities = predictions
-        known = (np.nansum(probabilities, axis=1) > 0).tolist()
+        classes, _, probabilities, known = predictions
+        columns = rows, chosen.to_list(), probabilities.tolist(), known.tolist()
         lines = [
             {
                 **row,
                 _unused("prediction", row): name,
-                _unused("probabilities", row): dict(zip(classes, shares, strict=True))
-                if any_
-                else {},
+                _unused("probabilities", row): dict(zip(classes, shares[:count], strict=False)),
             }
-            for row, name, shares, any_ in zip(
-                rows, chosen, probabilities.tolist(), known, strict=True
-            )
+            for row, name, shares, count in zip(*columns, strict=True)
         ]
         self._stream.write(msgspec.json.Encoder().encode_lines(lines))
 

@@ -10,13 +10,13 @@ from stream_nb.files.writer import Predictions, write_predictions
 
 def write(path, *parts):
     with write_predictions(path) as writer:
-        for rows, classes, predicted, probabilities in parts:
-            writer.write(rows, Predictions(classes, np.array(predicted), np.array(probabilities)))
+        for rows, classes, *columns in parts:
+            writer.write(rows, Predictions(classes, *map(np.array, columns)))
 
 
 PARTS = (
-    (pl.DataFrame({"zip": ["007", "008"]}), ["b"], [-1, 0], [[np.nan], [1.0]]),
-    ([{"zip": "009", "more": {"n": 1}}], ["b", "a"], [1], [[0.25, 0.75]]),
+    (pl.DataFrame({"zip": ["007", "008"]}), ["b"], [-1, 0], [[0.0], [1.0]], [0, 1]),
+    ([{"zip": "009", "more": {"n": 1}}], ["b", "a"], [1], [[0.25, 0.75]], [2]),
 )
 
 
@@ -34,7 +34,7 @@ def test_a_table_has_every_class_and_field(tmp_path, name):
         "zip": ["007", "008", "009"],
         "more": [None, None, '{"n":1}'],
         "prediction": [None, "b", "a"],
-        "probability_a": [None, None, 0.75],
+        "probability_a": [None, 0.0, 0.75],
         "probability_b": [None, 1.0, 0.25],
     }
 
@@ -48,7 +48,7 @@ def test_json_lines(tmp_path):
 
 def test_values_stay_text_in_a_spreadsheet(tmp_path):
     rows = pl.DataFrame({"=head": ["=1+1", "-2.5", "@x"], "prediction": ["a", "b", " +c"]})
-    write(tmp_path / "out.csv", (rows, ["=c"], [0, 0, 0], [[1.0]] * 3))
+    write(tmp_path / "out.csv", (rows, ["=c"], [0, 0, 0], [[1.0]] * 3, [1] * 3))
     assert (tmp_path / "out.csv").read_text().splitlines() == [
         "'=head,prediction,prediction_,probability_=c",
         "'=1+1,a,'=c,1.0",

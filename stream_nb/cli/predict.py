@@ -1,0 +1,43 @@
+"""`stream-nb predict`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from cyclopts import Parameter
+
+from stream_nb import replay as history
+from stream_nb.cli.options import NO_READ_FLAGS, ReadFlags
+from stream_nb.cli.trial import errors, progress_bar
+from stream_nb.errors import UserError
+from stream_nb.grids import printable
+from stream_nb.replay.feed import refuse_overwriting
+
+
+def predict(
+    model: Path,
+    /,
+    *files: str,
+    predictions: Annotated[str, Parameter(alias=("--output", "-o"), show_default=False)] = "-",
+    name: str | None = None,
+    reading: ReadFlags = NO_READ_FLAGS,
+) -> None:
+    """Append a saved model's predictions to a file's rows.
+
+    Args:
+        model: A file from `replay --save`, `model export` or `save()`.
+        files: Any files that replay reads. "-" is standard input.
+        predictions: A .csv, .tsv, .jsonl or .parquet file to write. By default, standard output.
+        name: Which of the file's models to use. By default, the champion.
+    """
+    if not files:
+        raise UserError('name a file after the model, or "-" for standard input')
+    refuse_overwriting([model], predictions)
+    with progress_bar() as progress:
+        events, remarks = history.predict(
+            model, files, predictions, name=name, reading=reading, progress=progress
+        )
+    console = errors()
+    for remark in (*remarks.notes, *remarks.first_bad):
+        console.print(printable(str(remark)))
+    rejected = f" Rejected: {remarks.bad:,}." if remarks.bad else ""
+    console.print(f"Predicted {events:,} rows.{rejected}", style="dim")

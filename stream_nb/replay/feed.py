@@ -1,0 +1,199 @@
+"""The input of one run: its events in order, what was wrong with it, and the rows to write out."""
+
+import difflib
+import os
+import time
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import AbstractContextManager, nullcontext
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import msgspec
+
+from stream_nb.engine import Engine, Source
+from stream_nb.errors import UserError
+from stream_nb.events.events import Events
+from stream_nb.events.rejection import Rejection
+from stream_nb.events.settings import EventSettings
+from stream_nb.files.ahead import ahead
+from stream_nb.files.chunk import SHOWN, BadRow, Remarks
+from stream_nb.files.header import Fields
+from stream_nb.files.options import ReadOptions
+from stream_nb.files.reader import Reader
+from stream_nb.files.writer import Rows, Writer, write_predictions
+from stream_nb.model.arrays import Indexes
+from stream_nb.model.saved import StrPath
+from stream_nb.replay import sources
+from stream_nb.replay.sources import OFFSET_BITS, Part, Topic
+
+MOST_LISTED = 40
+
+
+class Progress(NamedTuple):
+    """How far a run has come. `fraction` is None for a pipe or a generator."""
+
+    rows: int
+    fraction: float | None
+    accuracy: float | None = None
+
+
+Listener = Callable[[Progress], object]
+
+
+class Feed:
+    """Iterate over it once. `also` names further fields that the run uses, such as a time."""
+
+    def __init__(
+        self,
+        data: Any,
+        engine: Engine,
+        reading: ReadOptions | None,
+        *,
+        keep_text: bool,
+        also: Iterable[str] = (),
+    ) -> None:
+        self._settings = settings = engine.settings
+        self._is_topic = isinstance(data, Topic)
+        inputs = None if self._is_topic else sources.as_inputs(data)
+        fields = Fields.of(settings.events, settings.models.values(), also)
+        self._reader = Reader(inputs or [], reading, fields, floats=not keep_text)
+        self._parts: Iterator[Part]
+        if inputs:
+            self._parts = ahead(sources.from_reader(self._reader, engine.decoder))
+        elif self._is_topic:
+            self._parts = ahead(sources.from_topic(data, engine.decoder))
+        else:
+            self._parts = sources.from_dicts(data, engine.decoder)
+        self._files = [os.fspath(p) for p in inputs or () if isinstance(p, str | os.PathLike)]
+        self._rejected = Remarks()
+        self._fields: list[str] = []
+        self._started = time.perf_counter()
+        self.names: list[str] = []
+        """The files, or whatever else has been read."""
+        self.rows = 0
+
+    def __iter__(self) -> Iterator[Part]:
+        for part in self._parts:
+            if part.source.topic not in self.names:
+                self.names.append(part.source.topic)
+            if not self._fields and len(part.events):
+                self._fields = _field_names(part.events)
+            self.rows += len(part.events)
+            yield part
+
+    def labelled(self) -> Iterator[Part]:
+        """The parts, with a refusal as soon as it is certain that the settings miss the label."""
+        settings, most = self._settings.events, self._settings.limits.classes
+        found = self._settings.labels.default is not None
+        for part in self:
+            events, table = part.events, part.events.table
+            if part.frame is not None and settings.id != EventSettings.id:
+                self.require(settings.id, "--id", events)
+            may_follow = len(self._files) > 1 and table.lookup(settings.id) is not None
+            if part.frame is not None and not (found or may_follow):
+                self.require(settings.label, "--label", events)
+            if len(events.labels.classes) > most:
+                raise UserError(
+                    f"{settings.label!r} has more than {most:,} different values (limits.classes); "
+                    "the label must be a class, not an id or a measurement"
+                )
+            found |= bool(events.labels.classes)
+            yield part
+        if self._fields and not found:
+            raise self._missing(f"no event has a value for {settings.label!r}", "--label")
+
+    def require(self, name: str, flag: str, events: Events) -> None:
+        """Refuse a table that lacks a column."""
+        if events.table.lookup(name) is None:
+            self._fields = _field_names(events)
+            raise self._missing(f"there is no column {name!r}", flag, name)
+
+    def reject(self, source: Source, rejections: Iterable[Rejection]) -> None:
+        """Count what the engine has turned away."""
+        for record, _, message, _, origin in rejections:
+            name, place = (origin.topic, origin.offset) if origin else (source.topic, -1)
+            if record is not None and source.offsets is not None:
+                place = int(source.offsets[record])
+            self._rejected.reject(name or "an event that waited", place, message)
+
+    def note(self, message: str) -> None:
+        """Say once how the input was understood."""
+        self._rejected.note(message)
+
+    def remarks(self) -> Remarks:
+        """The bad rows of the reader and the engine together, in the input's order."""
+        read, rejected = self._reader.remarks, self._rejected
+        order = {name: number for number, name in enumerate(self.names)}
+        first = sorted(read.first_bad + rejected.first_bad, key=lambda b: (order.get(b[0], 0), b))
+        shown = [self._placed(bad) for bad in first[:SHOWN]]
+        return Remarks(read.bad + rejected.bad, shown, read.empty, read.notes + rejected.notes)
+
+    def require_events(self, count: int) -> None:
+        """Refuse a run that had nothing to work on."""
+        remarks, names = self.remarks(), ", ".join(self.names or self._files)
+        if not count and remarks.bad:
+            raise UserError(f"all {remarks.bad:,} rows are bad; the first: {remarks.first_bad[0]}")
+        if not count:
+            raise UserError(f"there are no events in {names}" if names else "there are no events")
+
+    @property
+    def seconds(self) -> float:
+        """The time since the run began."""
+        return time.perf_counter() - self._started
+
+    def writing(self, path: StrPath | None) -> AbstractContextManager[Writer | None]:
+        """A writer for these rows, if there is a path."""
+        if path is None:
+            return nullcontext()
+        refuse_overwriting(self._files, path)
+        return write_predictions(path, self._reader.spelling)
+
+    def _placed(self, bad: BadRow) -> BadRow:
+        if not self._is_topic or bad.line < 0:
+            return bad if self._files else bad._replace(unit="row")
+        partition, offset = divmod(bad.line, 1 << OFFSET_BITS)
+        return BadRow(f"{bad.source}, partition {partition}", offset, bad.message, "offset")
+
+    def _missing(self, problem: str, flag: str, name: str = "") -> UserError:
+        fields = [self._reader.spelling.get(field, field) for field in self._fields]
+        listed = ", ".join(field[:60] for field in fields[: MOST_LISTED - 1])
+        if len(fields) >= MOST_LISTED:
+            listed += f", … {fields[-1]}"
+        advice = "".join(
+            f" (did you mean {n!r}?)" for n in difflib.get_close_matches(name, fields, 1)
+        )
+        hint = "; if that is a row of data, name the columns with --columns"
+        headless = self._files and any(field.replace(".", "").isdigit() for field in fields)
+        return UserError(
+            f"{self.names[-1]}: {problem}{advice}; give {flag} one of: {listed}"
+            + (hint if headless else "")
+        )
+
+
+def rows_of(part: Part, rows: Indexes) -> Rows:
+    """Some of a part's events, as they were written."""
+    if part.frame is not None:
+        return part.frame if len(rows) == part.frame.height else part.frame[rows]
+    payloads, decoder = part.events.payloads, msgspec.json.Decoder(float_hook=float)
+    return [decoder.decode(payloads[row]) for row in rows.tolist()]
+
+
+def refuse_overwriting(inputs: Iterable[StrPath], *outputs: StrPath | None) -> None:
+    """No output may take the place of an input."""
+    existing = [path for path in map(Path, inputs) if path.is_file()]
+    for output in filter(None, outputs):
+        if Path(output).is_file() and any(path.samefile(output) for path in existing):
+            raise UserError(f"{output} is also an input; write to another file")
+
+
+def _field_names(events: Events) -> list[str]:
+    rows = (events.table.row(row) for row in range(min(len(events), 20)))
+    return list(dict.fromkeys(name for row in rows for name in _paths(row, "", 3)))
+
+
+def _paths(event: dict[Any, Any], prefix: str, depth: int) -> Iterator[str]:
+    for name, value in event.items():
+        if isinstance(value, dict) and depth:
+            yield from _paths(value, f"{prefix}{name}.", depth - 1)
+        else:
+            yield f"{prefix}{name}"

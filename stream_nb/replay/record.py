@@ -1,0 +1,159 @@
+"""One model's performance over a run, in memory that does not grow with it."""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from stream_nb.evaluation.scoreboard import Scoreboard, Scored
+from stream_nb.evaluation.scores import Scores
+from stream_nb.evaluation.tally import WINDOW
+from stream_nb.model.arrays import NO_CLASS
+from stream_nb.replay.ranking import Ranking
+
+MOST_MARKS = 400
+CONFIDENCE_BINS = 10
+POSITIVE_WORDS = ({"0", "1"}, {"-1", "1"}, {"false", "true"}, {"no", "yes"})
+"""Pairs of classes of which the second by name is the positive one."""
+
+
+class Stretch(NamedTuple):
+    """The accuracy of the model and the baselines in the window that ends at `scored`."""
+
+    scored: int
+    accuracy: float
+    majority: float
+    repeat: float
+
+
+class Confidence(NamedTuple):
+    """Predictions that were about equally sure: how many, how sure, and how often right."""
+
+    scored: int
+    confidence: float
+    accuracy: float
+
+
+@dataclass(frozen=True)
+class Performance:
+    """A scoreboard's scores, and those that only a whole run gives.
+
+    `roc_auc` and `average_precision` are those of the class `positive`, and None unless there are
+    two classes. `folds` has the accuracy of each fold of a cross-validation.
+    """
+
+    scores: Scores
+    positive: str | None
+    roc_auc: float | None
+    average_precision: float | None
+    calibration: tuple[Confidence, ...]
+    rolling: tuple[Stretch, ...]
+    window: int
+    folds: tuple[float, ...] = ()
+
+    def to_dict(self) -> dict[str, Any]:
+        """Plain values, ready for JSON."""
+        values = self.scores.to_dict() | {
+            "positive": self.positive,
+            "roc_auc": self.roc_auc,
+            "average_precision": self.average_precision,
+            "calibration": [level._asdict() for level in self.calibration],
+        }
+        if self.rolling:
+            points = [stretch._asdict() for stretch in self.rolling]
+            values["rolling_curve"] = {"window": self.window, "points": points}
+        else:
+            del values["rolling_accuracy"], values["learning_curve"]
+        if self.folds:
+            mean, deviation = self.spread
+            values["folds"] = {"accuracies": self.folds, "mean": mean, "deviation": deviation}
+        return values
+
+    @property
+    def spread(self) -> tuple[float, float]:
+        """The mean and the standard deviation of the folds' accuracies."""
+        return float(np.mean(self.folds)), float(np.std(self.folds))
+
+
+class Record(Scoreboard):
+    """A scoreboard that also notes its totals at even steps, its confidence and its ranking."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._step = 1
+        self._marks = [(0, 0, 0, 0)]
+        self._confidence = np.zeros((3, CONFIDENCE_BINS))
+        self._rankings: list[Ranking] = [Ranking(), Ranking()]
+        self._columns: list[str] = []
+
+    def add(self, scored: Scored) -> None:
+        """Count a batch of labels. Classes keep their columns from one call to the next."""
+        answered = np.flatnonzero(scored.predicted != NO_CLASS)
+        before, start = self.scored, 0
+        while (before + len(answered)) // self._step > MOST_MARKS:
+            factor = 5 if self._step < 125 else 2  # Which leads to round thousands.
+            self._step, self._marks = self._step * factor, self._marks[::factor]
+        for last in answered[self._step - 1 - before % self._step :: self._step].tolist():
+            super().add(_some(scored, slice(start, last + 1)))
+            self._marks.append(self._totals())
+            start = last + 1
+        super().add(_some(scored, slice(start, None)))
+        if len(answered):
+            self._note(scored if len(answered) == len(scored.truth) else _some(scored, answered))
+
+    def performance(self) -> Performance:
+        """All figures so far."""
+        scores = self.scores()
+        positive, areas = None, None
+        if len(scores.classes) == 2 == len(self._columns):
+            positive = _positive(scores)
+            areas = self._rankings[self._columns.index(positive)].areas()
+        levels = [
+            Confidence(int(count), sure / count, right / count)
+            for count, sure, right in self._confidence.T.tolist()
+            if count
+        ]
+        window = max(self._step, min(max(8 * self._step, 20), WINDOW))
+        roc_auc, precision = areas or (None, None)
+        rolling = self._rolling(window // self._step)
+        return Performance(scores, positive, roc_auc, precision, tuple(levels), rolling, window)
+
+    def _totals(self) -> tuple[int, int, int, int]:
+        curve = self._tally.curve
+        return self.scored, self.correct, int(curve["majority"].sum()), int(curve["repeat"].sum())
+
+    def _note(self, scored: Scored) -> None:
+        classes, truth, predicted, probabilities, _ = scored
+        sure = np.take_along_axis(probabilities, predicted[:, None], 1)[:, 0]
+        level = (sure * CONFIDENCE_BINS).astype(np.int64).clip(0, CONFIDENCE_BINS - 1)
+        for row, weights in zip(self._confidence, (None, sure, truth == predicted), strict=True):
+            row += np.bincount(level, weights, CONFIDENCE_BINS)
+        self._columns = list(classes)
+        if len(classes) > 2:
+            self._rankings.clear()
+        for column, ranking in enumerate(self._rankings):
+            known = column < len(classes)
+            ranking.add(
+                probabilities[:, column] if known else np.zeros(len(truth)), truth == column
+            )
+
+    def _rolling(self, steps: int) -> tuple[Stretch, ...]:
+        marks = np.array(self._marks)
+        ends = np.arange(max(min(steps, len(marks) - 1), 1), len(marks))
+        counts = marks[ends] - marks[(ends - steps).clip(0)]
+        shares = (counts[:, 1:] / counts[:, :1]).tolist()
+        return tuple(
+            Stretch(end, *row) for end, row in zip(marks[ends, 0].tolist(), shares, strict=True)
+        )
+
+
+def _some(scored: Scored, which: Any) -> Scored:
+    classes, truth, predicted, probabilities, learned = scored
+    return Scored(classes, truth[which], predicted[which], probabilities[which], learned[which])
+
+
+def _positive(scores: Scores) -> str:
+    """The class that says yes, or else the rarer one."""
+    if {name.lower() for name in scores.classes} in POSITIVE_WORDS:
+        return max(scores.classes, key=str.lower)
+    return min(reversed(scores.classes), key=lambda name: scores.per_class[name].support)

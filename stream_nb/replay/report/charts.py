@@ -1,0 +1,153 @@
+"""Charts of a result. Each is HTML, or empty where the result has nothing to draw."""
+
+import math
+from collections.abc import Sequence
+from html import escape
+
+import numpy as np
+
+from stream_nb.evaluation.terminal import percent
+from stream_nb.replay import tables
+from stream_nb.replay.report.features import class_colours
+from stream_nb.replay.report.plot import Axis, Plot, colours, figure, legend, share
+from stream_nb.replay.result import Result
+
+MOST_IN_MATRIX = 12
+FEWEST_IN_BIN = 10
+BASELINES = {tables.MAJORITY: "baseline dotted", tables.REPEAT: "baseline dashed"}
+
+Curve = tuple[Sequence[float], Sequence[float]]
+
+
+def learning_curve(result: Result) -> str:
+    """Accuracy so far against events learned, for each model and baseline."""
+    points = {
+        name: [point for point in each.scores.curve if point.end >= 10]
+        for name, each in result.performances.items()
+    }
+    own = next(iter(points.values()))
+    if len(own) < 2:
+        return ""
+    curves = {n: ([p.learned for p in ps], [p.cumulative for p in ps]) for n, ps in points.items()}
+    learned = [point.learned for point in own]
+    rules = (learned, [p.majority for p in own]), (learned, [p.repeat for p in own])
+    across = Axis(max(learned[0], 1), learned[-1], "events learned", log=True)
+    plot, keys = _accuracies(across, curves, rules)
+    caption = "The share of all predictions so far that were right."
+    return figure("Learning curve", legend(keys) + plot.html(caption), caption)
+
+
+def rolling_accuracy(result: Result) -> str:
+    """Recent accuracy along the stream, with marks where drift was noticed."""
+    own = result.performance
+    if len(own.rolling) < 2:
+        return ""
+    curves = {
+        name: ([s.scored for s in each.rolling], [s.accuracy for s in each.rolling])
+        for name, each in result.performances.items()
+    }
+    scored, _, majority, repeat = zip(*own.rolling, strict=True)
+    across = Axis(0, result.scores.scored, "scored predictions")
+    plot, keys = _accuracies(across, curves, ((scored, majority), (scored, repeat)))
+    for at, feature, description in result.drift or ():
+        key = ("errors rose", "rise") if feature is None else ("a feature shifted", "shift")
+        plot.rule(at, f"At {at:,}: {description}", key[1], 100 if feature is None else 5)
+        keys += [key] * (key not in keys)
+    caption = f"The share of the last {own.window:,} predictions that were right."
+    return figure("Rolling accuracy", legend(keys) + plot.html(caption), caption)
+
+
+def confusion_matrix(result: Result) -> str:
+    """Counts, shaded by their share of each label."""
+    scores = result.scores
+    if not scores.scored:
+        return ""
+    shown = tables.largest(scores, MOST_IN_MATRIX)
+    names = [escape(scores.classes[at]) for at in shown]
+    rows = []
+    for name, label in zip(names, shown, strict=True):
+        counts, cells = scores.confusion[label], ""
+        for predicted in shown:
+            part = counts[predicted] / max(counts.sum(), 1)
+            kind = "right" if predicted == label else "wrong"
+            cells += (
+                f'<td class="{kind}" style="--share:{part:.3f}" title="{percent(part)} of {name}">'
+                f"{counts[predicted]:,}</td>"
+            )
+        rows.append(f'<tr><th scope="row">{name}</th>{cells}</tr>')
+    head = "".join(f'<th scope="col">{name}</th>' for name in names)
+    table = f'<div class="scroll"><table class="matrix"><tr><td></td>{head}</tr>{"".join(rows)}'
+    caption = f"Rows are labels, and columns are predictions. {tables.left_out(scores, shown)}"
+    return figure("Confusion matrix", f"{table}</table></div>", caption)
+
+
+def calibration(result: Result) -> str:
+    """How often predictions were right, against how sure they were."""
+    if not result.scores.scored:
+        return ""
+    plot = Plot(Axis(0, 1, "confidence", share, ticks=4), Axis(0, 1, "", share, ticks=4))
+    plot.line([0, 1], [0, 1], "baseline dashed")
+    styles = colours(list(result.performances))
+    for name, style in reversed(styles.items()):
+        levels = result.performances[name].calibration
+        levels = tuple(level for level in levels if level.scored >= FEWEST_IN_BIN) or levels
+        sure, right = [each.confidence for each in levels], [each.accuracy for each in levels]
+        plot.line(sure, right, style)
+        plot.dots(sure, right, [f"{style} solid"] * len(levels), 3.5)
+    keys = legend([*styles.items(), ("perfectly calibrated", "baseline dashed")])
+    caption = "Accuracy by confidence. Below the diagonal, a model is surer than it should be."
+    return figure("Calibration", keys + plot.html(caption), caption)
+
+
+def scatter(result: Result) -> str:
+    """A sample of the events by two numeric features, coloured by prediction."""
+    features, values, predicted = result.points
+    telling = sorted(range(len(features)), key=lambda at: -_separation(values[:, at], predicted))
+    pair = sorted(telling[:2])
+    rows = np.flatnonzero(~np.isnan(values[:, pair]).any(axis=1))
+    if len(pair) < 2 or not len(rows):
+        return ""
+    x, y = values[np.ix_(rows, pair)].T
+    plot = Plot(_around(x, features[pair[0]]), _around(y, features[pair[1]]), 340)
+    colour = class_colours(result.summary)
+    styles = [colour.get(predicted[row], "other") for row in rows.tolist()]
+    plot.dots(x, y, styles)
+    keys = [*colour.items(), *[("other classes", "other")] * ("other" in styles)]
+    chosen = ", by the two numbers that best tell the predictions apart" * (len(features) > 2)
+    caption = f"{len(rows):,} of the events{chosen}."
+    keys_html = legend((name, f"{style} swatch") for name, style in keys)
+    return figure("Events by predicted class", keys_html + plot.html(caption), caption)
+
+
+def _accuracies(
+    across: Axis, curves: dict[str, Curve], rules: tuple[Curve, Curve]
+) -> tuple[Plot, list[tuple[str, str]]]:
+    """The models over the baselines, from a round number below the lowest of them."""
+    lowest = min(min(y, default=1) for _, y in (*curves.values(), *rules))
+    plot = Plot(across, Axis(min(math.floor(10 * lowest), 9) / 10, 1, spell=share))
+    styles = colours(list(curves))
+    for rule, style in zip(rules, BASELINES.values(), strict=True):
+        plot.line(*rule, style)
+    for name, style in reversed(styles.items()):
+        plot.line(*curves[name], style)
+    return plot, [*styles.items(), *BASELINES.items()]
+
+
+def _separation(values: np.ndarray, predicted: list[str]) -> float:
+    """The share of the variance of a feature's ranks that lies between the predicted classes."""
+    present = ~np.isnan(values)
+    levels, level = np.unique(values[present], return_inverse=True)
+    if len(levels) < 2:
+        return 0.0
+    ranks = np.bincount(level).cumsum()[level].astype(np.float64)
+    ranks -= ranks.mean()
+    group = np.unique(np.array(predicted, object)[present], return_inverse=True)[1]
+    between = (np.bincount(group, ranks) ** 2 / np.bincount(group)).sum()
+    # Few distinct values, or few present, make a poor picture however much they tell.
+    return float(between / (ranks @ ranks) * present.mean() * min(len(levels) / 20, 1))
+
+
+def _around(values: np.ndarray, title: str) -> Axis:
+    low, high = float(values.min()), float(values.max())
+    margin = 0.04 * (high - low) or max(abs(low), 1) / 2
+    return Axis(low - margin, high + margin, title)

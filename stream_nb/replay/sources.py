@@ -1,0 +1,121 @@
+"""Files, frames, dicts and topics, each as consecutive parts of decoded events."""
+
+import os
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import chain, islice
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+import polars as pl
+
+from stream_nb.engine import Source
+from stream_nb.errors import UserError
+from stream_nb.events.decoder import Decoder
+from stream_nb.events.events import Events
+from stream_nb.events.values import as_json_type
+from stream_nb.files.numbers import as_floats
+from stream_nb.files.reader import Input, Reader
+from stream_nb.model.arrays import Indexes
+
+DICTS = 20_000
+OFFSET_BITS = 48
+"""A topic's record is placed by one number: its partition, shifted past its offset."""
+
+
+class Records(Protocol):
+    """Batches of partitions, offsets, times in milliseconds and values; and the share read."""
+
+    fraction: float
+
+    def __iter__(self) -> Iterator[tuple[Indexes, Indexes, Indexes, Sequence[bytes | None]]]: ...
+
+
+class Topic(NamedTuple):
+    """A topic's past."""
+
+    name: str
+    records: Records
+
+
+class Part(NamedTuple):
+    """Consecutive events, where they are in the input, and the frame that held them, if any."""
+
+    events: Events
+    source: Source
+    frame: pl.DataFrame | None = None
+    fraction: float | None = None
+
+
+def as_inputs(data: Any) -> list[Input] | None:
+    """The files or frames that a Reader can take, or None if these are other events."""
+    several = data if isinstance(data, list | tuple) and data else [data]
+    if not all(isinstance(each, str | os.PathLike) or _is_frame(each) for each in several):
+        return None
+    return [_as_polars(each) if _is_frame(each) else each for each in several]
+
+
+def from_reader(reader: Reader, decoder: Decoder) -> Iterator[Part]:
+    """A reader's rows. A frame keeps its text, though its numbers are decoded as numbers."""
+    for name, lines, rows in reader:
+        source = Source(name, offsets=lines)
+        if isinstance(rows, list):
+            yield Part(decoder.decode(rows), source, None, reader.fraction)
+        else:
+            events = decoder.from_frame(as_floats(rows, reader.fields))
+            yield Part(events, source, rows, reader.fraction)
+
+
+def from_topic(topic: Topic, decoder: Decoder) -> Iterator[Part]:
+    """A topic's records, with their own times."""
+    for partitions, offsets, times, values in topic.records:
+        source = Source(topic.name, 0, partitions << OFFSET_BITS | offsets, times)
+        yield Part(decoder.decode(values), source, None, topic.records.fraction)
+
+
+def from_dicts(items: Iterable[Any], decoder: Decoder) -> Iterator[Part]:
+    """Dicts, or the pairs of features and label that River's data sets yield."""
+    if isinstance(items, Mapping) or not isinstance(items, Iterable):
+        raise UserError(f"give paths, a frame or an iterable of dicts, not {type(items).__name__}")
+    size = len(items) if isinstance(items, Sequence) else None
+    events = (_as_event(item, decoder.settings.label) for item in items)
+    done = 0
+    for first in events:
+        some = list(chain([first], islice(events, DICTS - 1)))
+        source = Source("the events", offsets=np.arange(len(some)) + done + 1)
+        done += len(some)
+        yield Part(decoder.from_dicts(some), source, None, size and done / size)
+
+
+def _as_event(item: Any, label: str) -> dict[Any, Any]:
+    """A copy, since a generator may yield the same dict again with other values."""
+    match item:
+        case Mapping():
+            return dict(item)
+        case (Mapping() as features, target):
+            return {**features, label: target}
+    raise UserError(f"an event is a dict or a pair of a dict and a label, not {item!r:.60}")
+
+
+def _is_frame(data: Any) -> bool:
+    return hasattr(type(data), "columns")
+
+
+def _as_polars(data: Any) -> pl.DataFrame:
+    if isinstance(data, pl.DataFrame):
+        return data
+    import narwhals
+
+    if not narwhals.dependencies.is_pandas_dataframe(data):
+        frame: pl.DataFrame = narwhals.from_native(data).lazy().collect().to_polars()
+        return frame
+    if data.columns.has_duplicates:
+        raise UserError(f"two columns are named {data.columns[data.columns.duplicated()][0]!r}")
+    return pl.DataFrame([_from_pandas(str(name), column) for name, column in data.items()])
+
+
+def _from_pandas(name: str, column: Any) -> pl.Series:
+    """Polars' own conversion needs PyArrow for anything but numbers."""
+    if isinstance(column.dtype, np.dtype) and column.dtype.kind in "biufM":
+        return pl.Series(name, column.to_numpy())
+    values = column.astype(object).where(column.notna(), None).tolist()
+    return pl.Series(name, [v if type(v) is str else as_json_type(v) for v in values], strict=False)

@@ -1,0 +1,169 @@
+"""A result in words and tables, for the terminal, the report and the app alike."""
+
+from collections.abc import Iterator
+from pathlib import PurePath
+
+import numpy as np
+
+from stream_nb.evaluation.scores import Scores
+from stream_nb.evaluation.terminal import percent
+from stream_nb.grids import Grid
+from stream_nb.replay.record import Performance
+from stream_nb.replay.result import Result
+
+MOST_CLASSES = 30
+MOST_ABREAST = 8
+MOST_FOLDS = 20
+MOST_MARKS = 8
+MAJORITY, REPEAT = "majority", "repeat last"
+
+
+def title(result: Result) -> str:
+    """What was run on what."""
+    names = [PurePath(source).name for source in result.sources]
+    more = f" and {len(names) - 1} more" if len(names) > 2 else ""
+    kind = "Replay" if result.method == "replay" else "Evaluation"
+    return f"{kind} of {' and '.join(names[: 1 if more else 2])}{more}"
+
+
+def counts(result: Result) -> str:
+    """How it was run, and on how much."""
+    scores = result.scores
+    parts = [f"{result.events:,} events", f"{scores.scored:,} scored"]
+    if result.method == "replay" and result.events > scores.labels:
+        parts.append(f"{result.events - scores.labels:,} without a label")
+    if scores.labels - scores.scored > 1:
+        parts.append(f"{scores.labels - scores.scored:,} with no prediction")
+    if result.rejected:
+        parts.append(f"{result.rejected:,} rejected")
+    return f"{result.description[0].upper()}{result.description[1:]}: {', '.join(parts)}."
+
+
+def verdict(result: Result) -> tuple[bool, str]:
+    """Whether the model beats both baselines, and a sentence that says so."""
+    accuracy, (majority, repeat) = result.accuracy, result.baselines
+    if accuracy is None or majority is None or repeat is None:
+        return False, "No prediction was scored: none was made after a label had been learned."
+    rule = "repeating the last label" if repeat > majority else "always guessing the majority class"
+    gap = 100 * (accuracy - max(majority, repeat))
+    if abs(gap) < 0.05:
+        return False, f"The model is no better than {rule}."
+    if gap > 0:
+        return True, f"The model is {gap:.1f} points ahead of the better baseline, {rule}."
+    why = " Labels come in runs, so the rows' order matters." if repeat > majority else ""
+    return False, f"The model is {-gap:.1f} points behind {rule}.{why}"
+
+
+def models(result: Result) -> Grid:
+    """Each model beside the baselines."""
+    figures = [_figures(each) for each in result.performances.values()]
+    names = [name for name in figures[0] if any(row[name] != "-" for row in figures)]
+    rows = [
+        (model, *(row[name] for name in names))
+        for model, row in zip(result.performances, figures, strict=True)
+    ]
+    blank = [""] * (len(names) - 1)
+    rules = zip((MAJORITY, REPEAT), result.baselines, strict=True)
+    rows += [(rule, percent(share), *blank) for rule, share in rules] if names else []
+    positive = result.performance.positive
+    note = f"AP is the average precision for the class {positive!r}." if "AP" in names else ""
+    return Grid("Scores", ("model", *names), rows, note)
+
+
+def folds(result: Result) -> Grid:
+    """Each fold's accuracy, their mean and their deviation."""
+    tested = {name: each for name, each in result.performances.items() if each.folds}
+    columns = [each.folds[:MOST_FOLDS] for each in tested.values()]
+    rows = [(str(at), *map(percent, row)) for at, row in enumerate(zip(*columns, strict=False), 1)]
+    spreads = zip(*(each.spread for each in tested.values()), strict=True)
+    rows += [(n, *map(percent, row)) for n, row in zip(("mean", "deviation"), spreads, strict=True)]
+    more = len(result.performance.folds) - MOST_FOLDS
+    note = f"The mean includes {more:,} more folds." if more > 0 else ""
+    return Grid("Accuracy by fold", ("fold", *tested), rows, note)
+
+
+def classes(scores: Scores) -> Grid:
+    """Precision, recall and F1 of the largest classes."""
+    shown, each = largest(scores, MOST_CLASSES), list(scores.per_class.items())
+    rows = [
+        (name, f"{own.support:,}", percent(own.precision), percent(own.recall), percent(own.f1))
+        for name, own in map(each.__getitem__, shown)
+    ]
+    header = ("class", "events", "precision", "recall", "F1")
+    return Grid("Classes", header, rows, left_out(scores, shown))
+
+
+def confusion(scores: Scores) -> Grid:
+    """The counts for the largest classes."""
+    shown = largest(scores, MOST_ABREAST)
+    names = [scores.classes[at] for at in shown]
+    cells = scores.confusion[np.ix_(shown, shown)].tolist()
+    rows = [(name, *(f"{n:,}" for n in row)) for name, row in zip(names, cells, strict=True)]
+    header = ("label \\ prediction", *names)
+    return Grid("Confusion matrix", header, rows, left_out(scores, shown))
+
+
+def drift(result: Result) -> Grid:
+    """The first rises in errors, and each feature's first shift."""
+    rises = [mark for mark in result.drift or () if mark.feature is None]
+    shifts: dict[str, list[int]] = {}
+    for mark in result.drift or ():
+        if mark.feature is not None:
+            shifts.setdefault(mark.description, []).append(mark.scored)
+    found = [(mark.scored, mark.description) for mark in rises[:MOST_MARKS]] + [
+        (at[0], f"{words} ({len(at)} times in all)" if len(at) > 1 else words)
+        for words, at in list(shifts.items())[:MOST_MARKS]
+    ]
+    rows = [(words, f"{at:,}") for at, words in sorted(found)]
+    note = f"The first of {len(rises)} rises in errors and {len(shifts)} features that shifted."
+    note = note if len(rows) < len(rises) + len(shifts) else ""
+    return Grid("Drift", ("what", "at prediction"), rows, note if rows else "None was found.")
+
+
+def bad_rows(result: Result) -> Grid:
+    """The first rows that were rejected."""
+    rows = [(bad.place, bad.message) for bad in result.remarks.first_bad]
+    more = result.rejected - len(rows)
+    note = f"… and {more:,} more" if more else ""
+    return Grid(f"Rejected: {result.rejected:,}", ("where", "why"), rows, note, 2)
+
+
+def all_grids(result: Result) -> Iterator[Grid]:
+    """The tables that apply, in reading order."""
+    if result.scores.scored:
+        yield models(result)
+        if result.performance.folds:
+            yield folds(result)
+        yield classes(result.scores)
+        yield confusion(result.scores)
+    if result.drift is not None:
+        yield drift(result)
+    if result.rejected:
+        yield bad_rows(result)
+
+
+def largest(scores: Scores, most: int) -> list[int]:
+    """The positions of the classes with the most labels, in order of name."""
+    return sorted(np.argsort(-scores.confusion.sum(axis=1), kind="stable")[:most].tolist())
+
+
+def left_out(scores: Scores, shown: list[int]) -> str:
+    """A note for a table that has no room for every class."""
+    total = len(scores.classes)
+    return f"The {len(shown)} largest of {total:,} classes." if len(shown) < total else ""
+
+
+def _figures(performance: Performance) -> dict[str, str]:
+    scores = performance.scores
+    numbers = {
+        "log loss": scores.log_loss,
+        "kappa": scores.kappa,
+        "temporal": scores.temporal_kappa if performance.rolling else None,
+        "AUC": performance.roc_auc,
+        "AP": performance.average_precision,
+    }
+    return {
+        "accuracy": percent(scores.accuracy),
+        "balanced": percent(scores.balanced_accuracy),
+        **{name: "-" if value is None else f"{value:.3f}" for name, value in numbers.items()},
+    }

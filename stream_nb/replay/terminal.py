@@ -1,0 +1,44 @@
+"""A result in the terminal."""
+
+from collections.abc import Iterator
+
+from rich.console import RenderableType
+from rich.text import Text
+
+from stream_nb.evaluation.terminal import Chart, Line, learning_curve, percent
+from stream_nb.grids import printable
+from stream_nb.replay import tables
+from stream_nb.replay.result import Result
+
+
+def summary(result: Result) -> Iterator[RenderableType]:
+    """The curves and tables, and last, where the eye rests, the accuracy beside the baselines."""
+    yield Text(printable(tables.title(result)), "bold")
+    yield Text(tables.counts(result), "dim")
+    name = printable(next(iter(result.performances)))
+    if result.scores.curve:
+        yield Text("\nAccuracy so far", "bold")
+        yield learning_curve(result.scores, name=name)
+    if result.drift and len(result.performance.rolling) > 1:
+        yield Text(f"\nAccuracy of the last {result.performance.window:,} predictions", "bold")
+        yield _rolling(result, name)
+    for grid in tables.all_grids(result):
+        yield ""
+        yield grid
+    for kind, lines in (("Note", result.remarks.notes), ("Hint", result.hints)):
+        for at, line in enumerate(lines):
+            yield Text.assemble("" if at else "\n", (f"{kind}: ", "yellow"), printable(line))
+    good, sentence = tables.verdict(result)
+    majority, repeat = map(percent, result.baselines)
+    yield Text.assemble(
+        (f"\nAccuracy {percent(result.accuracy)}", "bold"),
+        f"   {tables.MAJORITY} {majority}   {tables.REPEAT} {repeat}\n",
+        (sentence, "green" if good else "yellow"),
+    )
+
+
+def _rolling(result: Result, name: str) -> Chart:
+    at, accuracy, _, _ = zip(*result.performance.rolling, strict=True)
+    rises = [(mark.scored, "") for mark in result.drift or () if mark.feature is None]
+    caption = "scored predictions" + ("; rules mark rises in errors" if rises else "")
+    return Chart([Line(name, at, accuracy, "bold cyan")], caption=caption, log=False, marks=rises)
