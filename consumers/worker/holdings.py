@@ -65,6 +65,7 @@ class Holdings:
 
     def close(self) -> None:
         """Forget every shard, and with it whatever was not committed."""
+        self._monitor.beat(False)
         self._follower.close()
         for number in list(self.owned):
             self._release(number)

@@ -10,10 +10,12 @@ from consumers.kafka import Cluster, Partition, Reader, Records
 from stream_nb.events.decoder import Decoder
 from stream_nb.events.events import Events
 
-MOST_RECORDS = 20_000
+MOST_RECORDS = 8000
+LEAST_RECORDS = 200
+POLLS_AHEAD = 3
 FIRST_RECORDS = 500
-POLL_SECONDS = 0.1
-"""What one poll's records should take to process, so that a slow model still commits in time."""
+POLL_SECONDS = 0.04
+"""What one poll should take to process. It bounds memory, and lets a slow model commit in time."""
 
 
 class Batch(NamedTuple):
@@ -52,7 +54,7 @@ class Intake:
 
     def read_ahead(self, until: Future[None]) -> None:
         """Use a wait to prepare the next records."""
-        while len(self._ahead) < 2 and not until.done():
+        while len(self._ahead) < POLLS_AHEAD and not until.done():
             poll = self._read(0, self._limit)
             if poll.size:
                 self._ahead.append(poll)
@@ -63,7 +65,9 @@ class Intake:
         """Learn from the time that processing a poll took."""
         seconds += poll.seconds
         if poll.full or seconds > 2 * POLL_SECONDS:
-            fitting = int(poll.size * POLL_SECONDS / max(seconds, 1e-6))
+            rate = poll.size / max(seconds, 1e-6)
+            # A batch has a fixed cost too, so go below LEAST_RECORDS only if they take a second.
+            fitting = int(max(rate * POLL_SECONDS, min(rate, LEAST_RECORDS)))
             self._limit = max(1, min(fitting, 4 * self._limit, MOST_RECORDS))
 
     def positions(self) -> dict[Partition, int]:

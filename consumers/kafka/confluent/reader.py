@@ -27,8 +27,9 @@ class ConfluentReader:
             "fetch.max.bytes": 16 << 20,
             "queued.max.messages.kbytes": 16 << 10,
             "queued.min.messages": 50_000,
+            "check.crcs": True,
         }
-        fixed = {"auto.offset.reset": "error", "check.crcs": True}
+        fixed = {"auto.offset.reset": "error"}
         with session.trying("read"):
             self._consumer = Consumer(session.consumer_config(tuning, fixed))
             self._consumer.assign([TopicPartition(*p, offset) for p, offset in offsets.items()])
