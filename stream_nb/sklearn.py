@@ -15,6 +15,7 @@ from sklearn.utils.validation import (
 )
 
 from stream_nb.estimators.classifiers import AdaptiveNaiveBayes, Fields, OnlineNaiveBayes
+from stream_nb.estimators.features import is_frame
 from stream_nb.model.arrays import Floats
 from stream_nb.model.settings import FeatureKind
 
@@ -103,7 +104,7 @@ class NaiveBayesClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc
 
     def _check(self, X: Any, *, reset: bool) -> Any:
         """Frames and lists are read as they are, since one array type would change their values."""
-        if hasattr(X, "columns"):
+        if is_frame(X):
             return validate_data(self, X, reset=reset, skip_check_array=True)
         dtype = object if isinstance(X, list | tuple) else None
         return validate_data(

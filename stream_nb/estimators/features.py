@@ -44,7 +44,7 @@ class Features:
             X = list(X)
         if isinstance(X, Sequence) and (not X or isinstance(X[0], Mapping)):
             return _in_chunks(len(X), lambda rows: self._read_dicts(X[rows])), self.columns
-        if hasattr(X, "columns"):
+        if is_frame(X):
             return self._read_frame(X)
         matrix = X if _is_sparse(X) else self._as_matrix(X, labels)
         names = self._names(matrix.shape[1], learning=labels > 0, any_width=_is_sparse(X))
@@ -147,6 +147,11 @@ def _in_chunks(size: int, read: Callable[[slice], Reading]) -> list[Batch]:
             fault = faults[min(faults)]
             raise RejectedError(f"row {start + min(faults)}: {fault}", fault.reason)
     return [reading.batch for reading in readings]
+
+
+def is_frame(X: Any) -> bool:
+    """Whether this has named columns."""
+    return hasattr(type(X), "columns")
 
 
 def _is_sparse(X: Any) -> bool:

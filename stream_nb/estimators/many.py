@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from stream_nb.errors import LimitError, UserError
+from stream_nb.estimators.features import is_frame
 from stream_nb.estimators.one import OneByOne
 from stream_nb.estimators.targets import (
     is_one_label,
@@ -78,12 +79,12 @@ class Classifier(OneByOne):
     def predict_many(self, X: Any) -> Any:
         """`predict`, as a series if X is a frame."""
         predictions = self.predict(X)
-        return _like(X, {"prediction": predictions})["prediction"] if _is_frame(X) else predictions
+        return _like(X, {"prediction": predictions})["prediction"] if is_frame(X) else predictions
 
     def predict_proba_many(self, X: Any) -> Any:
         """`predict_proba`, as a frame with a column for each class if X is a frame."""
         matrix = self.predict_proba(X)
-        return _like(X, dict(zip(self.classes, matrix.T, strict=True))) if _is_frame(X) else matrix
+        return _like(X, dict(zip(self.classes, matrix.T, strict=True))) if is_frame(X) else matrix
 
     def _lessons(self, X: Any, y: Any, weights: Any, *, predict: bool) -> list[Lesson]:
         labels = read_targets([y] if is_one_label(y) else y, self._reader.rules)
@@ -130,10 +131,6 @@ class Classifier(OneByOne):
     def _as_labels(self, predicted: Classes) -> NDArray[Any]:
         abstains = not self._labels or bool((predicted == NO_CLASS).any())
         return label_array([*self._labels, None] if abstains else self._labels).take(predicted)
-
-
-def _is_frame(X: Any) -> bool:
-    return hasattr(X, "columns")
 
 
 def _like(frame: Any, columns: dict[Any, NDArray[Any]]) -> Any:

@@ -5,7 +5,7 @@ This is the definition of what a value means. Reading by columns is a shortcut t
 
 import math
 from bisect import bisect_right
-from itertools import pairwise
+from itertools import islice, pairwise
 from operator import attrgetter
 from typing import Any
 
@@ -70,13 +70,19 @@ class Field:
         if self.depth >= limits.depth:
             message = f"{self.path!r} is nested past limits.depth ({limits.depth})"
             raise RejectedError(message, Reason.TOO_LARGE)
-        if len(keys) > (limits.words if self._holds_counts() else limits.features):
-            message = f"{self.path or 'the event'!r} has {len(keys):,} fields, past limits.features"
-            raise RejectedError(f"{message} ({limits.features:,})", Reason.TOO_LARGE)
+        limit = "words" if self._holds_counts() else "features"
+        if len(keys) > (most := getattr(limits, limit)) and self._wants_more_than(most, keys):
+            message = f"{self.path or 'the event'!r} has {len(keys):,} fields, past limits.{limit}"
+            raise RejectedError(f"{message} ({most:,})", Reason.TOO_LARGE)
         try:
             return sorted(map(self.children.__getitem__, keys), key=by_order)
         except KeyError:
             return sorted(map(self.child, keys), key=by_order)
+
+    def _wants_more_than(self, most: int, keys: Any) -> bool:
+        paths = (f"{self.path}.{key}" if self.depth else str(key) for key in keys)
+        wanted = (path for path in paths if self.rules.treatment(path).leads_to_wanted)
+        return next(islice(wanted, most, None), None) is not None
 
     def _holds_counts(self) -> bool:
         return self.treatment.kind == "counts" or (not self.depth and bool(self.rules.model.counts))

@@ -66,7 +66,7 @@ class Summary(Gridded):
 def summarize(statistics: Statistics, categories: int = 100) -> Summary:
     """Describe the statistics, with at most so many categories of each field."""
     counts = statistics.weights([PRIOR_SLOT])[0]
-    classes = [Class(_whole(count), count / counts.sum()) for count in counts.tolist()]
+    classes = [Class(_whole(count), count / float(counts.sum())) for count in counts.tolist()]
     features: dict[str, Feature] = defaultdict(Feature)
     for slot, tokens in _features(statistics):
         kind, name = Kind(statistics.keys[slot][0]), statistics.keys[slot][1:]

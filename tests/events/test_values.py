@@ -1,0 +1,144 @@
+import json
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from stream_nb.events.decoder import Decoder
+from stream_nb.events.reader import Reader
+from stream_nb.events.settings import EventSettings
+from stream_nb.events.values import class_name
+from stream_nb.model.settings import Limits, ModelSettings
+
+
+def rows_of(reading):
+    """Each row's cells as (kind and field, token, value), or the message of its fault."""
+    (starts, codes, values), keys = reading.batch.cells, reading.batch.keys
+    return [
+        str(reading.faults[row])
+        if row in reading.faults
+        else [
+            (*keys[codes[at]].partition("\x1f")[::2], values[at])
+            for at in range(starts[row], starts[row + 1])
+            if values[at] == values[at]
+        ]
+        for row in range(len(reading.batch))
+    ]
+
+
+def read(events, model=ModelSettings(), **settings):  # noqa: B008 - frozen
+    """Read as JSON twice over, so that the second time takes the parser's shortcuts."""
+    decoder = Decoder(EventSettings(**settings), Limits())
+    reader = Reader(decoder.settings, model, Limits())
+    records = [json.dumps(event).encode() for event in events]
+    first, second = (rows_of(reader.read(decoder.decode(records).table)) for _ in range(2))
+    assert first == second
+    return first
+
+
+def words(*tokens):
+    return [("tx", token, 1) for token in tokens]
+
+
+@pytest.mark.parametrize(
+    ("value", "cells"),
+    [
+        (12.5, [("gx", "", 12.5)]),
+        (" 1e3 ", [("gx", "", 1000)]),
+        ("12e45678", [("cx", "12e45678", 1)]),
+        (" ZU\u0308RICH", [("cx", "zürich", 1)]),
+        (True, [("cx", "true", 1)]),
+        ("N/A", [("cx", "na", 1)]),
+        ("?", [("cx", "na", 1)]),
+        ("Win $5, or 6 now!", words("win", "$", "5", "or", "6", "now")),
+        ("Ein großes Glas für €2", words("ein", "grosses", "glas", "für", "€", "2")),
+        (["b", "A"], [("cx", "a", 1), ("cx", "b", 1)]),
+        ([4, None, 5], [("gx.0", "", 4), ("gx.2", "", 5)]),
+        ({"os": "iOS"}, [("cx.os", "ios", 1)]),
+        *((missing, []) for missing in (None, "", " ", "NaN", [], {})),
+        (1e200, "the field 'x' holds a number beyond 1e100"),
+        (10**400, "the field 'x' holds a number beyond 1e100"),
+    ],
+)
+@pytest.mark.parametrize("copies", [1, 300])
+def test_what_a_value_means(value, cells, copies):
+    assert read([{"id": 1, "x": value, "label": "a"}] * copies) == [cells] * copies
+
+
+@pytest.mark.parametrize(
+    ("declared", "value", "cells"),
+    [
+        ({"categorical": ["x"]}, 10115.0, [("cx", "10115", 1)]),
+        ({"categorical": ["x"]}, "007", [("cx", "007", 1)]),
+        ({"text": ["x"]}, "天气很好", words("天气", "气很", "很好")),
+        ({"counts": ["x"]}, {"p": 2}, [("n", "x.p", 2)]),
+        ({"counts": ["x"]}, -1, "the field 'x' holds a negative count"),
+        ({"bins": {"x": [18, 65]}}, 18, [("cx", "18 to 65", 1)]),
+        ({"bins": {"x": [18, 65]}}, "3", [("cx", "under 18", 1)]),
+    ],
+)
+@pytest.mark.parametrize("copies", [1, 300])
+def test_what_a_declared_value_means(declared, value, cells, copies):
+    assert read([{"x": value}] * copies, ModelSettings(**declared)) == [cells] * copies
+
+
+@pytest.mark.parametrize(
+    ("settings", "fields"),
+    [
+        ({"ignore": ["meta"]}, ["gp.a", "gp.b"]),
+        ({"include": ["p.b"]}, ["gp.b"]),
+        ({"features": "p", "ignore": ["a"]}, ["gb"]),
+        ({"id": "meta.n", "label": "p.a"}, ["gp.b"]),
+        ({"missing": [-999], "ranges": {"meta": [0, 5]}}, ["gp.a"]),
+    ],
+)
+@pytest.mark.parametrize("copies", [1, 30])
+def test_settings_choose_the_features(settings, fields, copies):
+    rows = read([{"p": {"a": 1, "b": -999}, "meta": {"n": 6}}] * copies, **settings)
+    assert [cell[0] for cell in rows[-1]] == fields
+
+
+SCALARS = st.sampled_from(
+    [
+        *(None, True, False, 0, 1, 1.0, -2.5, 1e200, 2**70, "", "1", " 2.5", "1.0", "NA", "NaN"),
+        *(
+            "Red",
+            "red ",
+            "É",
+            "a\x00b",
+            "one two three four five",
+            "1 2 3 4",
+            "a_b c-d e\x1ff g $h",
+        ),
+        *("Ünö two three four five", "a b c d e" + "f" * 50, "... ! ? - ;", "A\tb\nC d e"),
+    ]
+)
+VALUES = st.recursive(
+    SCALARS,
+    lambda inner: st.lists(inner, max_size=2) | st.dictionaries(st.sampled_from("ab"), inner),
+    max_leaves=3,
+)
+MODELS = [
+    ModelSettings(),
+    ModelSettings(categorical=["a"], text=["b"]),
+    ModelSettings(counts=["a"], bins={"b": [0, 2]}),
+    ModelSettings(default_kind="counts"),
+]
+
+
+@given(
+    st.lists(st.dictionaries(st.sampled_from("abc"), SCALARS | VALUES), min_size=1, max_size=6),
+    st.sampled_from(MODELS),
+    st.sampled_from([[], [1, "red", "1 2 3 4", "one two three four five"]]),
+)
+def test_a_value_means_the_same_whatever_its_neighbours(events, model, missing):
+    alone = [read([event], model, missing=missing)[0] for event in events]
+    assert read(events * 60, model, missing=missing) == alone * 60
+
+
+@pytest.mark.parametrize(
+    ("spellings", "name"),
+    [([1, 1.0, "1", " 1", "1.0"], "1"), ([True, "True", "true"], "true"), ([None, "", " "], None)],
+)
+def test_spellings_of_one_class(spellings, name):
+    assert set(map(class_name, spellings)) == {name}
