@@ -43,7 +43,7 @@ class Chart:
             return
         rows, columns = max(self.height - 3, 2), max(options.max_width - GUTTER, 10)
         span = min(line.x[0] for line in lines), max(line.x[-1] for line in lines)
-        ticks = _percent_ticks(min(min(line.y) for line in lines), rows)
+        floor, ticks = _percent_axis(min(min(line.y) for line in lines), rows)
         grid = [[(" ", "")] * columns for _ in range(rows)]
         rule, tick, corner, axis, mark = "||+-:" if options.ascii_only else "│┤╰─┊"
         for at, words in self.marks:
@@ -51,10 +51,12 @@ class Chart:
             if span[0] <= at <= span[1]:
                 for row in grid:
                     row[column] = mark, "yellow"
-                for place, letter in enumerate(f" {words}"[: columns - column - 1], column + 1):
+                fits = len(words) + 2 <= columns - column or column < columns / 2
+                start = column + 2 if fits else max(column - 1 - len(words), 0)
+                for place, letter in enumerate(words[: max(columns - start, 0)], start):
                     grid[-1][place] = letter, "yellow"
         for line in reversed(lines):
-            down = (1 - np.array(line.y)) / (1 - ticks[rows - 1] / 100) * 4 * (rows - 1) + 1.5
+            down = (1 - np.array(line.y)) / (1 - floor) * 4 * (rows - 1) + 1.5
             cells = _trace(self._across(line.x, span, 2 * columns), down, line.every, rows, columns)
             for r, c in np.argwhere(cells):
                 plain = "*" if line.every == 1 else ".,"[line.every % 2]
@@ -117,12 +119,12 @@ def percent(share: float | None) -> str:
     return "-" if share is None else f"{share:.1%}"
 
 
-def _percent_ticks(lowest: float, rows: int) -> dict[int, int]:
-    """The percentage at some rows, the first and last among them, down to a round number."""
-    floor = min(int(lowest * 10), 9) * 10
-    values = {row: 100 - (100 - floor) * row / (rows - 1) for row in range(rows)}
-    round_ones = {row: int(value) for row, value in values.items() if value % 5 == 0}
-    return round_ones if len(round_ones) > 2 else round_ones | {rows // 2: round(values[rows // 2])}
+def _percent_axis(lowest: float, rows: int) -> tuple[float, dict[int, int]]:
+    """The share at the bottom row, and the percentage at the rows that have a round one."""
+    steps = (step for step in (1, 2, 2.5, 5, 10) if 100 - 100 * lowest <= step * (rows - 1) <= 100)
+    span = next(steps, 100 / (rows - 1)) * (rows - 1)
+    values = {row: round(100 - span * row / (rows - 1), 6) for row in range(rows)}
+    return 1 - span / 100, {row: int(value) for row, value in values.items() if value % 1 == 0}
 
 
 def _trace(

@@ -32,3 +32,9 @@ def test_a_level_line_lies_at_its_label():
 
 def test_an_empty_curve_says_so():
     assert drawn(learning_curve(board_of().scores())) == ["Nothing has been scored yet."]
+
+
+@pytest.mark.parametrize("at", [1, 99])
+def test_a_marks_words_go_where_there_is_room(at):
+    chart = Chart([Line("", [0, 100], [0.9, 0.9])], log=False, marks=[(at, "classes swap")])
+    assert any("classes swap" in line and "┊" in line for line in drawn(chart, width=40))
