@@ -15,7 +15,6 @@ from stream_nb.model.admission import Lesson
 from stream_nb.model.arrays import NO_CLASS, Codes, Floats, Indexes
 from stream_nb.model.batch import Batch, Cells, Steps
 from stream_nb.model.compiled import direct
-from stream_nb.model.decision import Rule
 from stream_nb.model.learner import Learner, Share
 from stream_nb.model.prequential import Forecast, Reasons
 from stream_nb.model.settings import ModelSettings
@@ -64,17 +63,19 @@ class AdaptiveLearner(Learner):
                 home._copy_tracker(lender)
             keys = self.statistics.keys
             slots = home.statistics.find([keys[slot] for slot in lesson.slots.tolist()])
-        equipment = self._equipment(home, slots, int(np.diff(lesson.cells.starts).max(initial=0)))
-        predict_then_learn(self.statistics.state, *lesson, *equipment, forecast, reasons)
+        tracker, room = self._equip(home, slots, lesson.cells)
+        state = self.statistics.state
+        predict_then_learn(state, *lesson, tracker, room, self.rule, forecast, reasons)
         if share:
-            welford.learn(share.learner.statistics.state, *share.lesson)
+            tame = share.lesson._replace(cells=lesson.cells._replace(values=room.tame))
+            welford.learn(share.learner.statistics.state, *tame)
 
-    def _equipment(self, home: Self, slots: Codes, cells: int) -> tuple[Tracker, Workspace, Rule]:
-        """What the kernel needs to use the tracker of `home`, on events of so many cells."""
+    def _equip(self, home: Self, slots: Codes, cells: Cells) -> tuple[Tracker, Workspace]:
+        """What the kernel needs to use the tracker of `home` on these cells."""
         tables, own, classes = home.tables, home.statistics, self.statistics.classes
         columns = np.array([own.columns.get(name, NO_CLASS) for name in classes], np.int32)
         room = Workspace.of(cells, own.gaussians, len(own.classes), len(classes))
-        return Tracker(tables, own.state.entries, slots, columns), room, self.rule
+        return Tracker(tables, own.state.entries, slots, columns), room
 
     def learn(self, lessons: Sequence[Lesson]) -> None:
         """Learn on one thread, since the order of events matters."""
@@ -97,7 +98,8 @@ class AdaptiveLearner(Learner):
         cells = Cells(np.array([0, size]), np.arange(size, dtype=np.uint32), values)
         label, weights = np.array([column], np.int32), np.array([weight], np.float64)
         steps = Steps(_FIRST_ROW, label == NO_CLASS, label, weights)
-        equipment, forecast = self._equipment(self, slots, size), Forecast.empty(1, classes)
+        forecast = Forecast.empty(1, classes)
+        equipment = *self._equip(self, slots, cells), self.rule
         arguments = self.statistics.state, slots, cells, steps, *equipment, forecast, _NO_REASONS
         if not _COMPILED:
             _COMPILED.append(direct(predict_then_learn, *arguments))

@@ -2,7 +2,7 @@
 
 from stream_nb.model import evidence as plain_evidence
 from stream_nb.model import welford
-from stream_nb.model.adaptive import evidence, prototypes, referee, training
+from stream_nb.model.adaptive import evidence, prototypes, referee, restart, training, wild
 from stream_nb.model.adaptive.reading import Tracker, Workspace, is_number, read
 from stream_nb.model.arrays import NO_CLASS, Codes, Floats, Records
 from stream_nb.model.batch import Cells, Steps
@@ -29,6 +29,7 @@ def predict_then_learn(
 ) -> None:
     """Take the steps one by one. A late label is judged by what both models would say now."""
     at, plain, tables = 0, room.plain, tracker.tables
+    tame = Cells(cells.starts, cells.codes, room.tame)
     for step in range(len(steps.rows)):
         row, label = steps.rows[step], steps.labels[step]
         plain_evidence.set_priors(state, plain)
@@ -62,8 +63,10 @@ def predict_then_learn(
                         reasons.cells[cell] *= factor
             at += 1
         if label != NO_CLASS:
+            class_ = tables.classes[tracker.columns[label]]
+            wild.screen(state, slots, tame, label, tables, class_, readings)
             _learn(tracker, room, readings, scale, cells.values, label, steps.weights[step])
-            welford.learn_row(state, slots, cells, row, label, steps.weights[step])
+            welford.learn_row(state, slots, tame, row, label, steps.weights[step])
 
 
 @inline
@@ -77,14 +80,14 @@ def _learn(
     weight: float,
 ) -> None:
     tables, label, errors = tracker.tables, tracker.columns[model_label], room.scores
-    head, probability = tables.head[0], errors[label]
+    head = tables.head[0]
     head.mean_weight += (weight - head.mean_weight) / (head.lessons + 1)
     weight = min(max(weight / head.mean_weight, LIGHTEST), HEAVIEST)
     heed = min(weight, 1.0)  # An average must not overshoot.
     is_known = referee.has_seen(tracker, model_label)  # Missing a new class is no error.
     if is_known:
-        referee.keep_score(head, room.plain, model_label, probability, weight)
-        training.watch_class(tables, label, probability, heed)
+        referee.keep_score(head, room.plain, model_label, room.scores, label, weight)
+        restart.watch_class(tables, label, room.scores, heed)
     for column in range(len(errors)):
         errors[column] = is_known * weight * ((column == label) - errors[column])
     training.learn_prior(tables, room, label, heed)

@@ -41,6 +41,7 @@ class Tracker(NamedTuple):
 class Workspace(NamedTuple):
     """What scoring an event works out, kept for learning it. Classes are the shard's."""
 
+    tame: Floats  # the lesson's values, with wild readings made missing
     plain: Floats  # the plain model's probabilities, by the model's classes
     readings: Records
     scores: Floats  # then probabilities, then errors
@@ -50,11 +51,14 @@ class Workspace(NamedTuple):
     nearest: Indexes  # by class
 
     @classmethod
-    def of(cls, cells: int, numbers: int, classes: int, model_classes: int) -> Self:
-        """Room for an event of so many cells."""
+    def of(cls, cells: Cells, numbers: int, classes: int, model_classes: int) -> Self:
+        """Room for any row of the cells."""
+        starts = cells.starts
+        widest = starts[1] if len(starts) == 2 else np.diff(starts).max(initial=0)
         return cls(
+            cells.values.copy(),
             np.empty(model_classes),
-            np.empty(cells, READING),
+            np.empty(widest, READING),
             np.empty(classes),
             np.empty((2, classes)),
             np.empty((numbers, 2, classes)),

@@ -11,7 +11,7 @@ from stream_nb.model.decision import Rule, likeliest
 APPRENTICESHIP = 10
 """How often the label must have gone back to an earlier class before the tracker may answer.
 From rows that are sorted by class, it can learn only to repeat the last label."""
-LONGEST_LEAD = 10.0
+CLEAR_LEAD, LONGEST_LEAD = 2.0, 10.0
 SHARPNESS_STEP = 0.05
 
 
@@ -33,9 +33,20 @@ def temper(head: Records, scores: Floats) -> float:
 
 
 @inline
-def keep_score(head: Records, plain: Floats, label: int, tracked: float, weight: float) -> None:
-    """Learn from the plain model's probabilities, and the one that the tracker gave the label."""
-    lead = head.lead + weight * math.log((tracked + DOUBT) / (plain[label] + DOUBT))
+def _merit(probabilities: Floats, label: int) -> float:
+    """A point for being right, and half the log of the label's probability."""
+    right = True
+    for probability in probabilities:
+        right &= probability <= probabilities[label]
+    return right + 0.5 * math.log(probabilities[label] + DOUBT)
+
+
+@inline
+def keep_score(
+    head: Records, plain: Floats, label: int, tracked: Floats, its_label: int, weight: float
+) -> None:
+    """Move the lead, and learn the plain model's sharpness."""
+    lead = head.lead + weight * (_merit(tracked, its_label) - _merit(plain, label))
     head.lead = min(max(lead, -LONGEST_LEAD), LONGEST_LEAD)
     gradient = 0.0
     for column in range(len(plain)):
@@ -55,6 +66,6 @@ def has_seen(tracker: Tracker, model_column: int) -> bool:
 def tracker_answers(tracker: Tracker, rule: Rule, plain: Floats) -> bool:
     """It must lead, and know the class that the plain model favours: another shard's, perhaps."""
     head = tracker.tables.head[0]
-    if head.lead <= 0 or head.returns < APPRENTICESHIP:
+    if head.lead < CLEAR_LEAD or head.returns < APPRENTICESHIP:
         return False
     return has_seen(tracker, likeliest(rule, plain, NO_CLASS))

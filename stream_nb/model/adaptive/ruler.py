@@ -12,6 +12,8 @@ CROWDED = 40.0
 """A bin with more hits than this is split."""
 HALVING = 256
 """Hits are halved after this many values."""
+FAR = 20.0
+"""How many times the usual range a value must lie outside it to be far out."""
 
 
 @inline
@@ -26,6 +28,15 @@ def locate(ruler: Records, value: float) -> tuple[int, float]:
         return bin_, 0.5 if bin_ else -0.5
     within = (value - edges[bin_ - 1]) / (edges[bin_] - edges[bin_ - 1])
     return bin_, (bin_ - 1 + within) / (size - 1) - 0.5
+
+
+@inline
+def is_far_out(ruler: Records, value: float) -> bool:
+    """Whether a value is far from the usual range. The outermost edges may be faults too."""
+    if ruler.size < 6:
+        return False
+    low, high = ruler.edges[1], ruler.edges[ruler.size - 2]
+    return bool(max(low - value, value - high) > FAR * (high - low))
 
 
 @inline

@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 
 from stream_nb.errors import DamagedError
 from stream_nb.model.adaptive.prototypes import FIRST_TRUST
+from stream_nb.model.adaptive.restart import forget_class
 from stream_nb.model.adaptive.tables import EDGES, NEAR, PROTOTYPES, Tables
-from stream_nb.model.adaptive.training import forget_class
 from stream_nb.model.arrays import Codes, Indexes
 from stream_nb.model.keys import SEPARATOR, Kind
 from stream_nb.model.snapshot import LARGEST, LATEST, unpack

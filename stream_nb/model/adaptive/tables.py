@@ -28,7 +28,7 @@ HEAD = np.dtype(
         ("lessons", "<i8"),
         ("returns", "<i8"),  # how often the label has changed to one that was seen before
         ("mean_weight", "<f8"),
-        ("lead", "<f8"),  # the log of how much likelier than the plain model it found recent labels
+        ("lead", "<f8"),  # how much better than the plain model it has done of late
         *_LEARNED,  # the log of the factor on the plain model's log odds
     ]
 )
@@ -37,6 +37,7 @@ CLASS = np.dtype(
         ("last", "<i8"),  # the number of its latest lesson
         ("restarts", "<i8"),
         ("alarm", "<f8"),  # how far below chance its recent events were predicted
+        ("wildness", "<f8"),  # the share of its recent events that had a wild reading
         ("shares", "<f8", 2),  # of recent labels, by speed
         ("placed", "<i8"),  # prototypes in use
         ("uses", "<f8", PROTOTYPES),

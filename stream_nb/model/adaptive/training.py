@@ -5,10 +5,10 @@ import math
 from stream_nb.model.adaptive import ruler
 from stream_nb.model.adaptive.evidence import EXCESS_SCALE
 from stream_nb.model.adaptive.reading import Workspace, is_number, mark_of
-from stream_nb.model.adaptive.tables import PROTOTYPES, RECENT, SLOW, Tables
-from stream_nb.model.adaptive.weights import DOUBT, descend, flushed, rate_of
+from stream_nb.model.adaptive.tables import RECENT, SLOW, Tables
+from stream_nb.model.adaptive.weights import descend, flushed, rate_of
 from stream_nb.model.arrays import Floats, Records
-from stream_nb.model.compiled import inline, loop
+from stream_nb.model.compiled import inline
 from stream_nb.model.state import PRIOR_SLOT
 from stream_nb.model.welford import combine
 
@@ -22,9 +22,6 @@ SLIGHT = 0.003
 FLAT_VARIANCE = 1 / 12
 """The variance of ranks, from which each bell starts."""
 LEAST_VARIANCE = 0.003
-
-WORSE_THAN_CHANCE = 0.6
-ALARM = 5.0
 
 
 @inline
@@ -96,41 +93,3 @@ def _learn_bell(
     bell.mean, bell.variance = flushed(mean), flushed(variance)
     bell.precision = 0.5 / (variance + LEAST_VARIANCE)
     bell.log_height = -0.5 * math.log(2 * math.pi * (variance + LEAST_VARIANCE))
-
-
-@inline
-def watch_class(tables: Tables, label: int, probability: float, heed: float) -> None:
-    """Start a class afresh if it keeps getting much less probability than its share.
-
-    Its features then mislead, and to forget is quicker than to unlearn. The test is Page's
-    cumulative sum (1954).
-    """
-    class_ = tables.classes[label]
-    shortfall = math.log((WORSE_THAN_CHANCE * class_.shares[SLOW] + DOUBT) / (probability + DOUBT))
-    class_.alarm = max(class_.alarm + heed * shortfall, 0.0)
-    if class_.alarm > ALARM:
-        class_.alarm = class_.placed = 0
-        class_.restarts += 1
-        for each in range(PROTOTYPES):
-            class_.uses[each] = 0
-        forget_class(tables, label)
-
-
-@loop
-def forget_class(tables: Tables, column: int) -> None:
-    """Zero all that the features say about one class."""
-    _clear(tables.marks[:, column])
-    for link in range(len(tables.bins)):
-        _clear(tables.bins[link, :, column])
-    for link in range(len(tables.bells)):
-        for bell in tables.bells[link, :, column]:
-            bell.count = bell.mean = bell.variance = bell.precision = bell.log_height = 0.0
-    for link in range(len(tables.centres)):
-        for each in range(PROTOTYPES):
-            tables.centres[link, column, each] = 0.0
-
-
-@inline
-def _clear(marks: Records) -> None:
-    for mark in marks:
-        mark.value = mark.squares = mark.excess = 0.0

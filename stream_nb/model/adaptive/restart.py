@@ -1,0 +1,59 @@
+"""Starting a class afresh when its features mislead: to forget is quicker than to unlearn."""
+
+import math
+
+from stream_nb.model.adaptive.tables import PROTOTYPES, SLOW, Tables
+from stream_nb.model.adaptive.weights import DOUBT
+from stream_nb.model.arrays import Floats, Records
+from stream_nb.model.compiled import inline, loop
+
+WORSE_THAN_CHANCE = 0.8
+ALARM = 6.5
+
+
+@inline
+def watch_class(tables: Tables, label: int, probabilities: Floats, heed: float) -> None:
+    """Restart a class that keeps getting less probability than its share, and its usurper.
+
+    The test is Page's cumulative sum (1954).
+    """
+    class_ = tables.classes[label]
+    chance = WORSE_THAN_CHANCE * class_.shares[SLOW]
+    shortfall = math.log((chance + DOUBT) / (probabilities[label] + DOUBT))
+    class_.alarm = max(class_.alarm + heed * shortfall, 0.0)
+    if class_.alarm > ALARM:
+        usurper = label
+        for column in range(len(probabilities)):
+            usurper = column if probabilities[column] > probabilities[usurper] else usurper
+        _restart(tables, label)
+        _restart(tables, usurper)
+
+
+@loop
+def _restart(tables: Tables, column: int) -> None:
+    class_ = tables.classes[column]
+    class_.alarm = class_.placed = 0
+    class_.restarts += 1
+    for each in range(PROTOTYPES):
+        class_.uses[each] = 0
+    forget_class(tables, column)
+
+
+@loop
+def forget_class(tables: Tables, column: int) -> None:
+    """Zero all that the features say about one class."""
+    _clear(tables.marks[:, column])
+    for link in range(len(tables.bins)):
+        _clear(tables.bins[link, :, column])
+    for link in range(len(tables.bells)):
+        for bell in tables.bells[link, :, column]:
+            bell.count = bell.mean = bell.variance = bell.precision = bell.log_height = 0.0
+    for link in range(len(tables.centres)):
+        for each in range(PROTOTYPES):
+            tables.centres[link, column, each] = 0.0
+
+
+@inline
+def _clear(marks: Records) -> None:
+    for mark in marks:
+        mark.value = mark.squares = mark.excess = 0.0
