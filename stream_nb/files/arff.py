@@ -8,19 +8,20 @@ from typing import IO
 from stream_nb.files.chunk import Chunk
 from stream_nb.files.header import Context
 from stream_nb.files.lines import Dialect, LineParser, Row
-from stream_nb.files.text import BLOCK, Blocks
+from stream_nb.files.text import Blocks
 
 QUOTED = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+" """.strip()
 ATTRIBUTE = re.compile(rf"@attribute\s+({QUOTED}|[^\s{{]+)\s*(.*)", re.IGNORECASE)
 VALUE = re.compile(rf"""\s*+({QUOTED}|(?!['"])[^,]*+)\s*+,""")
 SPARSE_VALUE = re.compile(rf"\s*+([0-9]{{1,9}})\s{VALUE.pattern}")
+HEAD_LINES = 30_000
 ESCAPES = {"n": "\n", "r": "\r", "t": "\t"}
 
 
 def read_arff(stream: IO[bytes], context: Context) -> Iterator[Chunk]:
     """The rows below `@data`."""
     blocks = Blocks(stream, context)
-    head = [line.strip() for line in blocks.peek(BLOCK)]
+    head = [line.strip() for line in blocks.peek(HEAD_LINES)]
     start = next((i + 1 for i, line in enumerate(head) if line.lower().startswith("@data")), 0)
     attributes = [match for line in head[:start] if (match := ATTRIBUTE.match(line))]
     if not attributes:

@@ -116,7 +116,7 @@ class Header(NamedTuple):
 
 def filled(row: Sequence[str]) -> int:
     """The number of cells that hold something."""
-    return sum(bool(cell.strip()) for cell in row)
+    return sum(map(bool, map(str.strip, row)))
 
 
 def known_names(row: Sequence[str], fields: Fields) -> int:

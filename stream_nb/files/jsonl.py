@@ -16,7 +16,7 @@ ARRAY_CHUNK = 1 << 15
 
 def read_jsonl(stream: IO[bytes], context: Context) -> Iterator[Chunk]:
     """Each line that is not empty; or each element, if the whole file is one array."""
-    blocks = Blocks(stream, context, errors="surrogateescape")
+    blocks = Blocks(stream, context, strict=False)
     line = (context.options.skip_lines or 0) + 1
     blocks.skip(line - 1)
     text = blocks.read()
@@ -24,7 +24,7 @@ def read_jsonl(stream: IO[bytes], context: Context) -> Iterator[Chunk]:
         yield from _elements(text, blocks, context)
         return
     while text:
-        records = _bytes(text).split(b"\n")[:-1]
+        records = text.split(b"\n")[:-1]
         lines = np.arange(line, line + len(records))
         line += len(records)
         if not all(map(bytes.strip, records)):
@@ -35,12 +35,12 @@ def read_jsonl(stream: IO[bytes], context: Context) -> Iterator[Chunk]:
         text = blocks.read()
 
 
-def _is_one_array(text: str) -> bool:
-    first, _, rest = text.strip().partition("\n")
-    return first.startswith("[") and not (rest and first.rstrip().endswith("]"))
+def _is_one_array(text: bytes) -> bool:
+    first, _, rest = text.strip().partition(b"\n")
+    return first.startswith(b"[") and not (rest and first.rstrip().endswith(b"]"))
 
 
-def _elements(text: str, blocks: Blocks, context: Context) -> Iterator[Chunk]:
+def _elements(text: bytes, blocks: Blocks, context: Context) -> Iterator[Chunk]:
     parts = [text]
     while parts[-1]:
         if sum(map(len, parts)) > LONGEST_LINE:
@@ -50,13 +50,9 @@ def _elements(text: str, blocks: Blocks, context: Context) -> Iterator[Chunk]:
             )
         parts.append(blocks.read())
     try:
-        elements = ARRAY.decode(_bytes("".join(parts)))
+        elements = ARRAY.decode(b"".join(parts))
     except (msgspec.DecodeError, RecursionError) as error:
         raise context.error(f"this is neither JSON Lines nor one JSON array: {error}") from None
     for start in range(0, len(elements), ARRAY_CHUNK):
         records = [bytes(element) for element in elements[start : start + ARRAY_CHUNK]]
         yield Chunk(context.source, np.arange(len(records)) + start + 1, records)
-
-
-def _bytes(text: str) -> bytes:
-    return text.encode(errors="surrogateescape")

@@ -4,8 +4,10 @@ Polars parses the regular lines: one whole row each, with well-formed quotes. Wh
 of any other line is undefined, so those go one by one to the format's own slower parser.
 """
 
+import re
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
@@ -67,9 +69,9 @@ class LineParser:
             yield Chunk(self.context.source, indexes + line, frame)
             line += taken
 
-    def _unquoted(self, text: str) -> pl.DataFrame | None:
+    def _unquoted(self, text: bytes) -> pl.DataFrame | None:
         """The whole block in one call, if it has no quotes and proves to be regular."""
-        if any(mark in text for mark in self.dialect.quote + self.dialect.special):
+        if any(mark in text for mark in (self.dialect.quote + self.dialect.special).encode()):
             return None
         try:
             frame = self._parse(text)
@@ -77,7 +79,7 @@ class LineParser:
             return None
         # Polars refuses a line that is too long, but fills up one that is too short.
         if frame[:, -1].has_nulls() and (
-            text.count(self.dialect.separator) != frame.height * (self.width - 1)
+            text.count(self.dialect.separator.encode()) != frame.height * (self.width - 1)
         ):
             return None
         if any(column.count() for column in frame.get_columns()[len(self.dialect.names) :]):
@@ -85,11 +87,11 @@ class LineParser:
         return frame[:, : len(self.dialect.names)]
 
     def _line_by_line(
-        self, text: str, first: int, blocks: Blocks
+        self, text: bytes, first: int, blocks: Blocks
     ) -> tuple[pl.DataFrame, np.ndarray, int]:
         """A block's rows, the index of each one's line, and the number of lines consumed."""
         names = self.dialect.names
-        series = pl.Series([text[:-1]]).str.split("\n")[0]
+        series = pl.Series([text[:-1]]).cast(pl.String).str.split("\n")[0]
         regular = np.zeros(len(series), bool)
         if self.width <= WIDEST_PATTERN:
             regular = series.str.contains(self.pattern).to_numpy().copy()
@@ -102,7 +104,7 @@ class LineParser:
             try:
                 cells, count = self.dialect.parse(lines, index, not blocks.ended)
             except Unfinished:
-                blocks.put_back("\n".join([*lines[index:], ""]))
+                blocks.put_back("\n".join([*lines[index:], ""]).encode())
                 regular[index:], taken = False, index
                 break
             end = index + count
@@ -118,7 +120,7 @@ class LineParser:
             else:
                 rows[index] = cells[: len(names)]
         if lines:
-            text = series.filter(regular).str.join("\n").item() + "\n" if regular.any() else ""
+            text = "\n".join([*compress(lines, regular.tolist()), ""]).encode()
         frame = self._parse(text, floats=not rows)[:, : len(names)]
         indexes = np.flatnonzero(regular)
         if rows:
@@ -130,21 +132,19 @@ class LineParser:
             )
         return frame, indexes, taken
 
-    def _parse(self, text: str, floats: bool = True) -> pl.DataFrame:
+    def _parse(self, text: bytes, floats: bool = True) -> pl.DataFrame:
         """Regular lines, with Float64 for columns in which that changes no value's meaning."""
-        # Polars would take the first bytes for a byte-order mark or for compression.
-        data = f"{self.dialect.separator * (self.width - 1)}\n{text}".encode()
         if not (floats and self.context.floats):
-            return self._read(data, [])
+            return self._read(text, [])
         if self.numeric is None:
-            sample = self._read(data[: data.rfind(b"\n", 0, 1 << 16) + 1] or data, [])
+            sample = self._read(text[: text.rfind(b"\n", 0, 1 << 16) + 1] or text, [])
             self.numeric = self._numeric(sample)
         if self.numeric:
             with suppress(pl.exceptions.ComputeError):
-                frame = self._read(data, self.numeric)
-                if all(in_range(frame[name]) for name in self.numeric):
+                frame = self._read(text, self.numeric)
+                if all(in_range(column) for column in frame if column.dtype == pl.Float64):
                     return frame
-        frame = self._read(data, [])
+        frame = self._read(text, [])
         self.numeric = self._numeric(frame.select(self.numeric))
         return frame
 
@@ -155,14 +155,18 @@ class LineParser:
     def _read(self, data: bytes, numeric: list[str]) -> pl.DataFrame:
         dialect = self.dialect
         names = dialect.names + [f"\n{number}" for number in range(dialect.padding)]
+        # Polars would take some first bytes for a byte-order mark or for compression.
+        guarded = int(not re.match(rb"[-0-9A-Za-w]", data))
+        quoted = dialect.quote.encode() in data
+        missing = [mark for mark in dialect.missing if mark[-1].encode() in data] + [""] * quoted
         return pl.read_csv(
-            data,
+            (dialect.separator * (self.width - 1) + "\n").encode() + data if guarded else data,
             has_header=False,
             schema=dict.fromkeys(names, pl.String) | dict.fromkeys(numeric, pl.Float64),
             separator=dialect.separator,
-            quote_char=dialect.quote if dialect.quote.encode() in data else None,
-            null_values=["", *dialect.missing],
-        )[1:]
+            quote_char=dialect.quote if quoted else None,
+            null_values=missing or None,
+        )[guarded:]
 
 
 def text_frame(names: list[str], rows: list[list[str]]) -> pl.DataFrame:

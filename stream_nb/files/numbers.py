@@ -1,5 +1,7 @@
 """Numbers as spreadsheets write them: decimal commas and thousands separators."""
 
+from typing import cast
+
 import numpy as np
 import polars as pl
 
@@ -34,12 +36,8 @@ def _are_numbers(numbers: pl.Series, texts: pl.Series) -> bool:
 
 def in_range(column: pl.Series) -> bool:
     """Whether these are all numbers as text too, which "inf" and the id "12e456" are not."""
-    low, high = column.nan_min(), column.nan_max()
-    return (
-        not isinstance(low, float)
-        or not isinstance(high, float)
-        or (low >= -LARGEST and high <= LARGEST)
-    )
+    low, high, total = cast(tuple[float, ...], (column.min() or 0, column.max() or 0, column.sum()))
+    return low >= -LARGEST and high <= LARGEST and total == total
 
 
 class NumberStyles:

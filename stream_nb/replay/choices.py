@@ -36,7 +36,7 @@ def configure(settings: EngineSettings | None = None, /, **choices: Any) -> Engi
 
 def changed(table: Table, changes: Mapping[str, Any], others: list[str] | None = None) -> Table:
     """A table with some keys replaced and checked. `others` are further names to suggest."""
-    values = asdict(table)
+    values: dict[str, Any] = asdict(table)
     for key, value in changes.items():
         if key not in values:
             nearest = difflib.get_close_matches(key, [*values, *(others or ())], 1, 0)

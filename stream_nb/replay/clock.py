@@ -58,7 +58,7 @@ class Clock:
 def _from_epoch(numbers: Floats) -> Floats:
     """Seconds; but past the year 5000 they must be milli-, micro- or nanoseconds."""
     thousands = np.searchsorted([1e11, 1e14, 1e17], np.abs(numbers))
-    return numbers * np.array([1e3, 1.0, 1e-3, 1e-6])[thousands]
+    return np.asarray(numbers * np.array([1e3, 1.0, 1e-3, 1e-6])[thousands])
 
 
 def _milliseconds(value: Any) -> float:

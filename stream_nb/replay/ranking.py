@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from stream_nb.model.arrays import Flags, Floats
+from stream_nb.model.arrays import Flags, Floats, Indexes
 
 EXACT = 500_000
 """Past this many predictions they are counted in bins, so that memory stays flat."""
@@ -45,7 +45,7 @@ class Ranking:
         return float(roc_auc), float(own @ precisions / own.sum())
 
 
-def _bin(probabilities: Floats) -> np.ndarray:
+def _bin(probabilities: Floats) -> Indexes:
     with np.errstate(divide="ignore"):
-        place = np.arcsinh(np.log(probabilities / np.maximum(1 - probabilities, 0)))
+        place: Floats = np.arcsinh(np.log(probabilities / np.maximum(1 - probabilities, 0)))
     return ((place.clip(-REACH, REACH) / REACH + 1) * (BINS - 1) / 2).astype(np.int64)

@@ -6,7 +6,7 @@ import numpy as np
 
 from stream_nb.errors import UserError
 from stream_nb.evaluation.scores import Baselines
-from stream_nb.model.arrays import Classes
+from stream_nb.model.arrays import Classes, Flags, Indexes
 
 TRAINING_ONLY = -1
 
@@ -32,9 +32,7 @@ def held_out(labels: Classes, share: float, seed: int) -> Classes:
     return assigned
 
 
-def baselines(
-    labels: Classes, classes: list[str], assigned: Classes, tested: np.ndarray
-) -> Baselines:
+def baselines(labels: Classes, classes: list[str], assigned: Classes, tested: Flags) -> Baselines:
     """On the tested rows: the commonest class of their training rows, and the previous label."""
     if not tested.any():
         return Baselines(None, None)
@@ -43,12 +41,12 @@ def baselines(
     for fold in range(assigned.max() + 1):
         inside = assigned == fold
         training = totals - np.bincount(labels[inside], minlength=len(classes))
-        hits += np.count_nonzero(labels[inside & tested] == by_name[training[by_name].argmax()])
+        hits += int((labels[inside & tested] == by_name[training[by_name].argmax()]).sum())
     repeats = np.count_nonzero((labels[1:] == labels[:-1]) & tested[1:])
     return Baselines(float(hits / tested.sum()), float(repeats / tested.sum()))
 
 
-def _shuffled_by_class(labels: Classes, seed: int) -> np.ndarray:
+def _shuffled_by_class(labels: Classes, seed: int) -> Indexes:
     order = np.arange(len(labels), dtype=np.min_scalar_type(len(labels)))
     np.random.default_rng(seed).shuffle(order)
     return order[np.argsort(labels[order], kind="stable")]

@@ -39,19 +39,26 @@ def counts(result: Result) -> str:
     return f"{result.description[0].upper()}{result.description[1:]}: {', '.join(parts)}."
 
 
+def champion(result: Result) -> str:
+    """What a sentence calls the first model."""
+    first, *others = result.performances
+    return f"the {first} model" if others else "the model"
+
+
 def verdict(result: Result) -> tuple[bool, str]:
     """Whether the model beats both baselines, and a sentence that says so."""
     accuracy, (majority, repeat) = result.accuracy, result.baselines
     if accuracy is None or majority is None or repeat is None:
         return False, "No prediction was scored: none was made after a label had been learned."
-    rule = "repeating the last label" if repeat > majority else "always guessing the majority class"
+    rule = "repeating the last label" if repeat > majority else "guessing the majority class"
+    model = f"T{champion(result)[1:]}"
     gap = 100 * (accuracy - max(majority, repeat))
     if abs(gap) < 0.05:
-        return False, f"The model is no better than {rule}."
+        return False, f"{model} is no better than {rule}."
     if gap > 0:
-        return True, f"The model is {gap:.1f} points ahead of the better baseline, {rule}."
-    why = " Labels come in runs, so the rows' order matters." if repeat > majority else ""
-    return False, f"The model is {-gap:.1f} points behind {rule}.{why}"
+        return True, f"{model} is {gap:.1f} points ahead of {rule}."
+    why = " Labels come in runs." if repeat > majority else ""
+    return False, f"{model} is {-gap:.1f} points behind {rule}.{why}"
 
 
 def models(result: Result) -> Grid:
@@ -66,7 +73,11 @@ def models(result: Result) -> Grid:
     rules = zip((MAJORITY, REPEAT), result.baselines, strict=True)
     rows += [(rule, percent(share), *blank) for rule, share in rules] if names else []
     positive = result.performance.positive
-    note = f"AP is the average precision for the class {positive!r}." if "AP" in names else ""
+    meanings = {
+        "temporal": "Temporal is kappa against repeating the last label.",
+        "AP": f"AP is the average precision for the class {positive!r}.",
+    }
+    note = " ".join(meanings[name] for name in names if name in meanings)
     return Grid("Scores", ("model", *names), rows, note)
 
 

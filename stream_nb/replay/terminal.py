@@ -32,8 +32,8 @@ def summary(result: Result) -> Iterator[RenderableType]:
     majority, repeat = map(percent, result.baselines)
     yield Text.assemble(
         (f"\nAccuracy {percent(result.accuracy)}", "bold"),
-        f"   {tables.MAJORITY} {majority}   {tables.REPEAT} {repeat}\n",
-        (sentence, "green" if good else "yellow"),
+        f"   (majority class {majority}, repeating the last label {repeat})\n",
+        (printable(sentence), "green" if good else "yellow"),
     )
 
 

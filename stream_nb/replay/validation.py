@@ -12,7 +12,7 @@ from stream_nb.evaluation.scoreboard import Scored
 from stream_nb.files.options import ReadOptions
 from stream_nb.files.writer import Predictions, Rows, Writer
 from stream_nb.model.admission import admit
-from stream_nb.model.arrays import NO_CLASS, Classes, Indexes
+from stream_nb.model.arrays import NO_CLASS, Classes, Flags, Indexes
 from stream_nb.model.batch import Batch, Steps
 from stream_nb.model.learner import Learner
 from stream_nb.model.saved import StrPath
@@ -62,7 +62,8 @@ def evaluate(
             assigned = splits.into_folds(examples.labels, folds, seed)
         else:
             assigned = splits.held_out(examples.labels, holdout, seed)
-        rounds, performances = (folds or 1) * len(engine.views), {}
+        rounds = (folds or 1) * len(engine.views)
+        performances: dict[str, Performance] = {}
         fractions = iter(np.linspace(READING_SHARE, 1, rounds + 1)[1:].tolist())
         for name in engine.views:
             trial = Trial(examples, name, assigned, keep=writer is not None and not performances)
@@ -133,7 +134,7 @@ class Examples:
             if keep_rows:
                 self.written.append((rows_of(part, rows), span))
             unlabelled += len(usable) - len(rows)
-            bare += np.count_nonzero(batches[champion].blank_rows()[rows])
+            bare += int(batches[champion].blank_rows()[rows].sum())
             self.hints.watch("", batches[champion], rows, engine.model().statistics)
             tell(Progress(feed.rows, part.fraction and READING_SHARE * part.fraction))
         feed.require_events(count)
@@ -143,7 +144,7 @@ class Examples:
             feed.note(f"rows without a label were left out: {unlabelled:,}")
         self.labels, self.classes = np.concatenate(labels), list(codes)
 
-    def teach(self, name: str, learner: Learner, chosen: np.ndarray) -> None:
+    def teach(self, name: str, learner: Learner, chosen: Flags) -> None:
         """Learn the chosen rows, shuffled in each piece so that a sorted file misleads no model."""
         random, limits = np.random.default_rng(self._seed), self._engine.settings.limits
         for batches, rows, span in self.pieces:

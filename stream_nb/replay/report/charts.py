@@ -1,12 +1,13 @@
 """Charts of a result. Each is HTML, or empty where the result has nothing to draw."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from html import escape
 
 import numpy as np
 
 from stream_nb.evaluation.terminal import percent
+from stream_nb.model.arrays import Flags, Floats
 from stream_nb.replay import tables
 from stream_nb.replay.report.features import class_colours
 from stream_nb.replay.report.plot import Axis, Plot, colours, figure, legend, share
@@ -107,20 +108,22 @@ def scatter(result: Result) -> str:
     rows = np.flatnonzero(~np.isnan(values[:, pair]).any(axis=1))
     if len(pair) < 2 or not len(rows):
         return ""
-    x, y = values[np.ix_(rows, pair)].T
+    near = _without_strays(values[rows][:, pair])
+    strays, rows = len(rows) - near.sum(), rows[near]
+    x, y = values[rows][:, pair].T
     plot = Plot(_around(x, features[pair[0]]), _around(y, features[pair[1]]), 340)
     colour = class_colours(result.summary)
     styles = [colour.get(predicted[row], "other") for row in rows.tolist()]
     plot.dots(x, y, styles)
     keys = [*colour.items(), *[("other classes", "other")] * ("other" in styles)]
     chosen = ", by the two numbers that best tell the predictions apart" * (len(features) > 2)
-    caption = f"{len(rows):,} of the events{chosen}."
+    caption = f"{len(rows):,} of the events{chosen}{f'; {strays} lie far outside' * bool(strays)}."
     keys_html = legend((name, f"{style} swatch") for name, style in keys)
     return figure("Events by predicted class", keys_html + plot.html(caption), caption)
 
 
 def _accuracies(
-    across: Axis, curves: dict[str, Curve], rules: tuple[Curve, Curve]
+    across: Axis, curves: Mapping[str, Curve], rules: tuple[Curve, Curve]
 ) -> tuple[Plot, list[tuple[str, str]]]:
     """The models over the baselines, from a round number below the lowest of them."""
     lowest = min(min(y, default=1) for _, y in (*curves.values(), *rules))
@@ -133,7 +136,14 @@ def _accuracies(
     return plot, [*styles.items(), *BASELINES.items()]
 
 
-def _separation(values: np.ndarray, predicted: list[str]) -> float:
+def _without_strays(points: Floats) -> Flags:
+    """Which points to show, where a few far ones would squeeze all others into a line."""
+    low, high = np.quantile(points, [0.03, 0.97], axis=0)
+    reach = np.where(high > low, high - low, np.inf)
+    return np.asarray(((points >= low - reach) & (points <= high + reach)).all(axis=1))
+
+
+def _separation(values: Floats, predicted: list[str]) -> float:
     """The share of the variance of a feature's ranks that lies between the predicted classes."""
     present = ~np.isnan(values)
     levels, level = np.unique(values[present], return_inverse=True)
@@ -147,7 +157,7 @@ def _separation(values: np.ndarray, predicted: list[str]) -> float:
     return float(between / (ranks @ ranks) * present.mean() * min(len(levels) / 20, 1))
 
 
-def _around(values: np.ndarray, title: str) -> Axis:
+def _around(values: Floats, title: str) -> Axis:
     low, high = float(values.min()), float(values.max())
     margin = 0.04 * (high - low) or max(abs(low), 1) / 2
     return Axis(low - margin, high + margin, title)

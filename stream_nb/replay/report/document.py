@@ -62,9 +62,13 @@ def findings(result: Result) -> str:
 def headline(result: Result) -> str:
     """The accuracy beside the baselines, and which is ahead."""
     good, sentence = tables.verdict(result)
-    names = ("accuracy", tables.MAJORITY, tables.REPEAT)
+    names = (
+        f"accuracy of {tables.champion(result)}",
+        "guessing the majority",
+        "repeating the last label",
+    )
     tiles = "".join(
-        f"<div><strong>{percent(share)}</strong>{name}</div>"
+        f"<div><strong>{percent(share)}</strong>{escape(name)}</div>"
         for name, share in zip(names, (result.accuracy, *result.baselines), strict=True)
     )
     tone = "good" if good else "warning"

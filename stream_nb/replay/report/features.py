@@ -54,7 +54,7 @@ def _curves(parts: ByClass, colour: dict[str, str]) -> str:
     span = high - low or max(abs(low), 1)
     deviations = np.maximum(deviations, span / 300)
     heights = np.minimum(1 / deviations, 6 / deviations.max())
-    across = Axis(low - span / 50, high + span / 50, ticks=3)
+    across = Axis(low - span / 50, high + span / 50, ticks=5)
     plot, steps = Plot(across, Axis(0, heights.max(), ticks=0), 90), np.linspace(-REACH, REACH, 41)
     for label, mean, deviation, height in zip(parts, means, deviations, heights, strict=True):
         plot.line(

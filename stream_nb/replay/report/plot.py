@@ -41,7 +41,7 @@ class Axis(NamedTuple):
         """How far along the axis values are, from 0 to 100."""
         both = np.append(np.asarray(values, np.float64), [self.low, self.high])
         *_, low, high = both = np.log(np.maximum(both, 1)) if self.log else both
-        return 100 * (both[:-2] - low) / (high - low or 1)
+        return np.asarray(100 * (both[:-2] - low) / (high - low or 1))
 
     def labels(self) -> list[tuple[float, str]]:
         """Each tick's place and text."""
