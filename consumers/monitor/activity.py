@@ -1,5 +1,6 @@
 """What this process has committed since it started: the counts that no shard stores."""
 
+import math
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from itertools import groupby
@@ -7,11 +8,11 @@ from operator import attrgetter
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 
 from consumers.monitor.transaction import Transaction, Work
 from stream_nb.evaluation.scoreboard import Scored
-from stream_nb.model.arrays import Classes, Floats
+from stream_nb.model.arrays import Floats, Indexes
 
 SECONDS = (0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 300, 3600)
 DAY = 86_400
@@ -26,14 +27,15 @@ class Histogram:
     """Buckets that take whole arrays: prometheus-client's take one value a call."""
 
     def __init__(self, bounds: Sequence[float]) -> None:
-        self.bounds = np.array(bounds, float)
-        self.totals = np.zeros(len(bounds) + 1, np.int64), 0.0
-        """Each bucket's count, and the sum: one value, so that a reader never sees half."""
+        self.bounds = (*bounds, math.inf)
+        self.totals = np.zeros(len(self.bounds), np.int64), 0.0
+        """How many were at most each bound, and their sum: one value, so none is read by half."""
 
-    def observe(self, values: ArrayLike) -> None:
-        counts, total = self.totals
-        new = np.bincount(self.bounds.searchsorted(values), minlength=len(counts))
-        self.totals = counts + new, total + float(np.sum(values))
+    def observe(self, values: Floats) -> None:
+        if len(values):
+            counts, total = self.totals
+            new = [np.count_nonzero(values <= bound) for bound in self.bounds]
+            self.totals = counts + new, total + float(values.sum())
 
 
 class Activity:
@@ -55,7 +57,7 @@ class Activity:
         batches = [work for transaction in transactions for work in transaction.batches]
         self._count_predictions([work for work in batches if len(work.predicted)])
         self._count_labels([work.scored[self._champion] for work in batches])
-        self.commit_time.observe([transaction.seconds for transaction in transactions])
+        self.commit_time.observe(np.array([transaction.seconds for transaction in transactions]))
         self.label_delay.observe(_seconds(work.delays for work in batches))
         ages = (
             1000 * transaction.at - work.times
@@ -66,23 +68,25 @@ class Activity:
         self.latency.observe(_seconds(ages))
 
     def _count_predictions(self, batches: Sequence[Work]) -> None:
-        for (classes, _), run in groupby(batches, lambda w: (w.classes, w.probabilities.shape[1])):
+        for (classes, width), run in groupby(batches, _columns):
             columns = zip(*((work.predicted, work.probabilities) for work in run), strict=True)
             predicted, probabilities = map(np.concatenate, columns)
             made = np.flatnonzero(predicted >= 0)
-            self._add(self.predictions, classes, predicted[made])
-            self.confidence.observe(probabilities[made, predicted[made]])
+            chosen = predicted.take(made)
+            self._add(self.predictions, classes, np.bincount(chosen))
+            self.confidence.observe(probabilities.take(made * width + chosen))
 
     def _count_labels(self, batches: Sequence[Scored]) -> None:
         for classes, run in groupby(batches, attrgetter("classes")):
             columns = zip(*((scored.truth, scored.predicted) for scored in run), strict=True)
             truth, predicted = map(np.concatenate, columns)
-            self._add(self.scored, classes, truth[predicted >= 0])
-            self._add(self.correct, classes, truth[predicted == truth])
+            marks = (2 * truth + (predicted == truth))[predicted >= 0]
+            wrong, right = np.bincount(marks, minlength=2 * len(classes)).reshape(-1, 2).T
+            self._add(self.scored, classes, wrong + right)
+            self._add(self.correct, classes, right)
 
-    def _add(self, counter: Counter[str], classes: Sequence[str], numbers: Classes) -> None:
+    def _add(self, counter: Counter[str], classes: Sequence[str], counts: Indexes) -> None:
         """A class starts all its counts at 0: a rate can't see a series' first value."""
-        counts = np.bincount(numbers)
         for number in np.flatnonzero(counts).tolist():
             name = classes[number]
             if name not in counter:
@@ -90,6 +94,11 @@ class Activity:
                 for each in (self.predictions, self.scored, self.correct):
                     each.setdefault(name, 0)
             counter[name] += int(counts[number])
+
+
+def _columns(work: Work) -> tuple[Sequence[str], int]:
+    """The model's list of classes may have grown since these probabilities were made."""
+    return work.classes, work.probabilities.shape[1]
 
 
 def _seconds(milliseconds: Iterable[NDArray[Any]]) -> Floats:

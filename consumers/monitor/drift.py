@@ -4,6 +4,8 @@ Taken together, partitions with different keys would seem to drift at each fetch
 """
 
 import logging
+import math
+import random
 import time
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
@@ -17,8 +19,8 @@ from stream_nb.model.keys import Kind
 
 log = logging.getLogger(__name__)
 
-MOST_ROWS = 4000
-"""Of more rows than this at once, features are watched in a random sample."""
+ROWS_A_SECOND, BURST_ROWS = 10_000, 100_000
+"""Of a stream that stays faster than this, a random sample of the batches is watched."""
 HOLD_SECONDS = 900
 """A detector starts afresh after a drift, so it is shown, and not logged again, this long."""
 
@@ -33,7 +35,8 @@ class Drift:
         self._features: dict[str, FeatureDrift] = defaultdict(FeatureDrift)
         self._held: dict[str, tuple[float, float]] = {}  # a feature's ratio, and until when
         self._quiet_until: dict[str, float] = {}  # by model
-        self._random = np.random.default_rng(0)
+        self._spent_until = -math.inf
+        self._random = random.Random(0)
         _warm_up()
 
     @property
@@ -49,14 +52,17 @@ class Drift:
 
     def watch(self, batches: Sequence[Work]) -> None:
         """Take the next committed batches."""
-        share = MOST_ROWS / max(sum(len(work.rows) for work in batches), 1)
-        for work in batches:
-            self._watch_errors(work)
-            rows = work.rows
-            if share < 1:
-                rows = rows[self._random.random(len(rows)) < share]
-            for shift in self._features[work.shard].update(work.batch, rows):
-                self._hold(work.shard, shift.feature, shift.ratio)
+        now = time.monotonic()
+        self._spent_until = max(self._spent_until, now - BURST_ROWS / ROWS_A_SECOND)
+        allowance = (now - self._spent_until) * ROWS_A_SECOND
+        sizes = [max(len(work.rows), len(work.delays)) for work in batches]
+        share = allowance / max(sum(sizes), 1)
+        for work, size in zip(batches, sizes, strict=True):
+            if self._random.random() < share:
+                self._spent_until += size / ROWS_A_SECOND
+                self._watch_errors(work)
+                for shift in self._features[work.shard].update(work.batch, work.rows):
+                    self._hold(work.shard, shift.feature, shift.ratio)
 
     def forget(self, shard: str) -> None:
         """A partition has left."""

@@ -202,6 +202,6 @@ def _label(value: object) -> str:
 
 def _histogram(name: str, about: str, histogram: Histogram) -> Metric:
     counts, total = histogram.totals
-    bounds = map(floatToGoString, [*histogram.bounds, np.inf])
-    buckets = list(zip(bounds, counts.cumsum().tolist(), strict=True))
+    bounds = map(floatToGoString, histogram.bounds)
+    buckets = list(zip(bounds, counts.tolist(), strict=True))
     return HistogramMetricFamily(f"stream_nb_{name}", f"{about}.", buckets, total)

@@ -206,3 +206,19 @@ def test_the_docs_list_every_metric_and_outcome(watch):
     assert set(re.findall(r"^\| `(stream_nb_\w+)`", page, re.MULTILINE)) == set(served)
     assert all(f"| `{name}` |" in page for name in worker.series("events_total", "outcome"))
     assert all(name in page for name in worker.series("dead_letters_total", "reason"))
+
+
+def test_a_stream_too_fast_to_watch_in_full_is_sampled(watch, monkeypatch):
+    monkeypatch.setattr(drift, "BURST_ROWS", 3000)
+    monkeypatch.setattr(drift, "ROWS_A_SECOND", 1000)
+    watched, update = [], drift.FeatureDrift.update
+    worker = watch()
+    monkeypatch.setattr(
+        drift.FeatureDrift, "update", lambda *given: watched.append(given) or update(*given)
+    )
+    for seed in range(100):
+        worker.process(labelled(100, seed, shift=3.0 * (seed >= 50)))
+    worker.commit([])
+    assert 15 < len(watched) < 45
+    assert worker.value("feature_drifts_total") == 1
+    assert worker.value("prediction_confidence_count") == 9999
