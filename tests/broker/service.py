@@ -128,13 +128,16 @@ class Service:
         path.write_text("".join(f"{name} = {toml(table)}\n" for name, table in tables), "utf-8")
         return path
 
-    def start(self, program=STREAM_NB, **settings):
+    def start(self, **settings):
         """Start a worker on a free HTTP port, without waiting for it."""
         [port] = free_ports(1)
         config = self.config(**settings | {"http": {"port": port} | settings.get("http", {})})
         log = self.folder / f"worker-{len(self.workers)}.log"
-        self.workers.append(Worker([*program, "worker", "--config", str(config)], log, port))
+        self.workers.append(self.launch(["worker", "--config", str(config)], log, port))
         return self.workers[-1]
+
+    def launch(self, arguments, log, port):
+        return Worker([*STREAM_NB, *arguments], log, port)
 
     def run(self, *arguments, seconds=120, **settings):
         """Run another command, such as `"model", "export", path`, to its end."""
@@ -144,6 +147,17 @@ class Service:
     def committed(self):
         """How many input records the group has committed, given a topic without gaps."""
         return sum(self.topics.committed(self.group, self.input).values())
+
+    def is_shared_by(self, workers, partitions):
+        """Whether the group has settled on these workers, each with some of the partitions."""
+        answer = self.topics.admin.describe_consumer_groups([self.group], request_timeout=5)
+        group = answer[self.group].result(60)
+        owned = {
+            int(member.client_id.rpartition("-")[2]): len(member.assignment.topic_partitions)
+            for member in (group.members if group.state.name == "STABLE" else ())
+        }
+        alike = owned.keys() == {worker.process.pid for worker in workers}
+        return alike and all(owned.values()) and sum(owned.values()) == partitions
 
     def _with(self, settings):
         return self.settings | {

@@ -2,6 +2,7 @@
 
 import time
 import uuid
+from contextlib import closing
 
 from confluent_kafka import (
     Consumer,
@@ -31,17 +32,18 @@ class Topics:
         self.bootstrap = bootstrap
         self.client = {"bootstrap.servers": bootstrap, "log_level": 0}
         self.admin = AdminClient(self.client)
+        self._coordinated = False
 
     def create(self, name=None, partitions=1, config=None):
         """Make a topic, by default under a new name, and return its name once it is served."""
         name = name or f"topic-{uuid.uuid4().hex[:8]}"
-        self.admin.create_topics([NewTopic(name, partitions, config=config or {})])[name].result()
+        self.admin.create_topics([NewTopic(name, partitions, config=config or {})])[name].result(60)
         wait_for(lambda: len(self.ends(name)) == partitions, what=f"topic {name}")
         return name
 
     def delete(self, *names):
         for deletion in self.admin.delete_topics(list(names)).values():
-            deletion.result()
+            deletion.result(60)
 
     def names(self):
         return set(self.admin.list_topics(timeout=30).topics)
@@ -54,7 +56,7 @@ class Topics:
         asked = {TopicPartition(topic, number): OffsetSpec.latest() for number in partitions}
         answers = self.admin.list_offsets(asked)
         try:
-            return {at.partition: answer.result().offset for at, answer in answers.items()}
+            return {at.partition: answer.result(60).offset for at, answer in answers.items()}
         except KafkaException:
             return {}
 
@@ -120,6 +122,10 @@ class Topics:
 
     def committed(self, group, topic):
         """The group's committed offset in each partition that has one."""
-        asked = [ConsumerGroupTopicPartitions(group)]
-        found = self.admin.list_consumer_group_offsets(asked)[group].result().topic_partitions
+        if not self._coordinated:
+            # The admin client can crash on a new cluster that is still making its offsets topic.
+            with closing(Consumer(self.client | {"group.id": group})) as consumer:
+                self._coordinated = consumer.committed([TopicPartition(topic, 0)], 60)
+        answers = self.admin.list_consumer_group_offsets([ConsumerGroupTopicPartitions(group)])
+        found = answers[group].result(60).topic_partitions
         return {at.partition: at.offset for at in found if at.topic == topic and at.offset >= 0}

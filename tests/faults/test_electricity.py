@@ -1,0 +1,63 @@
+"""Real data on one partition: kills change no prediction and no statistic."""
+
+import json
+import random
+import time
+from itertools import pairwise
+
+import pytest
+
+from tests.faults.campaign import short_timeouts
+from tests.faults.launcher import ForkingService
+from tests.faults.verifier import gather, violations
+
+EVENTS, KILLS = 45_312, 10
+SETTINGS = {"events": {"label": "class"}, "worker": {"checkpoint_interval": 1}}
+
+
+def finish(service, worker):
+    worker.wait_for(lambda: service.committed() == EVENTS)
+    assert worker.stop() == 0
+    return gather(service)
+
+
+@pytest.fixture(scope="module")
+def undisturbed(topics, shared_data, tmp_path_factory):
+    with ForkingService(topics, tmp_path_factory.mktemp("calm"), **SETTINGS) as service:
+        assert service.run("produce", shared_data / "elec2.csv").returncode == 0
+        return finish(service, service.start())
+
+
+def test_undisturbed(undisturbed):
+    assert violations(undisturbed) == []
+    assert len(undisturbed.predictions) == EVENTS
+    assert len(undisturbed.model.moments) == 2 * 8
+    assert undisturbed.correct / undisturbed.scored == pytest.approx(0.733, abs=0.001)
+    learned = [json.loads(record.value)["learned"] for record in undisturbed.predictions]
+    assert learned == list(range(EVENTS))
+
+
+@pytest.mark.parametrize("client", ["confluent", "kafka-python"])
+def test_killed_at_random_moments(undisturbed, client, topics, tmp_path):
+    draw = random.Random(client)
+    values = [record.value for record in undisturbed.inputs]
+    cuts = [0, *sorted(draw.sample(range(1, EVENTS // 1000), KILLS))]
+    kafka = short_timeouts(client) | {"session_timeout": 1, "transaction_timeout": 2}
+    with ForkingService(topics, tmp_path, kafka=kafka, **SETTINGS) as service:
+        for first, last in pairwise(cuts):
+            worker = service.start()
+            worker.wait_for(lambda w=worker: "owned: 0" in w.output())
+            before = topics.ends(service.output)
+            topics.send(service.input, values[1000 * first : 1000 * last])
+            # Strike soon after it has begun to publish, which is mostly within a transaction.
+            worker.wait_for(lambda before=before: topics.ends(service.output) != before, every=0)
+            time.sleep(draw.expovariate(50))
+            worker.kill()
+        topics.send(service.input, values[1000 * cuts[-1] :])
+        evidence = finish(service, service.start())
+        print(
+            "uncommitted", len(topics.read(service.output, isolation="read_uncommitted")) - EVENTS
+        )
+    assert [p.value for p in evidence.predictions] == [p.value for p in undisturbed.predictions]
+    assert evidence.model == undisturbed.model
+    assert (evidence.correct, evidence.dead_letters) == (undisturbed.correct, [])

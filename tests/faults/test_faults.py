@@ -1,0 +1,31 @@
+"""A short run of the fault suite. `python -m tests.faults` is the long one."""
+
+import pytest
+
+from tests.broker.topics import Topics
+from tests.faults import faults
+from tests.faults.campaign import Campaign
+from tests.faults.traps import COMMIT_STEPS, LABEL_STEP
+
+
+@pytest.mark.parametrize(("client", "labels_topic"), [("confluent", True), ("kafka-python", False)])
+def test_the_guarantees_hold_through_each_kind_of_fault(
+    client, labels_topic, new_cluster, tmp_path
+):
+    cluster = new_cluster()
+    with Campaign(Topics(cluster.bootstrap), tmp_path, client, labels_topic, seed=0) as campaign:
+        campaign.muster()
+        for step in COMMIT_STEPS + [LABEL_STEP] * labels_topic:
+            faults.in_commit(campaign, step, "error")
+        campaign.verify()
+        faults.in_commit(campaign, "offsets", "kill")
+        faults.in_commit(campaign, "flushed", "freeze")
+        faults.freeze_before_idle_checkpoint(campaign)
+        campaign.verify()
+        faults.rebalance_during_restore(campaign)
+        faults.restart_broker(campaign, cluster)
+        campaign.verify()
+        evidence = campaign.finish()
+    assert len(evidence.predictions) > 500
+    reasons = {letter.headers["stream-nb-reason"] for letter in evidence.dead_letters}
+    assert reasons >= {b"undecodable", b"not_an_object", b"duplicate_label", b"unmatched_label"}
