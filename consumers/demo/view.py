@@ -69,7 +69,7 @@ class View:
         )
 
     def _accuracies(self, width: int) -> Table:
-        table = _table("Accuracy", "", *(Column(h, justify="right") for h in ("now", "overall")))
+        table = _table("Accuracy", "", "now", "overall", right={2, 3})
         rows = [
             (name, COLOURS[name], scores.rolling.accuracy, scores.accuracy)
             for name, scores in self.progress.scores.items()
@@ -85,7 +85,7 @@ class View:
 
     def _predictions(self, ascii_only: bool) -> Table:
         right, wrong = "+x" if ascii_only else "✓✗"
-        table = _table("Event", "plain says", Column("", justify="right"), "label")
+        table = _table("Event", "plain says", "", "label", right={2})
         for prediction in self.progress.latest:
             if guess := prediction["prediction"]:
                 label = prediction["label"]
@@ -123,8 +123,12 @@ def _title(text: str) -> Text:
     return Text(text, "bold", no_wrap=True)
 
 
-def _table(*columns: Column | str) -> Table:
-    return Table(*columns, box=None, pad_edge=False, header_style="bold")
+def _table(*headers: str, right: set[int]) -> Table:
+    """`right` has the columns that are aligned so."""
+    table = Table(box=None, pad_edge=False, header_style="bold")
+    for at, header in enumerate(headers):
+        table.add_column(header, justify="right" if at in right else "left", no_wrap=True)
+    return table
 
 
 def _apart(left: Text, right: Text, width: int) -> Table:
