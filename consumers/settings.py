@@ -3,19 +3,20 @@
 import dataclasses
 import difflib
 import os
+import re
 import tomllib
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Annotated, Any, Self, get_args, get_type_hints
 
-from pydantic import BaseModel, Field, ValidationError, model_validator
+from pydantic import AfterValidator, BaseModel, Field, ValidationError, model_validator
 from pydantic_core import ErrorDetails
 from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsConfigDict, SettingsError
 
 from consumers.kafka.settings import KafkaSettings
 from consumers.monitor.settings import HttpSettings, LogSettings
 from consumers.table import Seconds, Table
-from stream_nb.engine.settings import EngineSettings, LabelSettings
+from stream_nb.engine.settings import DEFAULT_MODEL, EngineSettings, LabelSettings
 from stream_nb.errors import UserError
 from stream_nb.events.settings import EventSettings
 from stream_nb.model.settings import Limits, ModelSettings
@@ -27,7 +28,17 @@ TRACE_HEADERS = (
     *("x-datadog-*", "x-amzn-trace-id", "x-request-id", "*correlation?id", "*trace?id"),
 )
 
-TopicName = Annotated[str, Field(pattern=r"^[A-Za-z0-9._-]{1,249}$")]
+TOPIC_NAME = r"^[A-Za-z0-9._-]{1,249}$"
+# Pydantic's messages speak of Python's types.
+PLAIN_WORDS = {
+    "sequence_str": 'write a list, such as ["a", "b"]',
+    "tuple_type": "write a list in brackets, or [[challengers]] above each challenger",
+    "model_type": "it is a table, which holds keys and has no value of its own",
+    "dataclass_type": "it is a table, which holds keys and has no value of its own",
+    "string_pattern_mismatch": "a topic's name has only letters, digits and . _ -",
+}
+
+TopicName = Annotated[str, Field(pattern=TOPIC_NAME)]
 
 
 class TopicSettings(Table):
@@ -54,7 +65,7 @@ class WorkerSettings(Table):
 
 
 class ExportSettings(Table):
-    folder: Path | None = None
+    folder: Annotated[Path, AfterValidator(Path.expanduser)] | None = None
     interval: Seconds = 3600.0
     keep: Annotated[int, Field(ge=1)] = 24
 
@@ -63,7 +74,7 @@ class ExportSettings(Table):
 class NamedModel(ModelSettings):
     """What a model has learned is stored under its name, be it champion or challenger."""
 
-    name: str = "default"
+    name: Annotated[str, Field(min_length=1, max_length=100)] = DEFAULT_MODEL
 
 
 class Settings(BaseSettings):
@@ -96,7 +107,14 @@ class Settings(BaseSettings):
             for role, name in self.topics
             if name == ""
         }
+        if named and not re.fullmatch(TOPIC_NAME, max(named.values(), key=len)):
+            raise ValueError(
+                "topics are named after kafka.group, so keep it to letters, digits and . _ -"
+            )
         self.topics = self.topics.model_copy(update=named)
+        labels = self.labels
+        if not self.topics.labels and (labels.id, labels.label, labels.value) != (None,) * 3:
+            raise ValueError("labels.id, label and value describe topics.labels, which is not set")
         if twice := _repeated([name for _, name in self.topics if isinstance(name, str)]):
             raise ValueError(f"the topic {twice} has two roles in [topics]; give each its own")
         if twice := _repeated([model.name for model in (self.model, *self.challengers)]):
@@ -170,7 +188,7 @@ def _describe(error: ErrorDetails) -> str:
     key = ".".join(part for part in error["loc"][:3] if str(part).isidentifier())  # type: ignore[misc]
     if error["type"] in ("extra_forbidden", "unexpected_keyword_argument"):
         return _unknown(".".join(part for part in error["loc"] if isinstance(part, str)))
-    problem = error["msg"].removeprefix("Value error, ")
+    problem = PLAIN_WORDS.get(error["type"], error["msg"].removeprefix("Value error, "))
     return f"settings: {key}: {problem}" if key else f"settings: {problem}"
 
 

@@ -8,7 +8,8 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 def _seconds(duration: object) -> object:
     from stream_nb.engine.settings import parse_duration
 
-    return parse_duration(duration) / 1000 if isinstance(duration, str) else duration
+    has_unit = isinstance(duration, str) and duration.strip()[-1:].isalpha()
+    return parse_duration(str(duration)) / 1000 if has_unit else duration
 
 
 Seconds = Annotated[float, BeforeValidator(_seconds), Field(gt=0, le=1e6)]

@@ -3,7 +3,7 @@
 import os
 import re
 import socket
-from datetime import datetime
+from datetime import UTC, datetime
 from typing import Annotated, Literal, Self
 
 from pydantic import BeforeValidator, Field, FilePath, SecretStr, model_validator
@@ -30,13 +30,24 @@ def _join(servers: object) -> object:
     return ",".join(map(str, servers)) if isinstance(servers, list) else servers
 
 
+def _start(start: object) -> object:
+    """A time without a zone is in UTC, so that all workers agree."""
+    if start in ("earliest", "latest"):
+        return start
+    try:
+        time = datetime.fromisoformat(str(start))
+    except ValueError:
+        raise ValueError('write "earliest", "latest" or a time like 2026-01-31T00:00:00Z') from None
+    return time if time.tzinfo else time.replace(tzinfo=UTC)
+
+
 class KafkaSettings(Table):
     bootstrap_servers: Annotated[str, BeforeValidator(_join), Field(min_length=1)] = (
         "localhost:9092"
     )
     group: Annotated[str, Field(min_length=1)] = "stream-nb"
     client: Literal["confluent", "kafka-python"] = "confluent"
-    start: Literal["earliest", "latest"] | datetime = "earliest"
+    start: Annotated[Literal["earliest", "latest"] | datetime, BeforeValidator(_start)] = "earliest"
     session_timeout: Annotated[Seconds, Field(ge=1)] = 10.0
     transaction_timeout: Annotated[Seconds, Field(ge=1)] = 10.0
     compression: Literal["none", "gzip", "snappy", "lz4", "zstd"] = "none"

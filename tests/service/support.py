@@ -4,8 +4,15 @@ import json
 import random
 import threading
 
+import numpy as np
+import pytest
+
+from consumers.admin.stored import export_models
 from consumers.settings import load_settings
 from consumers.worker import Worker
+from stream_nb import OnlineNaiveBayes
+from stream_nb.cli.main import app
+from stream_nb.model.summary import summarize
 from tests.broker.topics import wait_for
 
 
@@ -29,6 +36,15 @@ def records(dicts, key="id", **fields):
 
 def headers(record):
     return {name: value.decode() for name, value in record.headers() or ()}
+
+
+def one_pass(dicts):
+    """The library's model of these labelled events."""
+    model = OnlineNaiveBayes()
+    for event in dicts:
+        features = {name: value for name, value in event.items() if name not in ("id", "label")}
+        model.learn_one(features, event["label"])
+    return model
 
 
 class Running(threading.Thread):
@@ -106,6 +122,35 @@ class Group:
         error = self.worker(**tables).end()
         assert isinstance(error, ValueError), error
         return str(error)
+
+    def command(self, *words, **tables):
+        """Run a `stream-nb` command."""
+        app([*map(str, words), "--config", str(self.config(**tables))], exit_on_error=False)
+
+    def obey(self, message, **tables):
+        """Run the command with which a message ends."""
+        self.command(*message.rpartition("run: stream-nb ")[2].split(), **tables)
+
+    def classes(self, name=None, **tables):
+        """What the stored model knows of each class."""
+        learner = export_models(self.settings(**tables)).choose(name).learner()
+        return summarize(learner.statistics).to_dict()["classes"]
+
+    def counts(self, name=None, **tables):
+        return {label: of["count"] for label, of in self.classes(name, **tables).items()}
+
+    def assert_learned(self, dicts, **tables):
+        """The stored model has learned just these events, as NumPy describes them."""
+        dicts, classes = list(dicts), self.classes(**tables)
+        assert classes.keys() == {event["label"] for event in dicts}
+        for label, stored in classes.items():
+            values = [event["x"] for event in dicts if event["label"] == label]
+            x = stored["features"]["x"]
+            expected = len(values), np.mean(values), np.var(values)
+            assert (stored["count"], x["mean"], x["variance"]) == pytest.approx(expected, rel=1e-9)
+
+    def rejected(self, at_least=0):
+        return self.topics.read(self.dead_letters, at_least)
 
     def predictions(self, at_least=0):
         return [json.loads(record.value()) for record in self.topics.read(self.output, at_least)]

@@ -77,7 +77,7 @@ class Session(logging.Handler):
             "reconnect_backoff_max_ms": 1000,
             "metrics_enabled": False,
             **tuning,
-            **self.settings.options,
+            **{name: _typed(value) for name, value in self.settings.options.items()},
             "bootstrap_servers": self.settings.bootstrap_servers.replace(" ", "").split(","),
             "allow_auto_create_topics": False,
             **self.settings.security(SECURITY),
@@ -114,6 +114,13 @@ class Session(logging.Handler):
             pass
         except errors.KafkaError as error:
             raise self.explain(error, action) from None
+
+
+def _typed(option: object) -> object:
+    """Variables and flags give every option as text, which only librdkafka would take."""
+    if isinstance(option, str) and option.isdecimal():
+        return int(option)
+    return {"true": True, "false": False}.get(str(option).lower(), option)
 
 
 def within(seconds: float, call: Callable[..., T], *arguments: object) -> T:
