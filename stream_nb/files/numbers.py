@@ -1,4 +1,4 @@
-"""Numbers as spreadsheets write them: decimal commas and thousands separators."""
+"""Numbers as spreadsheets write them: decimal commas, thousands separators, other minus signs."""
 
 from typing import cast
 
@@ -11,7 +11,10 @@ from stream_nb.files.header import Context, Fields
 
 GAP = " \u00a0\u202f'"
 PLAIN = r"^\s*[-+]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?\s*$"
-DECORATED = r"^(?:-?[$€£¥(\u2212] ?\d[\d.,]*\)?|-?\d[\d.,]*(?: ?[-%$€£]| \p{L}{1,3}))$"
+NEGATIVE = r"^\s*(?:\u2212([0-9][0-9.,]*)|\(([0-9][0-9.,]*)\)|([0-9][0-9.,]*)-)\s*$"
+NUMBER_LIKE = r"^[\W\d]*\d[\W\deE]*(?: \p{L}{1,3})?$"
+LOOKED_AT = 100
+DECORATED = r"^(?:-?[$€£¥] ?-?\d[\d.,]*|-?\d[\d.,]*(?: ?[%$€£]| \p{L}{1,3}))$"
 
 
 def _written_with(decimal: str, thousands: str) -> str:
@@ -53,11 +56,7 @@ class NumberStyles:
 
     def rewrite(self, chunk: Chunk, frame: pl.DataFrame) -> pl.DataFrame:
         """The frame with plain numbers in its text columns."""
-        columns = [
-            column
-            for column in frame
-            if column.dtype == pl.String and not self.context.fields.keeps(column.name)
-        ]
+        columns = list(map(_signed, self._number_like(frame)))
         if self.context.options.decimal:
             self.styles = {column.name: self.context.options.decimal for column in columns}
         marks = [",", *GAP]
@@ -76,15 +75,25 @@ class NumberStyles:
                 if column.name not in self.styles and self._settle(column):
                     self._refuse(chunk, column)
         frame = frame.with_columns(
-            _plain(column, self.styles[column.name])
+            _plain(column, self.styles[column.name]) if column.name in self.styles else column
             for column in columns
-            if column.name in self.styles
         )
         if not self.looked:
             self.looked = True
             for column in columns:
                 self._note_decorated(chunk, frame[column.name].head(1000))
         return frame
+
+    def _number_like(self, frame: pl.DataFrame) -> list[pl.Series]:
+        """The text columns that a sample of their values does not show to be words."""
+        keeps = self.context.fields.keeps
+        texts = [c.name for c in frame if c.dtype == pl.String and not keeps(c.name)]
+        if not texts:
+            return []
+        sample = frame[texts].gather_every(frame.height // LOOKED_AT + 1)
+        shares = sample.select(pl.all().str.contains(NUMBER_LIKE).mean().fill_null(1)).row(0)
+        pairs = zip(texts, shares, strict=True)
+        return [frame[name] for name, share in pairs if share > 0.25 or name in self.styles]
 
     def _settle(self, column: pl.Series) -> bool:
         """Record the style of a column of numbers, if it shows. True if it is ambiguous."""
@@ -118,6 +127,13 @@ class NumberStyles:
                 f"values of {column.name!r} such as {column[index]!r} (line {chunk.lines[index]}) "
                 "are read as categories; write them as plain numbers if they are amounts"
             )
+
+
+def _signed(column: pl.Series) -> pl.Series:
+    """Negatives in brackets, with the sign last or with a typeset minus, written plainly."""
+    return (
+        column.str.replace(NEGATIVE, "-$1$2$3") if column.str.contains(NEGATIVE).any() else column
+    )
 
 
 def _plain(column: pl.Series, style: str) -> pl.Series:

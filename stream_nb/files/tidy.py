@@ -5,18 +5,19 @@ from collections.abc import Iterator
 import numpy as np
 import polars as pl
 
+from stream_nb.events.values import NOT_AVAILABLE
 from stream_nb.files.chunk import Chunk
-from stream_nb.files.header import Context, loosely
-from stream_nb.files.numbers import NumberStyles
+from stream_nb.files.header import SAMPLE_ROWS, Context, Fields, loosely
+from stream_nb.files.numbers import NumberStyles, as_floats
 
 TOTALS = ("total", "totals", "grand total", "sum")
 
 
 def tidy(chunks: Iterator[Chunk], context: Context) -> Iterator[Chunk]:
-    """A text table without empty rows, repeats of its header or a closing row of totals."""
+    """A text table without empty rows, repeats of its header, or rows of units or totals."""
     styles = NumberStyles(context)
     chunks = (chunk for chunk in chunks if len(chunk.lines))
-    following = next(chunks, None)
+    following = first = next(chunks, None)
     while (chunk := following) is not None:
         following = next(chunks, None)
         frame = chunk.rows
@@ -24,6 +25,9 @@ def tidy(chunks: Iterator[Chunk], context: Context) -> Iterator[Chunk]:
         empty = _empty_rows(frame)
         context.remarks.empty += len(empty)
         bad = dict.fromkeys(_header_rows(frame), "the header is repeated")
+        if chunk is first:
+            bad |= dict.fromkeys(_unit_rows(frame, context.fields), "this is a row of units")
+            first = None
         if following is None:
             bad |= dict.fromkeys(_total_rows(frame, empty), "this is a row of totals")
         for index, message in bad.items():
@@ -58,6 +62,19 @@ def _header_rows(frame: pl.DataFrame) -> list[int]:
         for index in alike.arg_true()
         if [loosely(cell or "") for cell in frame.row(index)[1:]] == names
     ]
+
+
+def _unit_rows(frame: pl.DataFrame, fields: Fields) -> list[int]:
+    """The first row, if it has only words above the numbers, and no label that comes again."""
+    if frame.height < 3:
+        return []
+    first, below = frame.row(0, named=True), as_floats(frame[1:SAMPLE_ROWS], fields)
+    words = [str(first[c.name]) for c in below if c.dtype == pl.Float64 and c.count()]
+    if any(letter.isdigit() for word in words for letter in word):
+        return []
+    units = {word.strip().lower() for word in words} - NOT_AVAILABLE - {"", "nan", "none", "-"}
+    recurs = any(first.get(name) and first[name] in frame[name][1:] for name in fields.verbatim)
+    return [0] if units and not recurs else []
 
 
 def _total_rows(frame: pl.DataFrame, empty: list[int]) -> list[int]:

@@ -2,6 +2,7 @@
 
 import difflib
 import os
+import re
 import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, nullcontext
@@ -163,7 +164,7 @@ class Feed:
             f" (did you mean {n!r}?)" for n in difflib.get_close_matches(name, fields, 1)
         )
         hint = "; if that is a row of data, name the columns with --columns"
-        headless = self._files and any(field.replace(".", "").isdigit() for field in fields)
+        headless = self._files and any(re.fullmatch(r"[-\d.,]+|.{60,}", name) for name in fields)
         return UserError(
             f"{self.names[-1]}: {problem}{advice}; give {flag} one of: {listed}"
             + (hint if headless else "")

@@ -161,6 +161,26 @@ def test_a_number_that_reads_two_ways_is_not_guessed(read):
         read("size;other;label\n1,5;2.000;a\n")
 
 
+@pytest.mark.parametrize("negative", ["\u22121.5", "(1.5)", "1.5-", '"(1,5)"'])
+def test_other_ways_to_write_a_negative(read, negative):
+    rows = read(f"size,town,label\n2,(1),a\n{negative},Bonn,b\n3,Köln,a\n4,Bonn,b\n5,Ulm,b\n").rows
+    assert [row[:2] for row in rows[:2]] == [("2", "(1)"), ("-1.5", "Bonn")]
+
+
+@pytest.mark.parametrize(
+    ("first", "is_units"),
+    [(",kg,,", True), ("-,[m],text,class", True), ("007,NA,Bonn,c", False), ("1,big,Ulm,a", False)],
+)
+def test_a_row_of_units_is_no_event(read, first, is_units):
+    result = read(CLEAN.replace("\n", f"\n{first}\n", 1))
+    assert result.bad == [(2, "this is a row of units")] * is_units
+    assert len(result.rows) == 4 - is_units
+
+
+def test_skipped_lines_may_fill_blocks(read):
+    assert read("remark\n" * 50 + CLEAN, block=40, skip_lines=50).rows == ROWS
+
+
 def test_amounts_with_signs_get_a_note(read):
     assert "'$12.50' (line 2)" in read("size,label\n$12.50,a\n$3,b\n").remarks.notes[0]
 
