@@ -1,0 +1,1 @@
+"""The web app. It holds no modelling logic: each page calls the library and shows the answer."""

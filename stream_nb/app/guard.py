@@ -1,0 +1,61 @@
+"""What stands between the browser and the app.
+
+Listening on loopback keeps other machines out, but any page in the user's browser can reach
+loopback: by a request or a WebSocket (refused by its Origin), under a name of its own that
+resolves here (refused by the Host), or in a frame (refused by the content policy).
+"""
+
+import re
+
+from starlette.datastructures import Headers, MutableHeaders
+from starlette.responses import PlainTextResponse
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+LOOPBACK = re.compile(r"(127\.0\.0\.1|localhost|\[::1\])(:[0-9]+)?", re.IGNORECASE)
+"""Any port, since a tunnel may have its own."""
+MEGABYTE = 10**6
+HEADERS = {
+    "Content-Security-Policy": (
+        "default-src 'self'; style-src 'self' 'unsafe-inline'; img-src 'self' data:; "
+        "base-uri 'none'; form-action 'none'; frame-ancestors 'none'"
+    ),
+    "X-Content-Type-Options": "nosniff",
+}
+
+
+def too_large(megabytes: int) -> str:
+    return (
+        f"This file is over the limit of {megabytes:,} MB. "
+        "Compress it, or start the app with a larger --max-upload."
+    )
+
+
+class Guard:
+    """Refuses other sites and oversized uploads, and lets pages load only what the app serves."""
+
+    def __init__(self, app: ASGIApp, megabytes: int) -> None:
+        self._app, self._megabytes = app, megabytes
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        async def send_with_policy(message: Message) -> None:
+            if message["type"] == "http.response.start":
+                MutableHeaders(scope=message).update(HEADERS)
+            await send(message)
+
+        refusal = None if scope["type"] == "lifespan" else self._refusal(Headers(scope=scope))
+        if refusal and scope["type"] == "websocket":
+            await send({"type": "websocket.close"})
+        else:
+            await (refusal or self._app)(scope, receive, send_with_policy)
+
+    def _refusal(self, headers: Headers) -> PlainTextResponse | None:
+        host = headers.get("host", "")
+        if not LOOPBACK.fullmatch(host):
+            return PlainTextResponse("The app answers only at 127.0.0.1 or localhost.", 403)
+        if headers.get("origin") not in (None, f"http://{host}"):
+            return PlainTextResponse("Another site's page may not use the app.", 403)
+        if "transfer-encoding" in headers:
+            return PlainTextResponse("An upload must state its size.", 411)
+        if int(headers.get("content-length", 0)) > self._megabytes * MEGABYTE:
+            return PlainTextResponse(too_large(self._megabytes), 413)
+        return None

@@ -1,0 +1,72 @@
+"""The model that a visitor has trained or opened."""
+
+import tempfile
+from collections.abc import Mapping
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import tomli_w
+
+from stream_nb.engine.settings import DEFAULT_MODEL
+from stream_nb.errors import UserError
+from stream_nb.estimators.classifiers import load
+from stream_nb.events.settings import EventSettings
+from stream_nb.model.keys import field_of
+from stream_nb.model.saved import SavedModels
+from stream_nb.model.settings import ModelSettings
+
+FILE_NAME = "model.nb"
+CONFIG_HEAD = f"""\
+# Settings that run this model as a worker. Name your brokers and topics below, then:
+#   stream-nb model import {FILE_NAME}    (optional: start from what the model has learned)
+#   stream-nb worker
+
+[kafka]
+bootstrap_servers = "localhost:9092"
+group = "stream-nb"
+
+[topics]
+input = "events"
+output = "predictions"
+
+"""
+
+
+class Model:
+    """One of a file's models, by default the champion. `example` is an event to start from."""
+
+    def __init__(
+        self,
+        title: str,
+        file: SavedModels,
+        name: str | None = None,
+        example: Mapping[str, str] = {},
+    ) -> None:
+        chosen = file.choose(name)
+        self.title, self.example = title, example
+        self.saved = SavedModels({DEFAULT_MODEL: chosen}, file.events)
+        self.events, self.settings = EventSettings.stored(file.events), chosen.settings
+        with tempfile.TemporaryDirectory() as folder:
+            self.saved.save(path := Path(folder, FILE_NAME))
+            self.classifier = load(path)
+        self.summary = self.classifier.summary()
+        if not self.summary.classes:
+            raise UserError(f"{title} has learned nothing")
+        known = dict.fromkeys(filter(None, map(field_of, chosen.snapshot.keys)))
+        ordered = dict.fromkeys([*example, *self.summary.features, *known])
+        self.fields = [name for name in ordered if name in known]
+        """What an event may have, in the order of the file's columns where that is known."""
+
+    def config(self) -> str:
+        """A worker's config.toml. It has the label, the kind, and whatever is not the default."""
+        tables = {
+            "events": {"label": self.events.label} | _changed(self.events, EventSettings()),
+            "model": {"kind": self.settings.kind} | _changed(self.settings, ModelSettings()),
+        }
+        return CONFIG_HEAD + tomli_w.dumps(tables)
+
+
+def _changed(table: Any, default: Any) -> dict[str, Any]:
+    usual = asdict(default)
+    return {key: value for key, value in asdict(table).items() if value not in (usual[key], [])}

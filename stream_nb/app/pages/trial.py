@@ -1,0 +1,215 @@
+"""Try a file: preview it, choose the label and the features, and evaluate."""
+
+import shutil
+from functools import partial
+from pathlib import Path
+from typing import NamedTuple
+
+from htmltools import Tag, TagChild, TagList, tags
+from river import datasets
+from shiny import Inputs, reactive, render, req, ui
+
+from stream_nb.app import widgets
+from stream_nb.app.jobs import Job
+from stream_nb.app.model import Model
+from stream_nb.app.pages import columns
+from stream_nb.app.preview import Preview, preview
+from stream_nb.app.visit import Visit
+from stream_nb.app.wording import CHOICES, plain_remarks, plainly
+from stream_nb.replay import Result, evaluate, replay, tables
+from stream_nb.replay.feed import Listener
+from stream_nb.replay.report import document
+from stream_nb.replay.validation import DEFAULT_FOLDS
+
+SHOWN_ROWS = 20
+SAMPLES = {
+    "Image segments": datasets.ImageSegments,
+    "Phishing": datasets.Phishing,
+    "Shuttle": datasets.Shuttle,
+}
+METHODS = {"folds": "Cross-validation", "holdout": "Train/test split", "replay": "Replay in order"}
+MODELS = {"plain": "Plain", "adaptive": "Adaptive: follows drift"}
+
+
+class Trial(NamedTuple):
+    """A result, its charts and tables, and its model."""
+
+    result: Result
+    findings: str
+    model: Model
+
+
+def layout(megabytes: int) -> Tag:
+    formats = "CSV, TSV, JSON Lines, Parquet, Excel or ARFF, compressed or not."
+    buttons = (tags.button(name, name="name", value=name, class_="btn btn-sample") for name in SAMPLES)
+    data = widgets.panel(
+        "Data",
+        widgets.upload("data", "Your file", formats, megabytes),
+        widgets.reading_form("reading"),
+        tags.form(tags.span("Or one of River's samples"), *buttons, id="sample"),
+    )
+    return widgets.page(
+        [data, ui.output_ui("controls")], [ui.output_ui("opening"), ui.output_ui("workbench")]
+    )
+
+
+def serve(inputs: Inputs, visit: Visit) -> None:
+    path: reactive.Value[Path] = reactive.value()
+    opened, tried = Job[Preview]("Reading"), Job[Trial]("Evaluating")
+
+    @reactive.effect
+    @reactive.event(inputs.data)
+    def take_upload() -> None:
+        path.set(visit.keep("data", inputs.data()))
+
+    @reactive.effect
+    @reactive.event(inputs.sample)
+    def take_sample() -> None:
+        source = Path(SAMPLES[inputs.sample()["name"]]().path)
+        path.set(Path(shutil.copy(source, visit.place("data", source.name))))
+
+    @reactive.effect
+    def read() -> None:
+        file, form = path(), inputs.reading() if inputs.reading.is_set() else {}
+        tried.clear()
+        opened.start(lambda _: preview(file, widgets.read_options(form)))
+
+    @reactive.effect
+    @reactive.event(inputs.trial)
+    def start() -> None:
+        if file := opened.answer():
+            tried.start(partial(_try, file, inputs.trial()))
+            ui.update_navset("view", "Results")
+
+    @reactive.effect
+    @reactive.event(inputs.cancel)
+    def cancel() -> None:
+        tried.clear()
+
+    @reactive.effect
+    def adopt() -> None:
+        if trial := tried.answer():
+            visit.model.set(trial.model)
+
+    @render.ui
+    def opening() -> TagChild:
+        if path.is_set():
+            return opened.status()
+        return widgets.empty(
+            "Try Naive Bayes on your data",
+            "Choose a file with one event in each row, and one column that holds its class. "
+            "See how well that class can be predicted, and why. Nothing leaves this computer.",
+        )
+
+    @render.ui
+    def controls() -> TagChild:
+        return (file := opened.answer()) and _controls(file)
+
+    @render.ui
+    def workbench() -> TagChild:
+        return (file := opened.answer()) and _workbench(file)
+
+    @render.ui
+    def trying() -> TagChild:
+        return tried.status()
+
+    @render.ui
+    def results() -> TagChild:
+        return (trial := tried.answer()) and _results(trial)
+
+    @render.download_button(filename="report.html")
+    def report() -> str:
+        target = visit.place("report", "report.html")
+        req(tried.answer()).result.report(target)  # type: ignore[union-attr]
+        return str(target)
+
+
+def _try(file: Preview, form: widgets.Form, progress: Listener) -> Trial:
+    choices = columns.choices(file, form)
+    choices |= {"model": form["model"], "reading": file.reading, "progress": progress}
+    match form["method"]:
+        case "replay":
+            result = replay(file.path, delay=int(form["delay"]) or None, **choices)
+        case "folds":
+            result = evaluate(file.path, folds=int(form["folds"]), **choices)
+        case _:
+            result = evaluate(file.path, holdout=float(form["holdout"]), **choices)
+    result.hints, result.remarks = list(map(plainly, result.hints)), plain_remarks(result.remarks)
+    example = {column.name: column.values[0] for column in file.columns}
+    model = Model(f"Model of {file.path.name}", result.saved, example=example)
+    return Trial(result, document.findings(result), model)
+
+
+def _controls(file: Preview) -> Tag:
+    def option(method: str, name: str, note: str, **bounds: float) -> Tag:
+        box = widgets.field(CHOICES[name], name, "number", required=True, **bounds)
+        other = method != "folds"
+        return tags.fieldset(box, widgets.caption(note), data_method=method, disabled=other)
+
+    form = tags.form(
+        columns.label_menu(file),
+        widgets.labelled("Model", widgets.menu("model", MODELS)),
+        widgets.labelled("Method", widgets.menu("method", METHODS)),
+        option(
+            "folds",
+            "folds",
+            "Each row is tested by a model that has not learned it.",
+            value=DEFAULT_FOLDS,
+            min=2,
+        ),
+        option(
+            "holdout",
+            "holdout",
+            "The model learns the other rows.",
+            value=0.2,
+            min=0.01,
+            max=0.99,
+            step=0.01,
+        ),
+        option(
+            "replay",
+            "delay",
+            "Each row is predicted, then learned this many rows later, as a worker would.",
+            value=0,
+            min=0,
+        ),
+        widgets.submit("Evaluate"),
+        id="trial",
+        data_shows="view",
+    )
+    return widgets.panel("Evaluation", form)
+
+
+def _workbench(file: Preview) -> TagList:
+    names, size = [column.name for column in file.columns], file.path.stat().st_size
+    rows = zip(*(column.values[:SHOWN_ROWS] for column in file.columns), strict=True)
+    stop = ui.input_action_button("cancel", "Stop", class_="btn-outline-primary")
+    return TagList(
+        widgets.heading(file.path.name, f"{len(names):,} columns, {_size(size)}"),
+        ui.navset_underline(
+            ui.nav_panel("Columns", widgets.notes(file.notes), columns.table(file, "trial")),
+            ui.nav_panel("Rows", widgets.table("The first rows", names, rows)),
+            ui.nav_panel(
+                "Results",
+                tags.div(ui.output_ui("trying"), stop, class_="stoppable"),
+                ui.output_ui("results"),
+                widgets.caption("Choose the label, then press Evaluate.").add_class("idle"),
+            ),
+            id="view",
+        ),
+    )
+
+
+def _results(trial: Trial) -> TagList:
+    summary = f"Predicting {trial.model.events.label}. {tables.counts(trial.result)}"
+    onward = tags.p(
+        widgets.link("Read the model", "model"),
+        widgets.link("Predict with it", "predict"),
+        ui.download_link("report", "Download the report"),
+        class_="onward",
+    )
+    return TagList(tags.p(summary, class_="summary"), onward, ui.HTML(trial.findings))
+
+
+def _size(size: int) -> str:
+    return f"{size / 1e6:,.1f} MB" if size >= 1e6 else f"{max(size / 1e3, 1):.0f} kB"

@@ -1,0 +1,113 @@
+"""A file's first rows, and what the library makes of each column."""
+
+import json
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from stream_nb.app.wording import IGNORE, plainly
+from stream_nb.engine import Engine
+from stream_nb.errors import UserError
+from stream_nb.files.header import loosely
+from stream_nb.files.options import ReadOptions
+from stream_nb.files.reader import Reader
+from stream_nb.model.batch import Batch
+from stream_nb.model.keys import Kind, field_of
+from stream_nb.replay import configure
+from stream_nb.replay.screening import new_hints, screen
+from stream_nb.replay.sources import from_reader
+
+SAMPLE_ROWS = 1000
+SAMPLE_CELLS = 200_000
+USUAL_LABELS = ("label", "class", "target", "y")
+
+
+@dataclass(frozen=True)
+class Column:
+    """`kinds` has the commonest first. `hint` is why the column may make a poor feature."""
+
+    name: str
+    values: list[str]
+    kinds: list[Kind]
+    hint: str | None
+
+
+@dataclass(frozen=True)
+class Preview:
+    """Nested objects are columns with dotted names."""
+
+    path: Path
+    reading: ReadOptions
+    columns: list[Column]
+    notes: list[str]
+
+    @property
+    def likely_label(self) -> int:
+        """The position of a column that is named like a label, or else of the last."""
+        names = [loosely(column.name) for column in self.columns]
+        return next((names.index(name) for name in USUAL_LABELS if name in names), len(names) - 1)
+
+
+def preview(path: Path, reading: ReadOptions) -> Preview:
+    """Only the beginning of the file is read."""
+    engine, reader = Engine(configure(id="", label="")), Reader(path, reading)
+    part = next(from_reader(reader, engine.decoder), None)
+    if part is None or not len(part.events):
+        causes = [*map(str, reader.remarks.first_bad)]
+        causes += [f"{path}: {bad.message}" for bad in part.events.rejections] if part else []
+        raise UserError(causes[0] if causes else f"{path}: there are no rows")
+    size = min(SAMPLE_ROWS, SAMPLE_CELLS // (len(part.events.table.row(0)) + 1) + 1)
+    if part.frame is None:
+        events = [part.events.table.row(row) for row in range(min(size, len(part.events)))]
+    else:
+        events = part.frame.head(size).to_dicts()
+    rows = [dict(_cells(event, "")) for event in events]
+    names = dict.fromkeys(name for row in rows for name in row)
+    if len(names) < 2:
+        raise UserError(
+            f"{path} has {'one column' if names else 'no columns'}, so not both a label and a "
+            "feature; if its fields were not told apart, give --separator"
+        )
+    if len(names) > (most := engine.settings.limits.features):
+        raise UserError(f"{path} has {len(names):,} columns, and the limit is {most:,}")
+
+    batches, usable, _ = screen(engine, engine.decoder.from_dicts(events))
+    [batch] = batches.values()
+    watcher, statistics = new_hints(engine), engine.model().statistics
+    watcher.watch("", batch, usable, statistics)
+    found = filter(None, map(IGNORE.search, watcher.finish(statistics)))
+    hints = {json.loads(match[1]): match.string[: match.start()].rstrip("; ") for match in found}
+    kinds = _kinds(batch, names)
+    columns = [
+        Column(name, [row.get(name, "") for row in rows], kinds.get(name, []), hints.get(name))
+        for name in names
+    ]
+    return Preview(path, reading, columns, list(map(plainly, reader.remarks.notes)))
+
+
+def _cells(event: dict[str, Any], prefix: str) -> Iterator[tuple[str, str]]:
+    for name, value in event.items():
+        if isinstance(value, dict):
+            yield from _cells(value, f"{prefix}{name}.")
+        elif isinstance(value, bool | list):
+            yield prefix + name, json.dumps(value, ensure_ascii=False, default=str)
+        else:
+            yield prefix + name, "" if value is None or value != value else str(value)
+
+
+def _kinds(batch: Batch, names: dict[str, None]) -> dict[str, list[Kind]]:
+    """The kinds of each column's values. The elements of an array count for its column."""
+    _, codes, values = batch.cells
+    uses = np.bincount(codes[~np.isnan(values)], minlength=len(batch.keys)).tolist()
+    counts: dict[str, Counter[Kind]] = defaultdict(Counter)
+    for key, count in zip(batch.keys, uses, strict=True):
+        name = field_of(key)
+        while name and name not in names:
+            name = name.rpartition(".")[0]
+        if count:
+            counts[name][Kind(key[0])] += count
+    return {name: [kind for kind, _ in each.most_common()] for name, each in counts.items()}

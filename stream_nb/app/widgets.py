@@ -1,0 +1,129 @@
+"""The parts that pages are made of. Strings become text; only `ui.HTML` is markup.
+
+A form is sent whole when it is submitted, as one input with the form's id (see static/app.js).
+So the fields of a form that has been replaced, such as the last file's columns, leave no trace.
+"""
+
+from collections.abc import Iterable, Mapping, Sequence
+
+from htmltools import Tag, TagAttrValue, TagChild, tags
+from shiny import ui
+
+from stream_nb.app.guard import MEGABYTE, too_large
+from stream_nb.app.wording import READING
+from stream_nb.errors import UserError
+from stream_nb.evaluation.terminal import percent
+from stream_nb.files.options import ReadOptions
+from stream_nb.grids import Grid
+from stream_nb.replay import Progress
+from stream_nb.replay.report.document import card
+
+Form = Mapping[str, str]
+
+MOST_COLUMNS = 60
+LONGEST_CELL = 80
+
+
+def page(side: Iterable[TagChild], main: Iterable[TagChild]) -> Tag:
+    """Controls beside what they yield, or above it on a narrow screen."""
+    return tags.div(tags.aside(*side), tags.section(*main), class_="snb page")
+
+
+def panel(title: str, *children: TagChild) -> Tag:
+    return tags.div(tags.h2(title), *children, class_="panel")
+
+
+def heading(title: str, below: str, *beside: TagChild) -> Tag:
+    return tags.header(tags.div(tags.h1(title), caption(below)), *beside)
+
+
+def caption(*text: TagChild) -> Tag:
+    return tags.p(*text, class_="caption")
+
+
+def empty(title: str, *text: TagChild) -> Tag:
+    """What a page says before it has anything to show."""
+    return tags.div(tags.h1(title), tags.p(*text), class_="empty")
+
+
+def problem(message: str) -> Tag:
+    return tags.p(message, class_="problem", role="alert")
+
+
+def progress(doing: str, step: Progress) -> Tag:
+    rows = f": {step.rows:,} rows" if step.rows else "…"
+    right = "" if step.accuracy is None else f", {percent(step.accuracy)} right"
+    return tags.label(doing + rows + right, tags.progress(value=step.fraction), class_="working")
+
+
+def link(text: str, to: str) -> Tag:
+    """A link to another of the app's pages."""
+    return tags.a(text, href="#", data_page=to)
+
+
+def field(label: str, name: str, kind: str = "text", **attributes: TagAttrValue) -> Tag:
+    box = tags.input(attributes, name=name, type=kind, class_="form-control")
+    return tags.label(tags.span(label), box, class_="field")
+
+
+def menu(name: str, options: Mapping[str, str], chosen: str = "", **more: TagAttrValue) -> Tag:
+    listed = (tags.option(text, value=key, selected=key == chosen) for key, text in options.items())
+    return tags.select(more, *listed, name=name, class_="form-select")
+
+
+def labelled(label: str, control: Tag) -> Tag:
+    return tags.label(tags.span(label), control, class_="field")
+
+
+def submit(text: str, style: str = "btn-primary") -> Tag:
+    return tags.button(text, type="submit", class_=f"btn {style}")
+
+
+def upload(name: str, label: str, note: str, megabytes: int) -> Tag:
+    """The page refuses an oversized file before a byte of it is sent."""
+    return tags.div(
+        ui.input_file(name, label, width="100%", button_label="Choose…", placeholder="or drop it"),
+        caption(f"{note} Up to {megabytes:,} MB."),
+        problem(too_large(megabytes)),
+        class_="upload",
+        data_limit=megabytes * MEGABYTE,
+    )
+
+
+def reading_form(name: str) -> Tag:
+    """How to read a file, for one that does not say."""
+    hints = {"encoding": "utf-8", "columns": "if no header: a,b,c", "sheet": "the first"}
+    marks = {"": "automatic", "point": "point: 1.5", "comma": "comma: 1,5"}
+    fields = (
+        labelled(label, menu(key, marks))
+        if key == "decimal"
+        else field(label, key, placeholder=hints.get(key, "automatic"))
+        for key, label in READING.items()
+    )
+    again = submit("Read again", "btn-outline-primary")
+    return tags.details(tags.summary("How to read it"), tags.form(*fields, again, id=name))
+
+
+def read_options(form: Form) -> ReadOptions:
+    """What `reading_form` holds."""
+    given = {key: form[key] for key in READING if form.get(key)}
+    skip = given.pop("skip_lines", None)
+    if skip and not skip.strip().isdecimal():
+        raise UserError(f"--skip-lines must be a whole number, not {skip!r}")
+    return ReadOptions(skip_lines=int(skip) if skip else None, **given)  # type: ignore[arg-type]
+
+
+def table(title: str, names: Sequence[str], rows: Iterable[Sequence[str]]) -> Tag:
+    """Rows of a file, cut to a size that can be looked at."""
+    note = f"The first {MOST_COLUMNS} of {len(names):,} columns." * (len(names) > MOST_COLUMNS)
+    header, *cells = ([brief(cell) for cell in row[:MOST_COLUMNS]] for row in (names, *rows))
+    return tags.div(ui.HTML(card(Grid(title, header, cells, note, len(header)))), class_="rows")
+
+
+def brief(text: str, most: int = LONGEST_CELL) -> str:
+    return text if len(text) <= most else f"{text[: most - 1]}…"
+
+
+def notes(lines: Sequence[str]) -> Tag | None:
+    listed = tags.ul(*map(tags.li, lines))
+    return tags.figure(tags.h4("Worth checking"), listed) if lines else None

@@ -1,0 +1,46 @@
+"""The library's messages name paths, flags and settings. These name what is in the page."""
+
+import re
+import tempfile
+from dataclasses import replace
+from pathlib import Path
+
+from stream_nb.files.chunk import Remarks
+
+FOLDER_PREFIX = "stream-nb-app-"
+READING = {
+    "encoding": "Encoding",
+    "separator": "Separator",
+    "decimal": "Decimal mark",
+    "skip_lines": "Lines to skip",
+    "columns": "Column names",
+    "sheet": "Sheet",
+}
+CHOICES = {
+    "label": "Label",
+    "folds": "Folds",
+    "holdout": "Share to test on",
+    "seed": "Seed",
+    "delay": "Label delay",
+    "categorical": "Category",
+}
+IGNORE = re.compile(r'set events\.ignore = \[(".*")\]$')
+
+_FOLDER = re.compile(re.escape(str(Path(tempfile.gettempdir(), FOLDER_PREFIX))) + r"\w+\W\w+\W")
+_FLAGS = {f"--{key.replace('_', '-')}": name for key, name in (READING | CHOICES).items()}
+_FLAG = re.compile(rf"(?<!\S)({'|'.join(_FLAGS)})\b")
+
+
+def plainly(message: str) -> str:
+    """A message without the visitor's folder, and with controls in place of flags."""
+    message = IGNORE.sub("untick it under Columns", _FOLDER.sub("", message))
+    return _FLAG.sub(lambda flag: f"“{_FLAGS[flag[0]]}”", message)
+
+
+def plain_remarks(remarks: Remarks) -> Remarks:
+    bad = [row._replace(source=Path(row.source).name) for row in remarks.first_bad]
+    return replace(remarks, first_bad=bad, notes=list(map(plainly, remarks.notes)))
+
+
+def several(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
