@@ -1,40 +1,31 @@
-"""Questions put to a running worker's model. They wait for the engine, so they run in a thread."""
+"""Questions put to a running worker's model."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+import asyncio
 from http import HTTPStatus
 
 import msgspec
 import numpy as np
 
 from consumers.monitor.monitor import Monitor
-from stream_nb.engine.engine import Engine
+from consumers.monitor.turns import Refusal, Turns
 from stream_nb.engine.outcome import Outcome
 from stream_nb.engine.wire import encode_predictions
 from stream_nb.events.decoder import Decoder
+from stream_nb.model.learner import Learner
 from stream_nb.model.statistics import Statistics
 from stream_nb.model.summary import summarize
 
-PATIENCE_SECONDS = 5.0
-
-
-class Refusal(Exception):
-    """A request that gets an error, which names the cause."""
-
-    def __init__(self, status: HTTPStatus, message: str) -> None:
-        super().__init__(message)
-        self.status = status
-
 
 class Answers:
-    """Not thread-safe. It reads the model between two of the worker's batches, and never learns."""
+    """It reads the model between two of the worker's batches, and never learns."""
 
     def __init__(self, monitor: Monitor, most_events: int) -> None:
         self._monitor, self._most_events = monitor, most_events
         settings = monitor.engine.settings
         self._decoder = Decoder(settings.events, settings.limits)
+        self._turns = Turns(monitor)
 
-    def predict(self, body: bytes) -> bytes:
+    async def predict(self, body: bytes) -> bytes:
         """The prediction for a JSON event, or an array of them for an array."""
         events = self._decoder.decode_json([body])
         if len(events) > self._most_events:
@@ -42,36 +33,26 @@ class Answers:
             raise Refusal(HTTPStatus.REQUEST_ENTITY_TOO_LARGE, message)
         if events.rejections:
             raise Refusal(HTTPStatus.BAD_REQUEST, events.rejections[0].message)
-        with self._engine() as engine:
-            outcome = engine.predict(events)
+        outcome = await self._turns.ask(lambda engine: engine.predict(events))
         if outcome.rejections:
             raise Refusal(HTTPStatus.BAD_REQUEST, _first_fault(outcome))
         return encode_predictions(outcome)[1][0] if len(events) else b"[]"
 
-    def model(self, name: str | None) -> bytes:
+    async def model(self, name: str | None) -> bytes:
         """The summary of a model, by default the champion. The worker waits only for a copy."""
         models = self._monitor.engine.settings.models
         if name and name not in models:
             message = f"no model is named {name!r}; there are: {', '.join(models)}"
             raise Refusal(HTTPStatus.NOT_FOUND, message)
-        with self._engine() as engine:
-            learner = engine.model(name)
-            statistics = Statistics(learner.settings)
-            statistics.merge(learner.statistics)
-        return msgspec.json.encode(summarize(statistics).to_dict(), enc_hook=float)
+        statistics = await self._turns.ask(lambda engine: _copy(engine.model(name)))
+        summary = await asyncio.to_thread(summarize, statistics)
+        return msgspec.json.encode(summary.to_dict(), enc_hook=float)
 
-    @contextmanager
-    def _engine(self) -> Iterator[Engine]:
-        monitor = self._monitor
-        if not monitor.lock.acquire(timeout=PATIENCE_SECONDS):
-            raise Refusal(HTTPStatus.SERVICE_UNAVAILABLE, "the worker is busy; try again")
-        try:
-            if not monitor.ready:
-                message = "the worker is waiting for Kafka, or restoring its model; try again"
-                raise Refusal(HTTPStatus.SERVICE_UNAVAILABLE, message)
-            yield monitor.engine
-        finally:
-            monitor.lock.release()
+
+def _copy(learner: Learner) -> Statistics:
+    statistics = Statistics(learner.settings)
+    statistics.merge(learner.statistics)
+    return statistics
 
 
 def _first_fault(outcome: Outcome) -> str:

@@ -1,22 +1,19 @@
 """A worker's HTTP resources, and who may read them."""
 
-import asyncio
 import hmac
 import re
 import time
-from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from http import HTTPStatus
-from typing import Any
 
 from aiohttp import web
 from aiohttp.typedefs import Handler
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 
-from consumers.monitor.answers import Answers, Refusal
+from consumers.monitor.answers import Answers
 from consumers.monitor.metrics import new_registry
 from consumers.monitor.monitor import Monitor
 from consumers.monitor.settings import HttpSettings
+from consumers.monitor.turns import NOT_READY, Refusal
 
 LOCAL_HOST = re.compile(r"(localhost|127(\.[0-9]+){3}|\[::1\])(:[0-9]+)?", re.IGNORECASE)
 
@@ -28,7 +25,6 @@ class Routes:
         self._monitor, self._settings, self._loopback = monitor, settings, loopback
         self._registry = new_registry(monitor, settings)
         self._answers = Answers(monitor, settings.max_events)
-        self._thread = ThreadPoolExecutor(1, "answers")
         self._most_bytes = monitor.engine.settings.limits.record_bytes
 
     def application(self) -> web.Application:
@@ -39,7 +35,6 @@ class Routes:
         app.router.add_get("/readyz", self.readiness)
         app.router.add_get("/model", self.model)
         app.router.add_post("/predict", self.predict)
-        app.on_cleanup.append(self._close)
         return app
 
     async def index(self, _: web.Request) -> web.Response:
@@ -58,13 +53,12 @@ class Routes:
 
     async def readiness(self, request: web.Request) -> web.Response:
         if not self._monitor.ready:
-            message = "the worker is waiting for Kafka, or restoring its model"
-            raise Refusal(HTTPStatus.SERVICE_UNAVAILABLE, message)
+            raise Refusal(HTTPStatus.SERVICE_UNAVAILABLE, NOT_READY)
         return await self.health(request)
 
     async def model(self, request: web.Request) -> web.Response:
         self._admit(request)
-        return await self._ask(self._answers.model, request.query.get("name"))
+        return _json(await self._answers.model(request.query.get("name")))
 
     async def predict(self, request: web.Request) -> web.Response:
         self._admit(request)
@@ -76,7 +70,7 @@ class Routes:
         except (web.RequestPayloadError, ConnectionError):
             message = "the body is cut short, or not encoded as its headers say"
             raise Refusal(HTTPStatus.BAD_REQUEST, message) from None
-        return await self._ask(self._answers.predict, body)
+        return _json(await self._answers.predict(body))
 
     def _admit(self, request: web.Request) -> None:
         """Guard what was learned from users' data."""
@@ -96,12 +90,9 @@ class Routes:
             )
             raise Refusal(HTTPStatus.FORBIDDEN, message)
 
-    async def _ask(self, question: Callable[[Any], bytes], argument: object) -> web.Response:
-        body = await asyncio.wrap_future(self._thread.submit(question, argument))
-        return web.Response(body=body, content_type="application/json")
 
-    async def _close(self, _: web.Application) -> None:
-        self._thread.shutdown(wait=False, cancel_futures=True)
+def _json(body: bytes) -> web.Response:
+    return web.Response(body=body, content_type="application/json")
 
 
 @web.middleware

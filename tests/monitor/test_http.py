@@ -2,11 +2,12 @@ import gzip
 import logging
 import socket
 import threading
+from concurrent.futures import ThreadPoolExecutor
 from urllib.parse import urlsplit
 
 import pytest
 
-from consumers.monitor import answers, server
+from consumers.monitor import server, turns
 from consumers.monitor.routes import Routes
 from consumers.monitor.settings import HttpSettings
 from stream_nb.errors import UserError
@@ -110,6 +111,16 @@ def test_no_answer_comes_from_half_a_batch(trained):
     assert replies[-1][0]["learned"] > replies[0][0]["learned"]
 
 
+def test_requests_that_share_a_turn_get_their_own_answers(trained):
+    worker = trained()
+    worker.monitor.lag("0", 10**6)
+    events = [{"id": n, "x": 1e200 if n % 5 == 0 else n} for n in range(40)]
+    with ThreadPoolExecutor(10) as threads:
+        replies = list(threads.map(lambda event: worker.ask("/predict", event), events))
+    expected = [(400, None) if n % 5 == 0 else (200, n) for n in range(40)]
+    assert [(status, answer.get("id")) for status, answer in replies] == expected
+
+
 def test_a_worker_that_is_restoring_is_healthy_but_gives_no_answers(trained):
     worker = trained()
     assert worker.ask("/readyz")[0] == 200
@@ -119,7 +130,7 @@ def test_a_worker_that_is_restoring_is_healthy_but_gives_no_answers(trained):
 
 
 def test_a_stuck_worker_says_so_though_it_holds_the_engine(trained, monkeypatch):
-    monkeypatch.setattr(answers, "PATIENCE_SECONDS", 0.01)
+    monkeypatch.setattr(turns, "PATIENCE_SECONDS", 0.01)
     worker = trained()
     worker.monitor.last_beat -= 121
     with worker.monitor.lock:
