@@ -1,6 +1,7 @@
 """The adaptive model's statistics and tracker, behind the plain model's interface."""
 
-from collections.abc import Callable, Sequence
+import threading
+from collections.abc import Sequence
 from typing import Self, cast
 
 import numpy as np
@@ -10,11 +11,11 @@ from stream_nb.model import welford
 from stream_nb.model.adaptive import storage
 from stream_nb.model.adaptive.prequential import predict_then_learn
 from stream_nb.model.adaptive.reading import Tracker, Workspace
+from stream_nb.model.adaptive.single import Stage
 from stream_nb.model.adaptive.tables import Tables
 from stream_nb.model.admission import Lesson
 from stream_nb.model.arrays import NO_CLASS, Codes, Floats, Indexes
-from stream_nb.model.batch import Batch, Cells, Steps
-from stream_nb.model.compiled import direct
+from stream_nb.model.batch import Batch
 from stream_nb.model.learner import Learner, Share
 from stream_nb.model.prequential import Forecast, Reasons
 from stream_nb.model.settings import ModelSettings
@@ -23,10 +24,6 @@ from stream_nb.model.state import PRIOR_SLOT
 
 LARGEST_INHERITANCE = 2**25
 """A new shard copies no tracker whose model has more bytes, since every shard would."""
-
-_FIRST_ROW, _NO_REASONS = np.zeros(1, np.int64), Reasons.empty(0, 0, 0)
-_COMPILED: list[Callable[..., None]] = []
-"""The kernel's machine code, once one event has needed it."""
 
 
 class AdaptiveLearner(Learner):
@@ -37,6 +34,7 @@ class AdaptiveLearner(Learner):
         self._tables = Tables.empty()
         self._shape = (0, 0, 0)
         self._lender: Self | None = None
+        self._thread = threading.local()
 
     @property
     def tables(self) -> Tables:
@@ -63,19 +61,14 @@ class AdaptiveLearner(Learner):
                 home._copy_tracker(lender)
             keys = self.statistics.keys
             slots = home.statistics.find([keys[slot] for slot in lesson.slots.tolist()])
-        tracker, room = self._equip(home, slots, lesson.cells)
-        state = self.statistics.state
+        state, classes, own = self.statistics.state, self.statistics.classes, home.statistics
+        columns = np.array([own.columns.get(name, NO_CLASS) for name in classes], np.int32)
+        tracker = Tracker(home.tables, own.state.entries, slots, columns)
+        room = Workspace.of(lesson.cells, own.gaussians, len(own.classes), len(classes))
         predict_then_learn(state, *lesson, tracker, room, self.rule, forecast, reasons)
         if share:
             tame = share.lesson._replace(cells=lesson.cells._replace(values=room.tame))
             welford.learn(share.learner.statistics.state, *tame)
-
-    def _equip(self, home: Self, slots: Codes, cells: Cells) -> tuple[Tracker, Workspace]:
-        """What the kernel needs to use the tracker of `home` on these cells."""
-        tables, own, classes = home.tables, home.statistics, self.statistics.classes
-        columns = np.array([own.columns.get(name, NO_CLASS) for name in classes], np.int32)
-        room = Workspace.of(cells, own.gaussians, len(own.classes), len(classes))
-        return Tracker(tables, own.state.entries, slots, columns), room
 
     def learn(self, lessons: Sequence[Lesson]) -> None:
         """Learn on one thread, since the order of events matters."""
@@ -87,24 +80,17 @@ class AdaptiveLearner(Learner):
         return np.concatenate([np.empty((0, len(self.statistics.classes))), *parts])
 
     def predict_one(self, slots: Codes, values: Floats) -> Floats:
-        probabilities: Floats = self._run_one(slots, values, NO_CLASS, 1.0).probabilities[0]
-        return probabilities
+        return self._run_one(slots, values, NO_CLASS, 1.0)
 
     def learn_one(self, slots: Codes, values: Floats, column: int, weight: float) -> None:
         self._run_one(slots, values, column, weight)
 
-    def _run_one(self, slots: Codes, values: Floats, column: int, weight: float) -> Forecast:
-        size, classes = len(slots), len(self.statistics.classes)
-        cells = Cells(np.array([0, size]), np.arange(size, dtype=np.uint32), values)
-        label, weights = np.array([column], np.int32), np.array([weight], np.float64)
-        steps = Steps(_FIRST_ROW, label == NO_CLASS, label, weights)
-        forecast = Forecast.empty(1, classes)
-        equipment = *self._equip(self, slots, cells), self.rule
-        arguments = self.statistics.state, slots, cells, steps, *equipment, forecast, _NO_REASONS
-        if not _COMPILED:
-            _COMPILED.append(direct(predict_then_learn, *arguments))
-        _COMPILED[0](*arguments)
-        return forecast
+    def _run_one(self, slots: Codes, values: Floats, column: int, weight: float) -> Floats:
+        # Each thread has a stage of its own, so that many can predict at once.
+        tables, stage = self.tables, getattr(self._thread, "stage", None)
+        if not (stage and stage.fits(self.statistics, tables, len(slots))):
+            stage = self._thread.stage = Stage(self.statistics, tables, self.rule, 2 * len(slots))
+        return stage.run(slots, values, column, weight)
 
     def merge(self, other: Self) -> None:
         """Merge the statistics, and keep the tracker that has had more lessons."""

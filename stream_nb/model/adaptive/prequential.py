@@ -49,9 +49,8 @@ def predict_then_learn(
             tracks = referee.tracker_answers(tracker, rule, plain)
             for model_column, column in enumerate(tracker.columns):
                 tracked = 0.0 if column == NO_CLASS else room.scores[column]
-                forecast.probabilities[at, model_column] = (
-                    tracked if tracks else plain[model_column]
-                )
+                answer = tracked if tracks else plain[model_column]
+                forecast.probabilities[at, model_column] = answer
             conclude(state, rule, forecast, at)
             if len(reasons.prior) and choose_contest(rule, forecast, reasons, at):
                 if tracks:
@@ -85,15 +84,19 @@ def _learn(
     weight = min(max(weight / head.mean_weight, LIGHTEST), HEAVIEST)
     heed = min(weight, 1.0)  # An average must not overshoot.
     is_known = referee.has_seen(tracker, model_label)  # Missing a new class is no error.
+    usurper = NO_CLASS
     if is_known:
         referee.keep_score(head, room.plain, model_label, room.scores, label, weight)
-        restart.watch_class(tables, label, room.scores, heed)
+        usurper = restart.watch_class(tables, label, room.scores, heed)
     for column in range(len(errors)):
         errors[column] = is_known * weight * ((column == label) - errors[column])
     training.learn_prior(tables, room, label, heed)
     if scale:
         prototypes.learn(tables, room, readings, scale, label, heed)
     training.learn_cells(tables, room, readings, values, label, heed)
+    if usurper != NO_CLASS:
+        restart.restart_class(tables, label)
+        restart.restart_class(tables, usurper)
 
 
 @inline
@@ -105,7 +108,7 @@ def _explain_tracker(
         if other != why.chosen[at] and not referee.has_seen(tracker, why.rival[at]):
             why.rival[at] = other
     chosen, rival = tracker.columns[why.chosen[at]], tracker.columns[why.rival[at]]
-    tables, scores = tracker.tables, why.scratch[: len(room.scores)]
+    tables, scores = tracker.tables, room.parts
     evidence.set_priors(tables, room, scores)
     why.prior[at] = scores[chosen] - scores[rival]
     for reading in readings:

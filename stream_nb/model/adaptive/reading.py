@@ -45,6 +45,7 @@ class Workspace(NamedTuple):
     plain: Floats  # the plain model's probabilities, by the model's classes
     readings: Records
     scores: Floats  # then probabilities, then errors
+    parts: Floats  # one term of the scores, for an explanation
     log_shares: Floats  # by speed, then class
     rings: Floats  # the bells' evidence by number, speed, then class
     distances: NDArray[np.float32]  # by class, then prototype
@@ -53,12 +54,11 @@ class Workspace(NamedTuple):
     @classmethod
     def of(cls, cells: Cells, numbers: int, classes: int, model_classes: int) -> Self:
         """Room for any row of the cells."""
-        starts = cells.starts
-        widest = starts[1] if len(starts) == 2 else np.diff(starts).max(initial=0)
         return cls(
             cells.values.copy(),
             np.empty(model_classes),
-            np.empty(widest, READING),
+            np.empty(np.diff(cells.starts).max(initial=0), READING),
+            np.empty(classes),
             np.empty(classes),
             np.empty((2, classes)),
             np.empty((numbers, 2, classes)),

@@ -4,7 +4,7 @@ import math
 
 from stream_nb.model.adaptive.tables import PROTOTYPES, SLOW, Tables
 from stream_nb.model.adaptive.weights import DOUBT
-from stream_nb.model.arrays import Floats, Records
+from stream_nb.model.arrays import NO_CLASS, Floats, Records
 from stream_nb.model.compiled import inline, loop
 
 WORSE_THAN_CHANCE = 0.8
@@ -12,8 +12,8 @@ ALARM = 6.5
 
 
 @inline
-def watch_class(tables: Tables, label: int, probabilities: Floats, heed: float) -> None:
-    """Restart a class that keeps getting less probability than its share, and its usurper.
+def watch_class(tables: Tables, label: int, probabilities: Floats, heed: float) -> int:
+    """Once a class keeps getting less probability than its share, the class that gets it.
 
     The test is Page's cumulative sum (1954).
     """
@@ -21,16 +21,17 @@ def watch_class(tables: Tables, label: int, probabilities: Floats, heed: float) 
     chance = WORSE_THAN_CHANCE * class_.shares[SLOW]
     shortfall = math.log((chance + DOUBT) / (probabilities[label] + DOUBT))
     class_.alarm = max(class_.alarm + heed * shortfall, 0.0)
-    if class_.alarm > ALARM:
-        usurper = label
-        for column in range(len(probabilities)):
-            usurper = column if probabilities[column] > probabilities[usurper] else usurper
-        _restart(tables, label)
-        _restart(tables, usurper)
+    if class_.alarm <= ALARM:
+        return NO_CLASS
+    usurper = label
+    for column in range(len(probabilities)):
+        usurper = column if probabilities[column] > probabilities[usurper] else usurper
+    return usurper
 
 
 @loop
-def _restart(tables: Tables, column: int) -> None:
+def restart_class(tables: Tables, column: int) -> None:
+    """Start a class afresh, but for its share of the labels."""
     class_ = tables.classes[column]
     class_.alarm = class_.placed = 0
     class_.restarts += 1
