@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from typing import NamedTuple
 
 import psutil
+from confluent_kafka import Producer
 
 from benchmarks import workloads
 from tests.broker.cluster import FULL_SPEED, Cluster
@@ -72,18 +73,49 @@ def cpu_seconds(worker):
     return sum(psutil.Process(worker.process.pid).cpu_times()[:2])
 
 
+def megabytes(worker):
+    return psutil.Process(worker.process.pid).memory_info().rss / 1e6
+
+
+def await_end(group, worker):
+    total = sum(group.topics.ends(group.input).values())
+    worker.wait_for(lambda: group.committed() >= total, 600)
+
+
+def warm_up(group, worker):
+    """Return once a worker on an empty topic has started and done a little work."""
+    records = workloads.events(100, prefix="warm")
+    group.topics.send(group.input, ({"key": key, "value": value} for key, value in records))
+    await_end(group, worker)
+
+
+def trickle(group, records, rate, wait=time.sleep):
+    """Send records at a steady rate, and yield each one's key. `wait(seconds)` may return early."""
+    producer = Producer(group.topics.client | {"linger.ms": 1, "socket.nagle.disable": True})
+    producer.list_topics(group.input, timeout=30)
+    started = None
+    for count, (key, value) in enumerate(records):
+        started = started or time.perf_counter()
+        while (early := started + count / rate - time.perf_counter()) > 0:
+            wait(max(early, 0.001))
+        producer.produce(group.input, value, key)
+        producer.poll(0)
+        yield key
+    if producer.flush(60):
+        raise RuntimeError("the broker did not take every record")
+
+
 def watch(group, worker, seconds):
     """Follow the group's commits to the input's end, or for `seconds` from the first.
 
     Rates cover the second half of those records, which leaves out start-up and warm-up.
     """
     total = sum(group.topics.ends(group.input).values())
-    process = psutil.Process(worker.process.pid)
     samples, resident = [], []
 
     def finished():
         done, now = group.committed(), time.perf_counter()
-        resident.append(process.memory_info().rss)
+        resident.append(megabytes(worker))
         if done > (samples[-1][0] if samples else 0):
             samples.append((done, now, cpu_seconds(worker)))
         return done >= total or (len(samples) > 3 and now - samples[0][1] > seconds)
@@ -94,7 +126,7 @@ def watch(group, worker, seconds):
     half = (samples[0][0] + samples[-1][0]) / 2
     middle = [sample for sample in samples if sample[0] <= half][-1]
     records, elapsed, cpu = (last - first for first, last in zip(middle, samples[-1], strict=True))
-    return Drained(records / elapsed, 1e6 * cpu / records, max(resident) / 1e6)
+    return Drained(records / elapsed, 1e6 * cpu / records, max(resident))
 
 
 def drain(run, topic, peer=None, seconds=None, **settings):

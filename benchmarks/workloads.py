@@ -9,7 +9,7 @@ import polars as pl
 CHUNK_VALUES = 1_000_000
 
 
-def frames(count, numbers=10, categories=0, words=0, classes=4, vocabulary=20_000):
+def frames(count, numbers=10, categories=0, words=0, classes=4, vocabulary=20_000, prefix="e"):
     """`count` labelled events, in several frames. Every feature says a little about the class."""
     random = np.random.default_rng(1)
     centres = random.normal(0, 1, (numbers, classes))
@@ -18,7 +18,7 @@ def frames(count, numbers=10, categories=0, words=0, classes=4, vocabulary=20_00
     for first in range(0, count, chunk):
         size = min(chunk, count - first)
         truth = random.integers(classes, size=size)
-        columns = {"id": _named("e", np.arange(first, first + size))}
+        columns = {"id": _named(prefix, np.arange(first, first + size))}
         for column, centre in enumerate(centres):
             columns[f"x{column}"] = (centre[truth] + random.normal(0, 2, size)).round(5)
         for column in range(categories):
@@ -56,15 +56,16 @@ def arrays(count, length=100):
         yield group[0][0], b"[" + b",".join(value for _, value in group) + b"]"
 
 
-def unlabelled(count):
-    for frame in frames(count):
+def unlabelled(count, **shape):
+    for frame in frames(count, **shape):
         yield from _records(frame.drop("label"))
 
 
-def late(count, delay=10_000):
+def late(count, delay=10_000, **shape):
     """`count` records: events without labels, and each one's label `delay` events later."""
-    labels = (record for frame in frames(count // 2) for record in _records(frame["id", "label"]))
-    source = unlabelled(count // 2)
+    parts = (frame["id", "label"] for frame in frames(count // 2, **shape))
+    labels = itertools.chain.from_iterable(map(_records, parts))
+    source = unlabelled(count // 2, **shape)
     yield from itertools.islice(source, delay)
     for pair in zip(source, labels, strict=False):
         yield from pair

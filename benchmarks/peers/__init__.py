@@ -20,6 +20,11 @@ def loop(client, model):
     return [sys.executable, str(HERE / "loop.py"), client, model]
 
 
+def sender():
+    """Not a worker's peer, but `produce`'s."""
+    return [sys.executable, str(HERE / "send.py")]
+
+
 def kafka_streams():
     program = str(HERE / "StreamsMoa.java")
     return [

@@ -156,7 +156,9 @@ class Service:
             int(member.client_id.rpartition("-")[2]): len(member.assignment.topic_partitions)
             for member in (group.members if group.state.name == "STABLE" else ())
         }
-        alike = owned.keys() == {worker.process.pid for worker in workers}
+        alike = group.state.name in ("STABLE", "EMPTY") and owned.keys() == {
+            worker.process.pid for worker in workers
+        }
         return alike and all(owned.values()) and sum(owned.values()) == partitions
 
     def _with(self, settings):

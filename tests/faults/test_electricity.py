@@ -55,9 +55,6 @@ def test_killed_at_random_moments(undisturbed, client, topics, tmp_path):
             worker.kill()
         topics.send(service.input, values[1000 * cuts[-1] :])
         evidence = finish(service, service.start())
-        print(
-            "uncommitted", len(topics.read(service.output, isolation="read_uncommitted")) - EVENTS
-        )
     assert [p.value for p in evidence.predictions] == [p.value for p in undisturbed.predictions]
     assert evidence.model == undisturbed.model
     assert (evidence.correct, evidence.dead_letters) == (undisturbed.correct, [])

@@ -48,7 +48,6 @@ def test_three_workers_are_as_accurate_as_one(topics, shared_data, tmp_path):
         for service in (one, three):
             service.workers[0].wait_for(lambda s=service: s.committed() == len(rows))
         alone, together = published(one), published(three)
-    print(accuracy(alone), accuracy(together))
     assert accuracy(alone) > 0.82
     assert abs(accuracy(together) - accuracy(alone)) < 0.005
     # By the end, each partition's predictions rest on more than any one worker has read.
