@@ -2,18 +2,19 @@
 
 import dataclasses
 import difflib
+import json
 import os
 import re
 import tomllib
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any, Self, get_args, get_type_hints
 
-from pydantic import AfterValidator, BaseModel, Field, ValidationError, model_validator
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError, model_validator
 from pydantic_core import ErrorDetails
-from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsConfigDict, SettingsError
 
-from consumers.kafka.settings import KafkaSettings
+from consumers.kafka.settings import SECRET, KafkaSettings
 from consumers.monitor.settings import HttpSettings, LogSettings
 from consumers.table import Seconds, Table
 from stream_nb.engine.settings import DEFAULT_MODEL, EngineSettings, LabelSettings
@@ -77,12 +78,10 @@ class NamedModel(ModelSettings):
     name: Annotated[str, Field(min_length=1, max_length=100)] = DEFAULT_MODEL
 
 
-class Settings(BaseSettings):
+class Settings(BaseModel):
     """Every table. `Settings(kafka={...})` reads nothing else; `load_settings` reads it all."""
 
-    model_config = SettingsConfigDict(
-        extra="forbid", hide_input_in_errors=True, env_prefix=PREFIX, env_nested_delimiter="__"
-    )
+    model_config = ConfigDict(extra="forbid", hide_input_in_errors=True)
 
     kafka: KafkaSettings = KafkaSettings()
     topics: TopicSettings = TopicSettings()
@@ -95,10 +94,6 @@ class Settings(BaseSettings):
     export: ExportSettings = ExportSettings()
     http: HttpSettings = HttpSettings()
     log: LogSettings = LogSettings()
-
-    @classmethod
-    def settings_customise_sources(cls, _: Any, /, **sources: Any) -> Any:  # type: ignore[override]
-        return (sources["init_settings"],)
 
     @model_validator(mode="after")
     def _complete(self) -> Self:
@@ -140,8 +135,8 @@ class Settings(BaseSettings):
 def load_settings(path: Path | None = None, flags: Mapping[str, object] = {}) -> Settings:
     """Read `path`, or else ./config.toml if it exists. `flags` have dotted keys: "kafka.group"."""
     tables = _read(path or DEFAULT_FILE) if path or DEFAULT_FILE.exists() else {}
-    _overlay(tables, _environment())
-    for key, value in flags.items():
+    for key, given in (*_variables(), *flags.items()):
+        value = _parse(key, given)
         # An option's own name may have dots.
         for part in reversed(key.split(".", 2)):
             value = {part: value}
@@ -163,17 +158,30 @@ def _read(path: Path) -> dict[str, Any]:
         raise UserError(f"{path} is not valid TOML in UTF-8: {error}") from None
 
 
-def _environment() -> dict[str, Any]:
+def _variables() -> Iterator[tuple[str, str]]:
+    """Kubernetes sets names such as STREAM_NB_PORT itself, so only nested ones can be unknown."""
+    flattened = {name.replace(".", "_"): name for name in setting_names()}
+    for name, value in sorted(os.environ.items()):
+        key = name.removeprefix(PREFIX).lower().replace("__", ".")
+        if not name.startswith(PREFIX) or value.startswith("tcp://"):
+            continue
+        if key in flattened:
+            meant = PREFIX + flattened[key].replace(".", "__").upper()
+            raise UserError(f"unknown variable {name}; did you mean {meant}?")
+        if "." in key or key in Settings.model_fields:
+            yield key, value
+
+
+def _parse(key: str, value: object) -> object:
+    """Text stays text, unless it is a list or a table in JSON or TOML."""
+    if not (isinstance(value, str) and value.startswith(("[", "{"))) or SECRET.search(key):
+        return value
+    with suppress(ValueError):
+        return json.loads(value)
     try:
-        tables = EnvSettingsSource(Settings)()
-    except SettingsError as error:
-        raise UserError(f"{PREFIX} variables take lists and tables as JSON: {error}") from None
-    # Keep a misspelt table, to be refused. Kubernetes sets names such as STREAM_NB_PORT itself.
-    for name in os.environ:
-        table, nested, _ = name.removeprefix(PREFIX).lower().partition("__")
-        if name.startswith(PREFIX) and nested:
-            tables.setdefault(table, {})
-    return tables
+        return tomllib.loads(f"value = {value}")["value"]
+    except ValueError:
+        raise UserError(f'settings: {key}: write a list or table as JSON, like ["a"]') from None
 
 
 def _overlay(tables: dict[str, Any], overrides: Any) -> None:

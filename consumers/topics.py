@@ -68,6 +68,9 @@ class Layout:
 
 def prepare_topics(cluster: Cluster, topics: TopicSettings) -> Layout:
     """Create what is missing, and give state and waiting a partition for each of the input's."""
+    if cluster.partitions(topics.state) and not cluster.partitions(topics.input):
+        # Someone may be making it anew, with partitions and settings of their choice.
+        raise Interrupted(f"the input topic {topics.input} doesn't exist")
     shards = ensure_topic(cluster, topics, topics.input)
     written = [topics.output, topics.dead_letters, topics.state, topics.waiting]
     outputs = ensure_topic(cluster, topics, topics.output, shards)

@@ -24,6 +24,7 @@ RESERVED = re.compile(
     re.VERBOSE,
 )
 SECRET = re.compile("password|passphrase|secret|token|jaas|key|oauthbearer.config|proxy")
+"""The names of settings and options whose values must never be shown."""
 
 
 def _join(servers: object) -> object:

@@ -3,7 +3,6 @@
 import time
 from collections.abc import Callable, Collection, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import AbstractContextManager
 from typing import NamedTuple
 
 from consumers.kafka import Claim, Headers, Interrupted, Member, Partition, Position
@@ -31,8 +30,7 @@ class Transactions:
     """One transaction after another. After any error, close it, drop the shards and restore."""
 
     def __init__(self, follower: Follower, member: Member, group: str, identity: str) -> None:
-        self._layout, self._engine = follower.layout, follower.engine
-        self._lock: AbstractContextManager[object] = follower.lock
+        self._follower, self._layout, self._engine = follower, follower.layout, follower.engine
         self._member, self._group = member, group
         # Under the same identity, this also ends whatever an earlier writer left open.
         self._writer = follower.cluster.writer(identity, self._layout.limits.values())
@@ -112,7 +110,7 @@ class Transactions:
             whole = shard.checkpoint_due(now, interval) and budget > 0
             if shard.changed or whole:
                 whole |= shard.needs_checkpoint
-                with self._lock:
+                with self._follower.lock:
                     learned = self._engine.dump(shard.name, whole)
                     waiting = self._engine.shard(shard.name).waiting.changes()
                 entries.append(Entry(shard, whole, learned, waiting))
@@ -147,7 +145,7 @@ class Transactions:
             group=self._group,
             time=time.time(),
             sources=list(shard.sources.items()),
-            founders=shard.founders,
+            founders=self._follower.founders,
             joins=self._layout.joins,
             waiting_from=shard.waiting.start,
             learned=entry.learned,

@@ -36,6 +36,8 @@ class Follower:
         self.cluster, self.layout, self.engine = cluster, layout, engine
         self.lock = lock or nullcontext()
         self.logs: dict[int, LogReader] = {}
+        self.founders = layout.shards
+        """The input's partitions when the group began, as far as any shard has told."""
         self._edit = edit
         self._reader: Reader | None = None
 
@@ -95,6 +97,8 @@ class Follower:
 
     def _apply(self) -> None:
         for shard, log in self.logs.items():
+            if log.last:
+                self.founders = min(self.founders, log.last.founders)
             with self.lock:
                 try:
                     for dump in log.dumps():

@@ -7,7 +7,7 @@ from consumers.state.log import Log, Progress
 from consumers.state.waiting import WaitingLog
 from stream_nb.engine.tickets import Ticket
 
-CHANGE_BYTES = 1 << 20
+CHANGE_BYTES = 1 << 19
 """A restore never has more changes to apply than this, or than the checkpoint's own size."""
 
 
@@ -17,7 +17,6 @@ class OwnedShard:
 
     number: int
     tenure: int
-    founders: int
     sources: dict[Partition, Progress]
     log: Log
     waiting: WaitingLog

@@ -56,8 +56,6 @@ class Restore:
         stores = [*sources, *map(layout.waiting, shards)]
         self._firsts = cluster.offsets(stores, EARLIEST)
         self._ends = cluster.offsets(stores, LATEST)
-        founders = (log.last.founders for log in self._follower.logs.values() if log.last)
-        self._founders = min(founders, default=layout.shards)
         owned = [self._take(shard, claim.tenures.get(shard, -1)) for shard in shards]
         if self.losses and cluster.group_positions(sources, stable=True) != self._group:
             raise Interrupted("another worker took over during the restore")
@@ -69,8 +67,7 @@ class Restore:
         last = reader.last
         sources = {s: self._progress(s, last, intact) for s in self._layout.sources(number)}
         waiting = WaitingLog(self._layout.waiting(number), self._ends[self._layout.waiting(number)])
-        founders = last.founders if last else self._founders
-        owned = OwnedShard(number, tenure, founders, sources, reader.log, waiting)
+        owned = OwnedShard(number, tenure, sources, reader.log, waiting)
         with self._follower.lock:
             shard = self._follower.engine.shard(owned.name)
         if last and shard.waiting:
@@ -127,7 +124,7 @@ class Restore:
         """`kafka.start` is for a new group. A partition that came later is read whole."""
         topics, start = self._layout.topics, self._settings.start
         if source.topic == topics.input:
-            added = source.number >= self._founders
+            added = source.number >= self._follower.founders
         else:
             added = source.topic == topics.join or bool(last and last.joins)
         if added or start == "earliest":

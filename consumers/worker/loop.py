@@ -163,11 +163,9 @@ class Loop:
             self._commit(periodic=False)
 
     def _outgrown(self, claim: Claim | None) -> bool:
-        layout = self._layout
-        if claim and max(claim.tenures, default=0) >= layout.shards:
-            return True
-        ends = self._survey.ends
-        return ends is not self._ends and (
-            ends.partitions(layout.topics.input) > layout.shards
-            or ends.partitions(layout.topics.labels) > layout.labels
+        layout, found = self._layout, self._survey.ends.partitions
+        return (
+            (claim is not None and max(claim.tenures, default=0) >= layout.shards)
+            or found.get(layout.topics.input, 0) > layout.shards
+            or found.get(layout.topics.labels or "", 0) > layout.labels
         )

@@ -19,16 +19,14 @@ class Ends(NamedTuple):
     time: float
     offsets: dict[Partition, int]
     since: dict[Partition, float]
-
-    def partitions(self, topic: str | None) -> int:
-        return sum(partition.topic == topic for partition in self.offsets)
+    partitions: dict[str, int]
 
 
 class Survey:
     """Keeps `ends` fresh for every topic that the service reads, or else sets `failure`."""
 
     def __init__(self, cluster: Cluster, topics: TopicSettings) -> None:
-        self.ends = Ends(0.0, {}, {})
+        self.ends = Ends(0.0, {}, {}, {})
         self.failure: Exception | None = None
         self._cluster = cluster
         self._topics = [topics.input, *([topics.labels, topics.join] if topics.labels else [])]
@@ -46,17 +44,14 @@ class Survey:
 
     def _look(self) -> Ends:
         started, before = time.time(), self.ends
-        partitions = [
-            Partition(topic, number)
-            for topic in self._topics
-            for number in range(self._cluster.partitions(topic))
-        ]
+        counts = {topic: self._cluster.partitions(topic) for topic in self._topics}
+        partitions = [Partition(topic, n) for topic, count in counts.items() for n in range(count)]
         offsets = self._cluster.offsets(partitions, LATEST)
         since = {
             partition: before.since[partition] if before.offsets.get(partition) == end else started
             for partition, end in offsets.items()
         }
-        return Ends(started, offsets, since)
+        return Ends(started, offsets, since, counts)
 
     def close(self) -> None:
         self._closed.set()

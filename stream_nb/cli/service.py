@@ -2,7 +2,6 @@
 
 import re
 import shlex
-import tomllib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -66,12 +65,8 @@ class ServiceFlags:
 NO_FLAGS = ServiceFlags()
 
 
-def _assignment(text: str) -> tuple[str, object]:
-    """A value is text, as in a variable, unless it is written as a TOML list or table."""
+def _assignment(text: str) -> tuple[str, str]:
     key, equals, value = text.partition("=")
     if not equals:
         raise UserError("--set takes KEY=VALUE, such as --set topics.input=payments")
-    try:
-        return key, tomllib.loads(f"v = {value}")["v"] if value.startswith(("[", "{")) else value
-    except tomllib.TOMLDecodeError:
-        raise UserError(f"--set {key}: write a list as in TOML, such as ['a', 'b']") from None
+    return key, value

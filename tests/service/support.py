@@ -6,6 +6,7 @@ import threading
 
 import numpy as np
 import pytest
+from confluent_kafka.admin import NewPartitions
 
 from consumers.admin.stored import export_models
 from consumers.settings import load_settings
@@ -71,7 +72,7 @@ class Running(threading.Thread):
 
     def end(self):
         """Wait for the worker to end, and return its error."""
-        self.join(120)
+        self.join(60)
         assert not self.is_alive(), "the worker is still running"
         return self.error
 
@@ -106,6 +107,10 @@ class Group:
 
     def send(self, dicts, **fields):
         self.topics.send(self.input, records(dicts, **fields))
+
+    def grow(self, topic, partitions):
+        self.topics.admin.create_partitions([NewPartitions(topic, partitions)])[topic].result()
+        wait_for(lambda: len(self.topics.ends(topic)) == partitions)
 
     def caught_up(self):
         ends = self.topics.ends(self.input)

@@ -82,7 +82,7 @@ def test_periodic_export_keeps_the_last_few_and_nothing_else_is_touched(new_grou
     def exported():
         paths = sorted(set(folder.glob("[!.]*")) - {mine})
         try:
-            return [load(path).summary().to_dict()["learned"] for path in paths]
+            return [load(path).summary().observations for path in paths]
         except FileNotFoundError:
             return []
 

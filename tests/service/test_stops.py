@@ -71,8 +71,11 @@ def test_damage_costs_only_what_can_not_be_read(new_group, capsys):
     for partition in range(3):
         group.send(events(50, 50 * partition), partition=partition)
     group.drain()
-    delete_before(group, group.state, group.topics.ends(group.state)[0])
-    group.topics.send(group.state, [{"key": b"9", "value": b"stray", "partition": 1}])
+    stored = [record for record in group.topics.read(group.state) if record.partition()]
+    delete_topic(group, group.state)
+    group.topics.create(group.state, 3, {"cleanup.policy": "compact"})
+    copies = [{"key": r.key(), "value": r.value(), "partition": r.partition()} for r in stored]
+    group.topics.send(group.state, [*copies, {"key": b"9", "value": b"stray", "partition": 1}])
     group.command("status")
     assert "not written by stream-nb" in " ".join(capsys.readouterr().out.split())
     group.obey(group.refusal())

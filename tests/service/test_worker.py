@@ -8,11 +8,9 @@ from datetime import UTC, datetime
 
 import pytest
 from confluent_kafka import Producer
-from confluent_kafka.admin import NewPartitions
 
 from consumers.admin.status import read_status
 from stream_nb import OnlineNaiveBayes
-from tests.broker.topics import wait_for
 from tests.service.support import events, headers, records
 
 
@@ -102,8 +100,7 @@ def test_latest_skips_history_but_no_part_of_an_added_partition(new_group, clien
     group.send(events(10, 10))
     with group.worker() as running:
         running.until(group.caught_up)
-        group.topics.admin.create_partitions([NewPartitions(group.input, 2)])[group.input].result()
-        wait_for(lambda: len(group.topics.ends(group.input)) == 2)
+        group.grow(group.input, 2)
         group.send(events(10, 20), partition=1)
         running.until(group.caught_up)
     group.assert_learned(events(20, 10))

@@ -65,9 +65,9 @@ class Session(logging.Handler):
 
     def emit(self, record: logging.LogRecord) -> None:
         log.debug("%s", self.settings.redact(record.getMessage()))
-        if record.msg == "Connection failed: %s" and isinstance(record.args, tuple):
-            [cause] = record.args
-            self.connection_error = cause if isinstance(cause, Exception) else None
+        cause = record.args[-1] if record.args and isinstance(record.args, tuple) else None
+        if isinstance(cause, Exception) and not isinstance(self.connection_error, REFUSALS):
+            self.connection_error = cause
 
     def client(self, kind: Any, tuning: dict[str, Any], fixed: dict[str, Any]) -> Any:
         """A connected client. The user's options override `tuning`, but not `fixed`."""
