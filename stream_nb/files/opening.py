@@ -70,12 +70,8 @@ def open_input(path: str, format: Format | None, stack: ExitStack) -> Opened:
     raw: IO[bytes] = sys.stdin.buffer if path == STANDARD_INPUT else _open(path, stack)
     stream: IO[bytes] = raw
     if path.lower().endswith(".zip"):
-        archive = stack.enter_context(zipfile.ZipFile(raw))
-        members = [name for name in archive.namelist() if not re.search("^__MACOSX/|/$", name)]
-        if len(members) != 1:
-            raise UserError(f"{path} holds {len(members)} files; unpack it and name those to read")
-        path, stream = members[0], stack.enter_context(archive.open(members[0]))
-    if (unpacked := xopen(stream, "rb", threads=0)) is not raw:
+        path, stream = _only_member(path, raw, stack)
+    if (unpacked := xopen(stream, "rb", threads=0)) is not stream:
         stream = io.BufferedReader(_Unpacked(unpacked))
     head = cast(io.BufferedReader, stream).peek(1 << 13)
     shown = next((kind for start, kind in BEGINNINGS.items() if re.match(start, head)), None)
@@ -88,6 +84,18 @@ def open_input(path: str, format: Format | None, stack: ExitStack) -> Opened:
         copy.seek(0)
         stream = copy
     return Opened(stream, format, raw)
+
+
+def _only_member(path: str, raw: IO[bytes], stack: ExitStack) -> tuple[str, IO[bytes]]:
+    try:
+        archive = stack.enter_context(zipfile.ZipFile(raw))
+        members = [name for name in archive.namelist() if not re.search("^__MACOSX/|/$", name)]
+        if len(members) == 1:
+            member = stack.enter_context(archive.open(members[0]))
+            return members[0], io.BufferedReader(_Unpacked(member))
+    except (zipfile.BadZipFile, RuntimeError, ValueError) as error:
+        raise UserError(f"{path}: this archive cannot be read: {error}") from None
+    raise UserError(f"{path} holds {len(members)} files; unpack it and name those to read")
 
 
 def _open(path: str, stack: ExitStack) -> IO[bytes]:

@@ -1,7 +1,6 @@
 """One streaming reader for every format."""
 
 import os
-import zipfile
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from pathlib import Path
@@ -77,7 +76,7 @@ class Reader:
                 for chunk in _parse(opened, context):
                     known = not opened.raw.closed and opened.raw.seekable()
                     yield chunk, opened.raw.tell() if known else _size(item)
-        except (OSError, zipfile.BadZipFile) as error:
+        except OSError as error:
             raise context.error(f"the file is damaged or cut short: {error}") from None
 
     def _context(self, source: str) -> Context:

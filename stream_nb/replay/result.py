@@ -87,6 +87,7 @@ class Result(Gridded):
             "sources": self.sources,
             "events": self.events,
             "rejected": self.rejected,
+            "labels": self.scores.labels,
             **self.performance.to_dict(),
             "bad_rows": [row._asdict() for row in self.remarks.first_bad],
             "empty_rows": self.remarks.empty,

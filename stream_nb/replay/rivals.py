@@ -2,12 +2,12 @@
 
 import difflib
 import inspect
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Sequence
 from itertools import pairwise
 from typing import Any
 
-from river import base, naive_bayes
+from river import base, compose
 
 from stream_nb.errors import UserError
 from stream_nb.model.admission import Lesson
@@ -19,6 +19,13 @@ from stream_nb.model.settings import ModelSettings
 from stream_nb.model.state import UNKNOWN_SLOT
 
 SEED = 1
+ADDITIVE = tuple(
+    f"river.{module}"
+    for module in (
+        *("linear_model", "neighbors", "facto"),
+        *("naive_bayes.multinomial", "naive_bayes.bernoulli", "naive_bayes.complement"),
+    )
+)
 
 
 def river_classifier(name: str, arguments: dict[str, Any]) -> base.Classifier:
@@ -46,19 +53,18 @@ def river_classifier(name: str, arguments: dict[str, Any]) -> base.Classifier:
 class RiverLearner(Learner):
     """Takes each step with a copy of a River classifier. The statistics only hold the names.
 
-    Numbers are floats and words are counts. A category is a string for the classifiers that
-    take one, and otherwise a feature of its own with the value 1.
+    Numbers are floats and words are counts. A category is a string for a pipeline, which has its
+    own encoders; a feature of its own for a model that adds features up; and otherwise a code.
     """
 
     def __init__(self, settings: ModelSettings, classifier: Any) -> None:
-        if not isinstance(classifier, base.Classifier):
-            raise UserError(f"cannot compare with {classifier!r}: it is not a River classifier")
+        if not isinstance(getattr(classifier, "_last_step", classifier), base.Classifier):
+            raise UserError(f"cannot compare with {classifier}: it is not a River classifier")
         super().__init__(settings)
         self._classifier: Any = classifier.clone()
-        last = getattr(classifier, "_last_step", classifier)
-        self._takes_strings = hasattr(last, "nominal_attributes") or isinstance(
-            last, naive_bayes.CategoricalNB
-        )
+        self._takes_strings = isinstance(classifier, compose.Pipeline)
+        self._adds_up = type(classifier).__module__.startswith(ADDITIVE)
+        self._codes: dict[str, dict[str, int]] = defaultdict(dict)
         self._columns: dict[str | bool, int] = {}
         """The classes that it has learned, as it knows them."""
         self._learned = 0
@@ -71,6 +77,9 @@ class RiverLearner(Learner):
             if len(labels) > 2:
                 raise UserError(f"River's {self._classifier} takes only two classes")
             labels = [False, True]
+        if not self._columns and getattr(self._classifier, "nominal_attributes", ()) is None:
+            nominal = [f"{g[1:]}=" for g in self.statistics.tokens if g[0] == Kind.CATEGORICAL]
+            self._classifier = self._classifier.clone({"nominal_attributes": nominal or None})
         slots, values = lesson.slots[lesson.cells.codes], lesson.cells.values
         spans = [slice(*span) for span in pairwise(lesson.cells.starts.tolist())]
         forecast.probabilities[:], at = 0, 0
@@ -103,7 +112,7 @@ class RiverLearner(Learner):
 
     def _event(self, slots: list[int], values: list[float]) -> dict[str, Any]:
         event: dict[str, Any] = {}
-        counts: Counter[str] = Counter()
+        counts: dict[str, float] = defaultdict(float)
         for slot, value in zip(slots, values, strict=True):
             if slot == UNKNOWN_SLOT or value != value:
                 continue
@@ -111,9 +120,12 @@ class RiverLearner(Learner):
             field, _, token = key[1:].partition(SEPARATOR)
             if key[0] == Kind.GAUSSIAN:
                 event[field] = value
-            elif key[0] == Kind.CATEGORICAL and self._takes_strings:
-                # A field may hold numbers too, and River's features are of one type each.
-                event[f"{field}="] = token
+            elif key[0] != Kind.CATEGORICAL or self._adds_up:
+                counts[f"{field}={token}"] += value
+            elif self._takes_strings:
+                event[field] = token
             else:
-                counts[f"{field}={token}"] += value  # type: ignore[assignment]
-        return event | counts
+                # Under a name of its own, since a field may hold numbers too.
+                codes = self._codes[field]
+                event[f"{field}="] = codes.setdefault(token, len(codes))
+        return {**event, **counts}

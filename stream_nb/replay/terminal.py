@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from rich.console import RenderableType
+from rich.table import Table
 from rich.text import Text
 
 from stream_nb.evaluation.terminal import Chart, Line, learning_curve, percent
@@ -25,9 +26,9 @@ def summary(result: Result) -> Iterator[RenderableType]:
     for grid in tables.all_grids(result):
         yield ""
         yield grid
-    for kind, lines in (("Note", result.remarks.notes), ("Hint", result.hints)):
-        for at, line in enumerate(lines):
-            yield Text.assemble("" if at else "\n", (f"{kind}: ", "yellow"), printable(line))
+    if result.remarks.notes or result.hints:
+        yield ""
+        yield _advice(result)
     good, sentence = tables.verdict(result)
     majority, repeat = map(percent, result.baselines)
     yield Text.assemble(
@@ -35,6 +36,17 @@ def summary(result: Result) -> Iterator[RenderableType]:
         f"   (majority class {majority}, repeating the last label {repeat})\n",
         (printable(sentence), "green" if good else "yellow"),
     )
+
+
+def _advice(result: Result) -> Table:
+    """Each remedy has a line of its own, so that it can be copied whole."""
+    table = Table.grid(padding=(0, 2))
+    table.add_column(style="yellow")
+    table.add_column(overflow="fold")
+    for kind, lines in (("Note", result.remarks.notes), ("Hint", result.hints)):
+        for line in lines:
+            table.add_row(kind, Text(";\n".join(printable(line).rsplit("; ", 1))))
+    return table
 
 
 def _rolling(result: Result, name: str) -> Chart:

@@ -2,6 +2,7 @@
 
 from contextlib import closing
 from dataclasses import replace
+from itertools import compress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -126,9 +127,8 @@ class Examples:
             feed.reject(part.source, rejections)
             names, given, _ = part.events.labels
             rows = usable[given[usable] != NO_CLASS]
-            used = [names[code] for code in np.flatnonzero(np.bincount(given[rows]))]
-            codes |= {name: len(codes) + at for at, name in enumerate(sorted({*used} - {*codes}))}
-            labels.append(np.array([codes.get(name, 0) for name in names], np.int32)[given[rows]])
+            numbers = [codes.setdefault(name, len(codes)) for name in names]
+            labels.append(np.array(numbers, np.int32)[given[rows]])
             span = slice(count, count := count + len(rows))
             self.pieces.append(Piece(batches, rows, span))
             if keep_rows:
@@ -142,7 +142,10 @@ class Examples:
             raise UserError("these labels come apart from their events; replay joins them by id")
         if unlabelled:
             feed.note(f"rows without a label were left out: {unlabelled:,}")
-        self.labels, self.classes = np.concatenate(labels), list(codes)
+        every = np.concatenate(labels)
+        self.classes = sorted(compress(codes, np.bincount(every)))
+        places = {name: place for place, name in enumerate(self.classes)}
+        self.labels = np.array([places.get(name, 0) for name in codes], np.int32)[every]
 
     def teach(self, name: str, learner: Learner, chosen: Flags) -> None:
         """Learn the chosen rows, shuffled in each piece so that a sorted file misleads no model."""
