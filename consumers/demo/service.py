@@ -57,7 +57,7 @@ def running(http: HttpSettings, say: Say) -> Iterator[Demo]:
     with ExitStack() as stack:
         settings = stack.enter_context(_embedded())
         say("Loading the model")
-        with event.install_listener("numba:compile", _CompileNotice(say)):  # type: ignore[no-untyped-call]
+        with event.install_listener("numba:compile", _CompileNotice(say)):
             worker = Worker(settings)
             worker.engine.warm_up()
         worker.monitor.beat(False)

@@ -34,12 +34,12 @@ def started(http: HttpSettings) -> Iterator[Demo]:
         yield demo
 
 
-def show(demo: Demo, seconds: float) -> None:
+def show(demo: Demo, seconds: float, app_url: str | None = None) -> None:
     """Run until the time is up or Ctrl-C, and print the result on standard output."""
     console, progress = Console(stderr=True), Progress(seconds, scores=demo.monitor.scores())
     with suppress(KeyboardInterrupt), closing(drive(demo, progress)) as steps:
         if console.is_interactive:
-            view = View(progress, demo.url)
+            view = View(progress, [*filter(None, [app_url]), f"{demo.url}/metrics"])
             with Live(view, console=console, auto_refresh=False, transient=True) as live:
                 for _ in steps:
                     live.refresh()

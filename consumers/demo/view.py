@@ -1,7 +1,7 @@
 """The demo's screen. It fits 80 by 24, and grows with the terminal."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from rich.console import Console, ConsoleOptions, Group, RenderableType, RenderResult
@@ -20,14 +20,14 @@ ROWS_BESIDE_CHARTS = 13
 
 @dataclass
 class View:
-    """Without a `url`, the demo has ended, and the view leaves room for the summary."""
+    """Without `urls` to visit, the demo has ended, and the view leaves room for the summary."""
 
     progress: Progress
-    url: str | None = None
+    urls: Sequence[str] = ()
 
     def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
         width = min(options.max_width, 140) - 2
-        spare = console.height - ROWS_BESIDE_CHARTS - (0 if self.url else 2)
+        spare = console.height - ROWS_BESIDE_CHARTS - (0 if self.urls else 2)
         half = (width - 3) // 2
         curve, rolling = self._charts(min(max(spare, 8), 20), console.color_system is not None)
         rows = [
@@ -37,9 +37,9 @@ class View:
             Text(),
             _beside(self._accuracies(half), self._predictions(options.ascii_only), half, width),
         ]
-        if self.url:
-            served = Text.assemble(("Live: ", "dim"), f"{self.url}/metrics", (" and /model", "dim"))
-            rows += [Text(), _apart(served, Text("Ctrl-C ends it", "dim"), width)]
+        if self.urls:
+            served = Text.assemble(("Live: ", "dim"), "  ".join(self.urls))
+            rows += [Text(), _apart(served, Text("Ctrl-C ends", "dim"), width)]
         yield Padding(Group(*rows), (0, 1), expand=False)
 
     def _header(self, width: int) -> Iterator[RenderableType]:
@@ -50,7 +50,7 @@ class View:
         yield _apart(title, figures.append(f"{rate:,.0f}", "bold").append(" a second"), width)
         data = Text("River's ImageSegments: 7 kinds of image patch, 2,310 rows on repeat", "dim")
         left = min(progress.seconds - progress.elapsed, progress.seconds)
-        clock = f"{max(left, 0):.0f} s left" if self.url and left < math.inf else ""
+        clock = f"{max(left, 0):.0f} s left" if self.urls and left < math.inf else ""
         yield _apart(data, Text(clock, "dim"), width)
 
     def _charts(self, height: int, coloured: bool) -> tuple[RenderableType, RenderableType]:

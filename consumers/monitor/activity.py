@@ -103,4 +103,5 @@ def _columns(work: Work) -> tuple[Sequence[str], int]:
 
 def _seconds(milliseconds: Iterable[NDArray[Any]]) -> Floats:
     """Clocks differ, so a duration can come out below zero."""
-    return np.concatenate([np.empty(0), *milliseconds]).clip(0) / 1000
+    joined: Floats = np.concatenate([np.empty(0), *milliseconds])
+    return joined.clip(0) / 1000

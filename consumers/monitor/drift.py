@@ -6,6 +6,7 @@ Taken together, partitions with different keys would seem to drift at each fetch
 import logging
 import math
 import random
+import threading
 import time
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
@@ -19,7 +20,7 @@ from stream_nb.model.keys import Kind
 
 log = logging.getLogger(__name__)
 
-ROWS_A_SECOND, BURST_ROWS = 10_000, 100_000
+VALUES_A_SECOND, BURST_VALUES = 50_000, 1_000_000
 """Of a stream that stays faster than this, a random sample of the batches is watched."""
 HOLD_SECONDS = 900
 """A detector starts afresh after a drift, so it is shown, and not logged again, this long."""
@@ -37,6 +38,7 @@ class Drift:
         self._quiet_until: dict[str, float] = {}  # by model
         self._spent_until = -math.inf
         self._random = random.Random(0)
+        self._lock = threading.Lock()  # `ratios` is read from another thread
         _warm_up()
 
     @property
@@ -44,7 +46,8 @@ class Drift:
         """How far each feature has lately moved in any partition, furthest first."""
         now = time.monotonic()
         found = [(name, ratio) for name, (ratio, until) in self._held.items() if now < until]
-        found += [item for one in list(self._features.values()) for item in one.ratios.items()]
+        with self._lock:
+            found += [item for one in self._features.values() for item in one.ratios.items()]
         furthest: dict[str, float] = {}
         for name, ratio in sorted(found, key=lambda item: -item[1]):
             furthest.setdefault(name, ratio)
@@ -53,20 +56,23 @@ class Drift:
     def watch(self, batches: Sequence[Work]) -> None:
         """Take the next committed batches."""
         now = time.monotonic()
-        self._spent_until = max(self._spent_until, now - BURST_ROWS / ROWS_A_SECOND)
-        allowance = (now - self._spent_until) * ROWS_A_SECOND
-        sizes = [max(len(work.rows), len(work.delays)) for work in batches]
+        self._spent_until = max(self._spent_until, now - BURST_VALUES / VALUES_A_SECOND)
+        allowance = (now - self._spent_until) * VALUES_A_SECOND
+        sizes = [len(work.batch.cells.values) + len(work.delays) for work in batches]
         share = allowance / max(sum(sizes), 1)
         for work, size in zip(batches, sizes, strict=True):
             if self._random.random() < share:
-                self._spent_until += size / ROWS_A_SECOND
+                self._spent_until += size / VALUES_A_SECOND
                 self._watch_errors(work)
-                for shift in self._features[work.shard].update(work.batch, work.rows):
+                with self._lock:
+                    shifts = self._features[work.shard].update(work.batch, work.rows)
+                for shift in shifts:
                     self._hold(work.shard, shift.feature, shift.ratio)
 
     def forget(self, shard: str) -> None:
         """A partition has left."""
-        self._features.pop(shard, None)
+        with self._lock:
+            self._features.pop(shard, None)
         for model in self.error_drifts:
             self._errors.pop((shard, model), None)
 

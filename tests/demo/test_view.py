@@ -15,7 +15,7 @@ def test_the_view_fits_its_terminal_from_the_first_frame(width, height, rows):
     progress.latest = [{"id": 1, "prediction": None, "probabilities": {}, "label": "sky"}]
     console = Console(width=width, height=height)
     with console.capture() as capture:
-        console.print(View(progress, "http://127.0.0.1:8000"))
+        console.print(View(progress, ["http://127.0.0.1:8000/metrics"]))
     lines = capture.get().splitlines()
     assert len(lines) < height
     assert "8000/metrics" in lines[-1]

@@ -209,8 +209,8 @@ def test_the_docs_list_every_metric_and_outcome(watch):
 
 
 def test_a_stream_too_fast_to_watch_in_full_is_sampled(watch, monkeypatch):
-    monkeypatch.setattr(drift, "BURST_ROWS", 3000)
-    monkeypatch.setattr(drift, "ROWS_A_SECOND", 1000)
+    monkeypatch.setattr(drift, "BURST_VALUES", 3000)
+    monkeypatch.setattr(drift, "VALUES_A_SECOND", 1000)
     watched, update = [], drift.FeatureDrift.update
     worker = watch()
     monkeypatch.setattr(
