@@ -3,9 +3,9 @@
 from pathlib import Path
 
 from stream_nb import replay as history
-from stream_nb.cli.options import NO_READ_FLAGS, ReadFlags
+from stream_nb.cli.options import NO_READ_FLAGS, ReadFlags, Repeated
 from stream_nb.cli.service import ServiceFlags
-from stream_nb.cli.trial import NO_MODEL_FLAGS, NO_RESULT_FLAGS, ModelFlags, Repeated, ResultFlags
+from stream_nb.cli.trial import NO_MODEL_FLAGS, NO_RESULT_FLAGS, ModelFlags, ResultFlags
 from stream_nb.errors import UserError
 
 

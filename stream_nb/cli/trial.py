@@ -14,15 +14,13 @@ from cyclopts import Parameter
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TimeRemainingColumn
 
+from stream_nb.cli.options import Repeated, Switch
 from stream_nb.engine import EngineSettings
 from stream_nb.errors import UserError
 from stream_nb.files.writer import STANDARD_OUTPUT, check_writable
 from stream_nb.replay import Progress as Step
 from stream_nb.replay import Result, configure
 from stream_nb.replay.feed import Listener, refuse_overwriting
-
-Repeated = Annotated[tuple[str, ...], Parameter(negative=(), consume_multiple=False)]
-Switch = Annotated[bool, Parameter(negative=(), show_default=False)]
 
 
 @Parameter(name="*", group="Events and model")

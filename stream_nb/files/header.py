@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from stream_nb.model.settings import ModelSettings
 
 SAMPLE_ROWS = 100
+MOST_COLUMNS = 50_000
 
 
 def loosely(name: str) -> str:
@@ -94,6 +95,8 @@ class Context:
 
     def name_columns(self, header: Sequence[str]) -> list[str]:
         """Distinct names, spelled as in the settings or in the files read before."""
+        if len(header) > MOST_COLUMNS:
+            raise self.error(f"there are {len(header):,} columns; the limit is {MOST_COLUMNS:,}")
         written = [cell.strip() or f"column_{number}" for number, cell in enumerate(header, 1)]
         name, count = Counter(written).most_common(1)[0]
         if count > 1:

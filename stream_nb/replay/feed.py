@@ -88,7 +88,7 @@ class Feed:
         found = self._settings.labels.default is not None
         for part in self:
             events, table = part.events, part.events.table
-            if part.frame is not None and settings.id != EventSettings.id:
+            if part.frame is not None and settings.id not in ("", EventSettings.id):
                 self.require(settings.id, "--id", events)
             may_follow = len(self._files) > 1 and table.lookup(settings.id) is not None
             if part.frame is not None and not (found or may_follow):

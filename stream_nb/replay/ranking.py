@@ -48,4 +48,4 @@ class Ranking:
 def _bin(probabilities: Floats) -> Indexes:
     with np.errstate(divide="ignore"):
         place: Floats = np.arcsinh(np.log(probabilities / np.maximum(1 - probabilities, 0)))
-    return ((place.clip(-REACH, REACH) / REACH + 1) * (BINS - 1) / 2).astype(np.int64)
+    return np.asarray((place.clip(-REACH, REACH) / REACH + 1) * (BINS - 1) / 2, np.int64)

@@ -122,13 +122,13 @@ def drift(result: Result) -> Grid:
         if mark.feature is not None:
             shifts.setdefault(mark.description, []).append(mark.scored)
     found = [(mark.scored, mark.description) for mark in rises[:MOST_MARKS]] + [
-        (at[0], f"{words} ({len(at)} times in all)" if len(at) > 1 else words)
+        (at[0], f"{words} ({len(at)} times)" if len(at) > 1 else words)
         for words, at in list(shifts.items())[:MOST_MARKS]
     ]
     rows = [(words, f"{at:,}") for at, words in sorted(found)]
-    note = f"The first of {len(rises)} rises in errors and {len(shifts)} features that shifted."
+    note = f"These came first. Rises in errors: {len(rises)}; features that shifted: {len(shifts)}."
     note = note if len(rows) < len(rises) + len(shifts) else ""
-    return Grid("Drift", ("what", "at prediction"), rows, note if rows else "None was found.")
+    return Grid("Drift", ("what", "first noticed"), rows, note if rows else "None was found.")
 
 
 def bad_rows(result: Result) -> Grid:

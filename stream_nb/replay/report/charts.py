@@ -1,4 +1,4 @@
-"""Charts of a result. Each is HTML, or empty where the result has nothing to draw."""
+"""Charts of a run. Each is HTML, or empty where there is nothing to draw."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -6,6 +6,7 @@ from html import escape
 
 import numpy as np
 
+from stream_nb.evaluation.scores import Scores
 from stream_nb.evaluation.terminal import percent
 from stream_nb.model.arrays import Flags, Floats
 from stream_nb.replay import tables
@@ -20,12 +21,9 @@ BASELINES = {tables.MAJORITY: "baseline dotted", tables.REPEAT: "baseline dashed
 Curve = tuple[Sequence[float], Sequence[float]]
 
 
-def learning_curve(result: Result) -> str:
-    """Accuracy so far against events learned, for each model and baseline."""
-    points = {
-        name: [point for point in each.scores.curve if point.end >= 10]
-        for name, each in result.performances.items()
-    }
+def learning_curve(models: Mapping[str, Scores]) -> str:
+    """Accuracy so far against events learned, for each model and the first one's baselines."""
+    points = {name: [p for p in scores.curve if p.end >= 10] for name, scores in models.items()}
     own = next(iter(points.values()))
     if len(own) < 2:
         return ""
@@ -33,7 +31,7 @@ def learning_curve(result: Result) -> str:
     learned = [point.learned for point in own]
     rules = (learned, [p.majority for p in own]), (learned, [p.repeat for p in own])
     across = Axis(max(learned[0], 1), learned[-1], "events learned", log=True)
-    plot, keys = _accuracies(across, curves, rules)
+    plot, keys = accuracies(across, curves, rules)
     caption = "The share of all predictions so far that were right."
     return figure("Learning curve", legend(keys) + plot.html(caption), caption)
 
@@ -49,7 +47,7 @@ def rolling_accuracy(result: Result) -> str:
     }
     scored, _, majority, repeat = zip(*own.rolling, strict=True)
     across = Axis(0, result.scores.scored, "scored predictions")
-    plot, keys = _accuracies(across, curves, ((scored, majority), (scored, repeat)))
+    plot, keys = accuracies(across, curves, ((scored, majority), (scored, repeat)))
     for at, feature, description in result.drift or ():
         key = ("errors rose", "rise") if feature is None else ("a feature shifted", "shift")
         plot.rule(at, f"At {at:,}: {description}", key[1], 100 if feature is None else 5)
@@ -122,7 +120,7 @@ def scatter(result: Result) -> str:
     return figure("Events by predicted class", keys_html + plot.html(caption), caption)
 
 
-def _accuracies(
+def accuracies(
     across: Axis, curves: Mapping[str, Curve], rules: tuple[Curve, Curve]
 ) -> tuple[Plot, list[tuple[str, str]]]:
     """The models over the baselines, from a round number below the lowest of them."""

@@ -40,7 +40,7 @@ def findings(result: Result) -> str:
     """All but the title and the features' distributions."""
     scored, performance = result.scores.scored, result.performance
     beside = [
-        charts.learning_curve(result),
+        charts.learning_curve({name: each.scores for name, each in result.performances.items()}),
         card(tables.folds(result)) if performance.folds else "",
         charts.calibration(result),
         charts.confusion_matrix(result),
