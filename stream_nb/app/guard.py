@@ -6,6 +6,8 @@ resolves here (refused by the Host), or in a frame (refused by the content polic
 """
 
 import re
+from base64 import b64encode
+from hashlib import sha256
 
 from starlette.datastructures import Headers, MutableHeaders
 from starlette.responses import PlainTextResponse
@@ -14,13 +16,10 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 LOOPBACK = re.compile(r"(127\.0\.0\.1|localhost|\[::1\])(:[0-9]+)?", re.IGNORECASE)
 """Any port, since a tunnel may have its own."""
 MEGABYTE = 10**6
-HEADERS = {
-    "Content-Security-Policy": (
-        "default-src 'self'; style-src 'self' 'unsafe-inline'; img-src 'self' data:; "
-        "base-uri 'none'; form-action 'none'; frame-ancestors 'none'"
-    ),
-    "X-Content-Type-Options": "nosniff",
-}
+POLICY = (
+    "default-src 'self'; style-src 'self' 'unsafe-inline'; img-src 'self' data:; "
+    "base-uri 'none'; form-action 'none'; frame-ancestors 'none'; script-src 'self'"
+)
 
 
 def too_large(megabytes: int) -> str:
@@ -31,15 +30,24 @@ def too_large(megabytes: int) -> str:
 
 
 class Guard:
-    """Refuses other sites and oversized uploads, and lets pages load only what the app serves."""
+    """Refuses other sites and oversized uploads, and lets pages load only what the app serves.
 
-    def __init__(self, app: ASGIApp, megabytes: int) -> None:
+    Of inline scripts, only those that Shiny has put in `page` may run.
+    """
+
+    def __init__(self, app: ASGIApp, page: str, megabytes: int) -> None:
         self._app, self._megabytes = app, megabytes
+        scripts = re.findall("<script>(.*?)</script>", page, re.DOTALL)
+        digests = (b64encode(sha256(script.encode()).digest()).decode() for script in scripts)
+        self._headers = {
+            "Content-Security-Policy": POLICY + "".join(f" 'sha256-{each}'" for each in digests),
+            "X-Content-Type-Options": "nosniff",
+        }
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         async def send_with_policy(message: Message) -> None:
             if message["type"] == "http.response.start":
-                MutableHeaders(scope=message).update(HEADERS)
+                MutableHeaders(scope=message).update(self._headers)
             await send(message)
 
         refusal = None if scope["type"] == "lifespan" else self._refusal(Headers(scope=scope))

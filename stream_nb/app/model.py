@@ -53,7 +53,8 @@ class Model:
         self.summary = self.classifier.summary()
         if not self.summary.classes:
             raise UserError(f"{title} has learned nothing")
-        known = dict.fromkeys(filter(None, map(field_of, chosen.snapshot.keys)))
+        _prior, *keys = chosen.snapshot.keys
+        known = dict.fromkeys(filter(None, map(field_of, keys)))
         ordered = dict.fromkeys([*example, *self.summary.features, *known])
         self.fields = [name for name in ordered if name in known]
         """What an event may have, in the order of the file's columns where that is known."""

@@ -8,6 +8,7 @@ from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 
 import uvicorn
+from htmltools import HTMLDocument
 from shiny import App, Inputs, Outputs, Session, ui
 
 from consumers.settings import Settings
@@ -43,9 +44,11 @@ def serving(
             live.serve(inputs, watcher)
 
         static = Path(__file__).with_name("static")
-        app = App(_layout(megabytes, first_page), visit, static_assets={"/static": static})
+        layout = _layout(megabytes, first_page)
+        app = App(layout, visit, static_assets={"/static": static})
+        guarded = Guard(app, HTMLDocument(layout).render()["html"], megabytes)
         config = uvicorn.Config(
-            Guard(app, megabytes), log_config=None, access_log=False, timeout_graceful_shutdown=2
+            guarded, log_config=None, access_log=False, timeout_graceful_shutdown=2
         )
         server = uvicorn.Server(config)
         thread = threading.Thread(target=server.run, args=([listener],), name="app", daemon=True)

@@ -66,9 +66,9 @@ def field(label: str, name: str, kind: str = "text", **attributes: TagAttrValue)
     return tags.label(tags.span(label), box, class_="field")
 
 
-def menu(name: str, options: Mapping[str, str], chosen: str = "", **more: TagAttrValue) -> Tag:
+def menu(name: str, options: Mapping[str, str], chosen: str = "") -> Tag:
     listed = (tags.option(text, value=key, selected=key == chosen) for key, text in options.items())
-    return tags.select(more, *listed, name=name, class_="form-select")
+    return tags.select(*listed, name=name, class_="form-select")
 
 
 def labelled(label: str, control: Tag) -> Tag:
@@ -91,7 +91,7 @@ def upload(name: str, label: str, note: str, megabytes: int) -> Tag:
 
 
 def reading_form(name: str) -> Tag:
-    """How to read a file, for one that does not say."""
+    """How to read the current file, where it does not say. The next file starts afresh."""
     hints = {"encoding": "utf-8", "columns": "if no header: a,b,c", "sheet": "the first"}
     marks = {"": "automatic", "point": "point: 1.5", "comma": "comma: 1,5"}
     fields = (

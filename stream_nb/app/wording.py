@@ -20,7 +20,6 @@ CHOICES = {
     "label": "Label",
     "folds": "Folds",
     "holdout": "Share to test on",
-    "seed": "Seed",
     "delay": "Label delay",
     "categorical": "Category",
 }
@@ -34,7 +33,9 @@ _FLAG = re.compile(rf"(?<!\S)({'|'.join(_FLAGS)})\b")
 def plainly(message: str) -> str:
     """A message without the visitor's folder, and with controls in place of flags."""
     message = IGNORE.sub("untick it under Columns", _FOLDER.sub("", message))
-    return _FLAG.sub(lambda flag: f"“{_FLAGS[flag[0]]}”", message)
+    about_reading = any(_FLAGS[flag] in READING.values() for flag in _FLAG.findall(message))
+    message = _FLAG.sub(lambda flag: f"“{_FLAGS[flag[0]]}”", message)
+    return f"{message}, under “How to read it”" if about_reading else message
 
 
 def plain_remarks(remarks: Remarks) -> Remarks:

@@ -66,8 +66,18 @@ def choices(preview: Preview, form: widgets.Form) -> dict[str, Any]:
 
 def _row(at: int, column: Column, is_label: bool, form: str) -> Tag:
     name, found = column.name, " or ".join(map(FOUND.__getitem__, column.kinds)) or "empty"
-    kinds = {"auto": f"{found.capitalize()} (found)", **KINDS}
-    chosen = "id" if _named_id(name) else "auto"
+    declared = (
+        tags.option(text, value=kind, selected=kind == "id" and _named_id(name))
+        for kind, text in KINDS.items()
+    )
+    kinds = tags.select(
+        tags.optgroup(tags.option(found.capitalize(), value="auto"), label="As found"),
+        tags.optgroup(*declared, label="Read every value as"),
+        name=f"kind{at}",
+        form=form,
+        aria_label=f"Kind of {name}",
+        class_="form-select",
+    )
     use = tags.input(type="checkbox", name=f"use{at}", form=form, checked=True)
     edges = tags.input(
         {"aria-label": f"Edges of {name}", "placeholder": "edges, such as 18, 65"},
@@ -78,11 +88,7 @@ def _row(at: int, column: Column, is_label: bool, form: str) -> Tag:
     values = list(dict.fromkeys(filter(None, column.values)))[:6]
     return tags.div(
         tags.label(use, widgets.brief(name)),
-        tags.div(
-            widgets.menu(f"kind{at}", kinds, chosen, form=form, aria_label=f"Kind of {name}"),
-            edges,
-            tags.strong("The label"),
-        ),
+        tags.div(kinds, edges, tags.strong("The label")),
         tags.span(" · ".join(map(widgets.brief, values)), class_="values"),
         column.hint and tags.small(f"{column.hint}.", class_="hint"),
         class_="column is-label" if is_label else "column",

@@ -44,11 +44,12 @@ def answer(model: Model, values: Mapping[str, str]) -> Tag:
         _bar(str(name), percent(share), colours.get(str(name), "other"), 0, share)
         for name, share in likeliest[:MOST_BARS]
     )
-    said = "None: the model is not sure enough" if prediction is None else str(prediction)
+    label = widgets.brief(model.events.label)
+    said = "not sure enough" if prediction is None else str(prediction)
     return tags.div(
         tags.figure(
             tags.h4("Prediction"),
-            tags.p(said, class_="prediction"),
+            tags.p(label and tags.span(f"{label}: "), said, class_="prediction"),
             tags.div(*bars, class_="shares"),
         ),
         why and _reasons(why, colours),

@@ -59,7 +59,6 @@ def serve(inputs: Inputs, visit: Visit) -> None:
     @reactive.effect
     @reactive.event(visit.model)
     def start_afresh() -> None:
-        path.unset()
         rows.clear()
         model = current()
         one.start(lambda _: event.answer(model, model.example))
@@ -70,16 +69,19 @@ def serve(inputs: Inputs, visit: Visit) -> None:
         model, form = current(), inputs.event()
         one.start(lambda _: event.answer(model, event.read(model, form)))
 
+    def predict_rows(file: Path, form: widgets.Form) -> None:
+        path.set(file)
+        rows.start(partial(_predict, current(), file, form, visit.place("output", OUTPUT_NAME)))
+
     @reactive.effect
     @reactive.event(inputs.rows)
     def take_upload() -> None:
-        path.set(visit.keep("rows", inputs.rows()))
+        predict_rows(visit.keep("rows", inputs.rows()), {})
 
     @reactive.effect
-    def predict_rows() -> None:
-        file, form = path(), inputs.rereading() if inputs.rereading.is_set() else {}
-        with reactive.isolate():
-            rows.start(partial(_predict, current(), file, form, visit.place("output", OUTPUT_NAME)))
+    @reactive.event(inputs.rereading)
+    def read_again() -> None:
+        predict_rows(path(), inputs.rereading())
 
     @render.ui
     def predictor() -> TagChild:
@@ -127,15 +129,21 @@ def _predict(
     remarks = plain_remarks(remarks)
     first = pl.scan_csv(output, infer_schema=False, glob=False).head(SHOWN_ROWS).collect()
     added = len(model.summary.classes) + 1
-    prediction, *shares = first.columns[-added:]
-    rounded = [pl.nth(-at).cast(float).round(3).cast(str) for at in range(len(shares), 0, -1)]
-    first = first.with_columns(rounded)[[prediction, *shares, *first.columns[:-added]]]
+    names = first.columns[-added:] + first.columns[:-added]
+    rows = (
+        [
+            row[-added],
+            *(share and f"{float(share):.3f}" for share in row[1 - added :]),
+            *row[:-added],
+        ]
+        for row in first.fill_null("").rows()
+    )
     rejected = f" {several(remarks.bad, 'bad row')} got none." if remarks.bad else ""
     download = ui.download_button("predictions", "Download predictions", class_="btn-primary")
     summary = f"Predicted {several(events, 'row')} of {file.name}.{rejected}"
     shown = TagList(
         tags.div(tags.p(summary), download, class_="done"),
         widgets.notes([*remarks.notes, *map(str, remarks.first_bad)]),
-        widgets.table("The first rows", first.columns, first.fill_null("").rows()),
+        widgets.table("The first rows", names, rows),
     )
     return Predicted(output, shown)

@@ -27,8 +27,38 @@ SAMPLES = {
     "Phishing": datasets.Phishing,
     "Shuttle": datasets.Shuttle,
 }
-METHODS = {"folds": "Cross-validation", "holdout": "Train/test split", "replay": "Replay in order"}
 MODELS = {"plain": "Plain", "adaptive": "Adaptive: follows drift"}
+
+
+class Method(NamedTuple):
+    """A way to evaluate. It takes one number, `option`, in a box with these attributes."""
+
+    title: str
+    option: str
+    box: dict[str, float]
+    note: str
+
+
+METHODS = {
+    "folds": Method(
+        "Cross-validation",
+        "folds",
+        {"value": DEFAULT_FOLDS, "min": 2},
+        "Each row is tested by a model that has not learned it. For a learning curve, replay.",
+    ),
+    "holdout": Method(
+        "Train/test split",
+        "holdout",
+        {"value": 0.2, "min": 0.01, "max": 0.99, "step": 0.01},
+        "The model learns the other rows. For a learning curve, replay.",
+    ),
+    "replay": Method(
+        "Replay in order",
+        "delay",
+        {"value": 0, "min": 0},
+        "As in a worker, each row is predicted, then learned this many rows later.",
+    ),
+}
 
 
 class Trial(NamedTuple):
@@ -41,7 +71,9 @@ class Trial(NamedTuple):
 
 def layout(megabytes: int) -> Tag:
     formats = "CSV, TSV, JSON Lines, Parquet, Excel or ARFF, compressed or not."
-    buttons = (tags.button(name, name="name", value=name, class_="btn btn-sample") for name in SAMPLES)
+    buttons = (
+        tags.button(name, name="name", value=name, class_="btn btn-sample") for name in SAMPLES
+    )
     data = widgets.panel(
         "Data",
         widgets.upload("data", "Your file", formats, megabytes),
@@ -57,22 +89,26 @@ def serve(inputs: Inputs, visit: Visit) -> None:
     path: reactive.Value[Path] = reactive.value()
     opened, tried = Job[Preview]("Reading"), Job[Trial]("Evaluating")
 
+    def read(file: Path, form: widgets.Form) -> None:
+        path.set(file)
+        tried.clear()
+        opened.start(lambda _: preview(file, widgets.read_options(form)))
+
     @reactive.effect
     @reactive.event(inputs.data)
     def take_upload() -> None:
-        path.set(visit.keep("data", inputs.data()))
+        read(visit.keep("data", inputs.data()), {})
 
     @reactive.effect
     @reactive.event(inputs.sample)
     def take_sample() -> None:
         source = Path(SAMPLES[inputs.sample()["name"]]().path)
-        path.set(Path(shutil.copy(source, visit.place("data", source.name))))
+        read(Path(shutil.copy(source, visit.place("data", source.name))), {})
 
     @reactive.effect
-    def read() -> None:
-        file, form = path(), inputs.reading() if inputs.reading.is_set() else {}
-        tried.clear()
-        opened.start(lambda _: preview(file, widgets.read_options(form)))
+    @reactive.event(inputs.reading)
+    def read_again() -> None:
+        read(path(), inputs.reading())
 
     @reactive.effect
     @reactive.event(inputs.trial)
@@ -127,13 +163,14 @@ def serve(inputs: Inputs, visit: Visit) -> None:
 def _try(file: Preview, form: widgets.Form, progress: Listener) -> Trial:
     choices = columns.choices(file, form)
     choices |= {"model": form["model"], "reading": file.reading, "progress": progress}
-    match form["method"]:
-        case "replay":
-            result = replay(file.path, delay=int(form["delay"]) or None, **choices)
-        case "folds":
-            result = evaluate(file.path, folds=int(form["folds"]), **choices)
-        case _:
-            result = evaluate(file.path, holdout=float(form["holdout"]), **choices)
+    method = form["method"]
+    number = float(form[METHODS[method].option])
+    if method == "replay":
+        result = replay(file.path, delay=int(number) or None, **choices)
+    elif method == "folds":
+        result = evaluate(file.path, folds=int(number), **choices)
+    else:
+        result = evaluate(file.path, holdout=number, **choices)
     result.hints, result.remarks = list(map(plainly, result.hints)), plain_remarks(result.remarks)
     example = {column.name: column.values[0] for column in file.columns}
     model = Model(f"Model of {file.path.name}", result.saved, example=example)
@@ -141,38 +178,23 @@ def _try(file: Preview, form: widgets.Form, progress: Listener) -> Trial:
 
 
 def _controls(file: Preview) -> Tag:
-    def option(method: str, name: str, note: str, **bounds: float) -> Tag:
-        box = widgets.field(CHOICES[name], name, "number", required=True, **bounds)
-        other = method != "folds"
-        return tags.fieldset(box, widgets.caption(note), data_method=method, disabled=other)
-
+    options = (
+        tags.fieldset(
+            widgets.field(
+                CHOICES[method.option], method.option, "number", required=True, **method.box
+            ),
+            widgets.caption(method.note),
+            data_method=key,
+            disabled=at > 0,
+        )
+        for at, (key, method) in enumerate(METHODS.items())
+    )
+    titles = {key: method.title for key, method in METHODS.items()}
     form = tags.form(
         columns.label_menu(file),
         widgets.labelled("Model", widgets.menu("model", MODELS)),
-        widgets.labelled("Method", widgets.menu("method", METHODS)),
-        option(
-            "folds",
-            "folds",
-            "Each row is tested by a model that has not learned it.",
-            value=DEFAULT_FOLDS,
-            min=2,
-        ),
-        option(
-            "holdout",
-            "holdout",
-            "The model learns the other rows.",
-            value=0.2,
-            min=0.01,
-            max=0.99,
-            step=0.01,
-        ),
-        option(
-            "replay",
-            "delay",
-            "Each row is predicted, then learned this many rows later, as a worker would.",
-            value=0,
-            min=0,
-        ),
+        widgets.labelled("Method", widgets.menu("method", titles)),
+        *options,
         widgets.submit("Evaluate"),
         id="trial",
         data_shows="view",

@@ -6,6 +6,7 @@ document.addEventListener("submit", (event) => {
   const form = event.target;
   const values = Object.fromEntries(new FormData(form, event.submitter));
   Shiny.setInputValue(form.getAttribute("id"), values, { priority: "event" });
+  if (form.matches("#sample")) startAfresh(form.closest(".panel"));
   const shown = document.getElementById(form.dataset.shows);
   if (shown) shown.scrollIntoView({ behavior: "smooth", block: stacked() ? "start" : "nearest" });
 });
@@ -19,10 +20,21 @@ function checkSize(event) {
     event.preventDefault();
     event.stopPropagation();
     upload.querySelector("[type=file]").value = "";
+  } else {
+    startAfresh(upload.closest(".panel"));
+    if (stacked()) upload.closest(".needs-model")?.scrollIntoView({ behavior: "smooth" });
   }
 }
 document.addEventListener("change", checkSize, true);
 document.addEventListener("drop", checkSize, true);
+
+// How one file was read says nothing about the next.
+function startAfresh(panel) {
+  panel.classList.add("has-file");
+  panel.querySelector("details form")?.reset();
+  panel.querySelector(".upload [readonly]").value = "";
+  panel.querySelector(".upload").classList.remove("refused");
+}
 
 // Mark the label's row among the columns, and show only the chosen method's option.
 document.addEventListener("change", ({ target }) => {
