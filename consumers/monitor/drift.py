@@ -36,7 +36,7 @@ class Drift:
         self._features: dict[str, FeatureDrift] = defaultdict(FeatureDrift)
         self._held: dict[str, tuple[float, float]] = {}  # a feature's ratio, and until when
         self._quiet_until: dict[str, float] = {}  # by model
-        self._spent_until = -math.inf
+        self._spent_until = -math.inf  # the allowance for watching is used up to this time
         self._random = random.Random(0)
         self._lock = threading.Lock()  # `ratios` is read from another thread
         _warm_up()
@@ -45,9 +45,11 @@ class Drift:
     def ratios(self) -> dict[str, float]:
         """How far each feature has lately moved in any partition, furthest first."""
         now = time.monotonic()
-        found = [(name, ratio) for name, (ratio, until) in self._held.items() if now < until]
         with self._lock:
-            found += [item for one in self._features.values() for item in one.ratios.items()]
+            latest = [item for one in self._features.values() for item in one.ratios.items()]
+        # An idle partition's last window may be old, so a drift shows only while it is held.
+        found = [(name, ratio) for name, ratio in latest if ratio <= 1]
+        found += [(name, ratio) for name, (ratio, until) in self._held.items() if now < until]
         furthest: dict[str, float] = {}
         for name, ratio in sorted(found, key=lambda item: -item[1]):
             furthest.setdefault(name, ratio)
@@ -63,11 +65,8 @@ class Drift:
         for work, size in zip(batches, sizes, strict=True):
             if self._random.random() < share:
                 self._spent_until += size / VALUES_A_SECOND
-                self._watch_errors(work)
-                with self._lock:
-                    shifts = self._features[work.shard].update(work.batch, work.rows)
-                for shift in shifts:
-                    self._hold(work.shard, shift.feature, shift.ratio)
+                self._watch_errors(work, now)
+                self._watch_features(work, now)
 
     def forget(self, shard: str) -> None:
         """A partition has left."""
@@ -76,24 +75,26 @@ class Drift:
         for model in self.error_drifts:
             self._errors.pop((shard, model), None)
 
-    def _watch_errors(self, work: Work) -> None:
+    def _watch_errors(self, work: Work, now: float) -> None:
         for model, scored in work.scored.items():
-            for rise in self._errors[work.shard, model].update(scored) if len(scored.truth) else ():
+            for rise in self._errors[work.shard, model].update(scored):
                 self.error_drifts[model] += 1
-                if (now := time.monotonic()) >= self._quiet_until.get(model, 0):
+                if now >= self._quiet_until.get(model, 0):
                     self._quiet_until[model] = now + HOLD_SECONDS
                     change = f"from {rise.before:.1%} to {rise.after:.1%}"
-                    log.info(
-                        "Drift: errors of %r rose %s in partition %s", model, change, work.shard
-                    )
+                    log.info("Drift in partition %s: %r went %s errors", work.shard, model, change)
 
-    def _hold(self, shard: str, feature: str, ratio: float) -> None:
-        self.feature_drifts += 1
-        now = time.monotonic()
-        if feature not in self._held or now >= self._held[feature][1]:
-            log.info("Drift: the values of %.256r have shifted in partition %s", feature, shard)
-            held = {name: entry for name, entry in self._held.items() if now < entry[1]}
-            self._held = held | {feature: (ratio, now + HOLD_SECONDS)}
+    def _watch_features(self, work: Work, now: float) -> None:
+        with self._lock:
+            shifts = self._features[work.shard].update(work.batch, work.rows)
+        if not shifts:
+            return
+        self.feature_drifts += len(shifts)
+        held = {name: entry for name, entry in self._held.items() if now < entry[1]}
+        if new := [shift.feature for shift in shifts if shift.feature not in held]:
+            log.info("Drift in partition %s: %.300s shifted", work.shard, ", ".join(new))
+            fresh = {shift.feature: (shift.ratio, now + HOLD_SECONDS) for shift in shifts}
+            self._held = fresh | held
 
 
 def _warm_up() -> None:
