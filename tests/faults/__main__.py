@@ -1,15 +1,18 @@
 """The long fault run: each client, with labels on the input and on a topic of their own.
 
-Everything is verified after each fault. The seed fixes the events and the order of the faults.
+The clients run side by side on one cluster, and everything is verified after each fault.
+The seed fixes the events and the order of the faults.
 """
 
 import argparse
 import itertools
+import math
 import random
 import shutil
 import tempfile
 import time
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 
@@ -49,28 +52,31 @@ def schedule(named, count, seed):
     return itertools.islice(itertools.chain.from_iterable(passes), count)
 
 
-def run(cluster, folder, clients, count, seed):
-    struck, totals, topics = Counter(), Counter(), Topics(cluster.bootstrap)
-    setups = list(itertools.product(clients, (False, True)))
-    for number, (client, labels_topic) in enumerate(setups, seed):
-        print(f"{client}, labels on {'their own topic' if labels_topic else 'the input'}")
-        with Campaign(topics, folder, client, labels_topic, number) as campaign:
+def run(cluster, folder, client, count, seed):
+    """One client's faults. Returns how many of each kind struck, and how many records passed."""
+    struck, records, topics = Counter(), Counter(), Topics(cluster.bootstrap)
+    for labels_topic in (False, True):
+        setup = f"{client}, labels on {'their own topic' if labels_topic else 'the input'}"
+        own_seed = f"{seed} {setup}"
+        with Campaign(topics, folder, client, labels_topic, own_seed) as campaign:
             campaign.muster()
-            share = -(-count // len(setups))
-            for name, strike in schedule(repertoire(cluster, labels_topic), share, number):
-                print(f"{struck.total() + 1:5} {name} ...", end=" ", flush=True)
+            named = repertoire(cluster, labels_topic)
+            for name, strike in schedule(named, math.ceil(count / 2), own_seed):
                 started = time.monotonic()
-                strike(campaign)
-                campaign.verify()
+                try:
+                    strike(campaign)
+                    campaign.verify()
+                except Exception as error:
+                    print(f"FAILED {setup}: {name}: {error}", flush=True)
+                    raise
                 struck[name.split()[0]] += 1
-                print(f"verified after {time.monotonic() - started:.0f} s", flush=True)
+                seconds = time.monotonic() - started
+                print(f"{setup}: {name}: verified after {seconds:.0f} s", flush=True)
             evidence = campaign.finish()
-        totals["records"] += len(evidence.inputs)
-        totals["predictions"] += len(evidence.predictions)
-        totals["dead letters"] += len(evidence.dead_letters)
-    print(f"No guarantee was broken by {struck.total()} faults on {len(cluster.nodes)} broker(s).")
-    for counter in (struck, totals):
-        print(", ".join(f"{count:,} {name}" for name, count in counter.most_common()))
+        records["input records"] += len(evidence.inputs)
+        records["predictions"] += len(evidence.predictions)
+        records["dead letters"] += len(evidence.dead_letters)
+    return struck, records
 
 
 def main():
@@ -81,10 +87,16 @@ def main():
     parser.add_argument("--client", choices=CLIENTS, help="default: both")
     arguments = parser.parse_args()
     folder = Path(tempfile.mkdtemp(prefix="stream-nb-faults-"))
-    with Cluster(folder / "kafka", arguments.brokers) as cluster:
-        clients = [arguments.client] if arguments.client else CLIENTS
-        run(cluster, folder, clients, arguments.faults, arguments.seed)
+    clients = [arguments.client] if arguments.client else CLIENTS
+    share = math.ceil(arguments.faults / len(clients))
+    with Cluster(folder / "kafka", arguments.brokers) as cluster, ThreadPoolExecutor() as threads:
+        runs = [threads.submit(run, cluster, folder, c, share, arguments.seed) for c in clients]
+        results = [finished.result() for finished in runs]
     shutil.rmtree(folder)  # After a failure it stays, with every log.
+    struck, records = (sum(counters, Counter()) for counters in zip(*results, strict=True))
+    print(f"No guarantee was broken by {struck.total()} faults on {arguments.brokers} broker(s).")
+    for counter in (struck, records):
+        print(", ".join(f"{count:,} {name}" for name, count in counter.most_common()))
 
 
 if __name__ == "__main__":

@@ -72,7 +72,7 @@ class Campaign(ForkingService):
         def check():
             for worker in self.crew:
                 assert worker.alive, f"{worker.log} ended by itself:\n{worker.output()[-3000:]}"
-            with suppress(KafkaException, Interrupted):
+            with suppress(KafkaException, Interrupted, TimeoutError):
                 return condition()
 
         return wait_for(check, PATIENCE, f"{what} (see {self.folder})", every=0.1)
@@ -115,7 +115,7 @@ class Campaign(ForkingService):
             worker.process.terminate()
         assert [worker.wait() for worker in self.crew] == [0] * len(self.crew)
         self.crew = []
-        evidence = gather(self)
+        evidence = self.until(lambda: gather(self), "the evidence")
         assert violations(evidence) == []
         for worker in self.workers:
             assert "Traceback" not in worker.output(), worker.log

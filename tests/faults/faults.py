@@ -1,7 +1,11 @@
 """The faults. Each strikes a campaign while events flow, and returns once it is over."""
 
+import threading
 import time
 from contextlib import contextmanager
+
+ONE_BROKER_DOWN = threading.Lock()
+"""Campaigns may share a cluster, which can spare only one broker at a time."""
 
 
 @contextmanager
@@ -73,14 +77,14 @@ def in_commit(campaign, step, action):
 
 
 def restart_broker(campaign, cluster):
-    with under_load(campaign):
+    with ONE_BROKER_DOWN, under_load(campaign):
         cluster.restart(campaign.random.choice(cluster.nodes))
         campaign.await_progress()
 
 
 def kill_leader(campaign, cluster):
     """SIGKILL the leader of a state partition. The others must serve before it comes back."""
-    with under_load(campaign):
+    with ONE_BROKER_DOWN, under_load(campaign):
         metadata = campaign.topics.admin.list_topics(campaign.state, timeout=30)
         partitions = metadata.topics[campaign.state].partitions
         leader = partitions[campaign.random.randrange(len(partitions))].leader
