@@ -11,7 +11,7 @@ COMMANDS = {
     "worker": "Predict, learn and publish from Kafka, exactly once.",
     "produce": "Send a file's rows to the input topic as events.",
     "status": "Show the owner, lag, checkpoint age and accuracy of each partition.",
-    "model": "Export, import or reset the service's model.",
+    "model": "Export, import, reset or repair the service's model.",
     "replay": "Evaluate on history: predict, then learn, each event of a file or topic.",
     "evaluate": "Cross-validate, or split into train and test.",
     "predict": "Append a saved model's predictions to a file's rows.",

@@ -16,6 +16,7 @@ from stream_nb.engine.settings import EngineSettings
 from stream_nb.engine.shard import Shard
 from stream_nb.engine.shards import Shards
 from stream_nb.engine.tickets import EventTicket, Ticket
+from stream_nb.engine.view import most_learned
 from stream_nb.events.decoder import Decoder
 from stream_nb.events.events import Events
 from stream_nb.events.reader import Reader, Reading
@@ -107,6 +108,10 @@ class Engine(Shards):
         kinds = {m.kind: ModelSettings(kind=m.kind) for m in self.settings.models.values()}
         engine = Engine(EngineSettings(models=dict(kinds.items())))
         rows = [{"number": n * n % 7, "tag": "ab"[n % 2], "label": n % 2} for n in range(20)]
+        numbers = [{"number": n * n % 7, "label": n % 2} for n in range(100)]
+        texts = [{"text": f"one of many texts {n}", "label": n % 2} for n in range(100)]
+        for many in (numbers, texts):
+            engine.process("own", engine.decoder.from_dicts(many))
         engine.process("own", events := engine.decoder.from_dicts(rows))
         engine.apply("peer", engine.dump("own", whole=True))
         engine.predict(events)
@@ -116,6 +121,9 @@ class Engine(Shards):
         """The shard, with its models up to date and its waiting room within the limit."""
         shard = self.shard(name)
         self.refresh()
+        for model in self.views:
+            if not shard.parts[model].learner.statistics.learned:
+                shard.parts[model].learner.adopt(most_learned(self._parts(model)))
         if shard.waiting.nbytes:
             rooms = [s.waiting.nbytes for s in self.shards.values() if s.waiting.nbytes]
             limit = self.settings.limits.waiting_bytes
@@ -150,7 +158,7 @@ class Engine(Shards):
             for name, result in self._perform(shard, events, readings, plan, rejections).items():
                 results[name].append(result)
             forward += plan.forward
-            delays += [max(m.ticket.time - m.event.time, 0) for m in plan.matches if m.ticket]
+            delays += [m.ticket.time - m.event.time for m in plan.matches if m.ticket]
         shard.waiting.seal()
         rejections += shard.join.rejections
         shard.join.rejections.clear()
@@ -160,7 +168,7 @@ class Engine(Shards):
         outcome = Outcome(name, events, readings[name].batch, classes, rows, *forecast, why)
         outcome.scored = {m: chain_scored([r.scored for r in rs]) for m, rs in results.items()}
         outcome.rejections, outcome.forward = rejections, forward
-        outcome.delays = np.array(delays, np.int64)
+        outcome.delays = np.array(delays, np.int64).clip(0) if delays else outcome.delays
         for result in results[name]:
             if result.overflow:
                 shard.counts["tokens_over_limit"] += result.overflow.total()
@@ -190,9 +198,9 @@ class Engine(Shards):
                     row = int(script.steps.rows[step])
                     rejections.append(events.rejection(row, fault.reason, str(fault)))
                 else:
-                    event, _, label = plan.matches[script.items[step]]
-                    origin = label.origin if label else Origin("", -1, -1)
-                    payload = (label or event).payload
+                    match = plan.matches[script.items[step]]
+                    origin = Origin(*match.ticket.origin) if match.ticket else Origin("", -1, -1)
+                    payload = (match.ticket or match.event).payload
                     rejections.append(Rejection(None, fault.reason, str(fault), payload, origin))
             script = script.select(~np.isin(np.arange(len(script.items)), list(result.refused)))
         return results

@@ -100,7 +100,7 @@ class Contender(NamedTuple):
         why = list(explanations(batch, rows, reasons, classes, most)) if most else None
         predictions = Predictions(classes, rows, forecast, why)
         if plan.tickets:
-            publish(self.name, predictions, script.items[predicts], plan.tickets)
+            publish(self.name, predictions, plan.tickets)
         scored = score(self.name, predictions, lesson.steps, script.items, plan.matches)
         if len(scored.truth):
             self.part.scoreboard.add(scored)

@@ -1,12 +1,13 @@
 """Pointing out likely mistakes, once each, with the setting that mends them."""
 
 import json
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 
 import numpy as np
 
 from stream_nb.events.rules import Rules
+from stream_nb.events.table import factorize
 from stream_nb.model.arrays import Indexes
 from stream_nb.model.batch import Batch
 from stream_nb.model.keys import Kind, field_of, group_of
@@ -23,6 +24,7 @@ class Hints:
     def __init__(self, rules: Rules) -> None:
         self._rules = rules
         self._samples: dict[str, list[Batch]] | None = defaultdict(list)
+        self._sizes: Counter[str] = Counter()
         self._classes_checked = 0
         self.given: list[str] = []
 
@@ -30,10 +32,10 @@ class Hints:
         """The hints that these predicted rows newly call for."""
         found = list(self._about_classes(model))
         if self._samples is not None and len(rows):
-            sample = self._samples[shard]
-            wanted = SAMPLE - sum(map(len, sample))
-            sample.append(batch.take(rows[:wanted].astype(np.uint32)))
-            if len(rows) >= wanted:
+            rows = rows[: SAMPLE - self._sizes[shard]]
+            self._samples[shard].append(batch.take(rows.astype(np.uint32)))
+            self._sizes[shard] += len(rows)
+            if self._sizes[shard] == SAMPLE:
                 found += self._about_sample(model)
         return self._news(found)
 
@@ -76,7 +78,7 @@ class Hints:
         samples, self._samples = self._samples, None
         if not samples:
             return
-        batch = Batch.stack(max(samples.values(), key=lambda parts: sum(map(len, parts))))
+        batch = Batch.stack(samples[max(samples, key=self._sizes.__getitem__)])
         for name in sorted(self._rules.unmet):
             yield (
                 f"the settings name the field {name!r}, which the first {len(batch):,} events "
@@ -91,25 +93,28 @@ class Hints:
 
 
 def _about_fields(batch: Batch) -> Iterator[str]:
-    series: dict[str, list[object]] = defaultdict(list)
-    for code, value in zip(batch.cells.codes.tolist(), batch.cells.values.tolist(), strict=True):
-        key = batch.keys[code]
-        if value == value and key[0] in (Kind.GAUSSIAN, Kind.CATEGORICAL):
-            series[group_of(key)].append(value if key[0] == Kind.GAUSSIAN else key)
-    for group, values in series.items():
-        name, distinct = field_of(group), len(set(values))
-        if len(values) < FEWEST:
+    groups, group_of_key = factorize(list(map(group_of, batch.keys)))
+    present = ~np.isnan(batch.cells.values)
+    codes, values = batch.cells.codes[present], batch.cells.values[present]
+    tokens = factorize(batch.keys).codes[codes]
+    order = np.argsort(group_of_key[codes], kind="stable")
+    ends = np.bincount(group_of_key[codes], minlength=len(groups)).cumsum()
+    for group, cells in zip(groups, np.split(order, ends), strict=False):
+        if len(cells) < FEWEST:
             continue
         if group[0] == Kind.GAUSSIAN:
-            if distinct >= 10 and (np.diff(np.array(values)) >= 0).all():
+            steps = np.diff(values[cells])
+            if steps.min() >= 0 and np.count_nonzero(steps) >= 9:
                 yield (
-                    f"{name!r} only counts upward, like a timestamp or a row number, so old "
-                    f"values mislead; set {_ignore(name)}"
+                    f"{field_of(group)!r} only counts upward, like a timestamp or a row number, "
+                    f"so old values mislead; set {_ignore(field_of(group))}"
                 )
-        elif distinct > 0.9 * len(values) and len(values) > len(batch) / 2:
+        elif group[0] == Kind.CATEGORICAL and (
+            len(np.unique(tokens[cells])) > 0.9 * len(cells) > 0.45 * len(batch)
+        ):
             yield (
-                f"{name!r} almost never repeats, like an id, so it teaches nothing; "
-                f"set {_ignore(name)}"
+                f"{field_of(group)!r} almost never repeats, like an id, so it teaches nothing; "
+                f"set {_ignore(field_of(group))}"
             )
 
 

@@ -2,21 +2,20 @@
 
 import math
 from collections import Counter
-from typing import NamedTuple
 
 import msgspec
 
 from stream_nb.engine.settings import OWN_PREDICTION, LabelSettings, parse_duration
 from stream_nb.engine.tickets import EventTicket, LabelTicket
 from stream_nb.engine.waiting import WaitingRoom
-from stream_nb.events.rejection import Reason, Rejection
+from stream_nb.events.rejection import Origin, Reason, Rejection
 from stream_nb.events.values import class_name
 from stream_nb.model.arrays import NO_CLASS
 
 REMEMBERED_IDS = 8192
 
 
-class Match(NamedTuple):
+class Match(msgspec.Struct, gc=False):
     """An event to score and learn now. `ticket` is the label's, unless a wait has ended."""
 
     event: EventTicket
@@ -62,17 +61,17 @@ class Join:
         """A late label has come, perhaps before its event."""
         room = self.room
         waiting = room.peek(label.id) if label.id in room.places else None
-        if waiting is None and not (label.id in self._settled or label.id in self._settled_before):
-            room.add(label)
-            self.deadline = min(self.deadline, label.time + self._wait)
+        if type(waiting) is EventTicket and not self.last_wins:
+            room.remove(label.id)
+            self._settle(waiting, label)
         elif waiting is not None and self.last_wins:
             self._counts["overruled"] += waiting.label is not None
             room.relabel(label.id, label.label)
-        elif isinstance(waiting, EventTicket):
-            room.remove(label.id)
-            self._settle(waiting, label)
-        else:
+        elif waiting is not None or label.id in self._settled or label.id in self._settled_before:
             self.reject(label, Reason.DUPLICATE_LABEL, f"{label.id!r} already has a label")
+        else:
+            room.add(label)
+            self.deadline = min(self.deadline, label.time + self._wait)
 
     def expire(self, now: int) -> bool:
         """End the waits that are over. False if one first needs its prediction to be made."""
@@ -100,7 +99,8 @@ class Join:
 
     def reject(self, label: LabelTicket, reason: Reason, message: str) -> None:
         """Make a label a dead letter."""
-        self.rejections.append(Rejection(None, reason, message, label.payload, label.origin))
+        origin = Origin(*label.origin)
+        self.rejections.append(Rejection(None, reason, message, label.payload, origin))
 
     def _end_wait(self, ticket: EventTicket | LabelTicket, default: str | None, how: str) -> None:
         if isinstance(ticket, LabelTicket):

@@ -8,8 +8,8 @@ from stream_nb.engine.plan import per_row
 from stream_nb.engine.settings import EngineSettings
 from stream_nb.engine.tickets import LabelTicket, Ticket
 from stream_nb.events.decoder import Decoder
-from stream_nb.events.rejection import Origin, Reason, Rejection
-from stream_nb.events.values import class_name, id_text
+from stream_nb.events.rejection import Reason, Rejection
+from stream_nb.events.values import class_name
 
 
 class LabelRecords:
@@ -31,7 +31,7 @@ class LabelRecords:
         rejections = list(events.rejections)
         classes = [*events.labels.classes, None]
         columns = (
-            map(id_text, events.ids or [None] * len(events)),
+            events.id_texts,
             [self._value or classes[code] for code in events.labels.codes.tolist()],
             per_row(source.times, events).tolist(),
             per_row(source.offsets, events).tolist(),
@@ -45,6 +45,6 @@ class LabelRecords:
                 message = f"no field {getattr(self._names, setting)!r}; see labels.{setting}"
                 rejections.append(events.rejection(row, Reason.BAD_VALUE, message))
             else:
-                origin = Origin(source.topic, source.partition, offset)
+                origin = source.topic, source.partition, offset
                 tickets.append(LabelTicket(id_, time, payload, label, origin))
         return tickets, rejections, events.skipped

@@ -9,8 +9,6 @@ from stream_nb.engine.join import Join, Match
 from stream_nb.engine.outcome import Source
 from stream_nb.engine.tickets import EventTicket, LabelTicket, Ticket
 from stream_nb.events.events import Events
-from stream_nb.events.rejection import Origin
-from stream_nb.events.values import id_text
 from stream_nb.model.arrays import NO_CLASS, Classes, Flags, Indexes
 
 
@@ -19,7 +17,7 @@ class Plan:
     """Rows to predict, each then learned if it has a label, with matches learned in between.
 
     `after` says how many of the rows come before each match. `tickets` are the rows that will
-    wait, by their position in `rows`.
+    wait.
     """
 
     rows: Indexes
@@ -46,9 +44,7 @@ class Planner:
         times = per_row(source.times, events)
         at_once = events.ids is None or (
             not (join.last_wins or (labels == NO_CLASS).any() or blank[rows].any())
-            and (
-                not join.room.places or join.room.places.keys().isdisjoint(map(id_text, events.ids))
-            )
+            and (not join.room.places or join.room.places.keys().isdisjoint(events.id_texts))
         )
         if at_once and not (join.room.places and times.max(initial=0) >= join.deadline):
             yield self.take_matches(Plan(rows, labels))
@@ -64,34 +60,33 @@ class Planner:
     def _walk(
         self, events: Events, rows: list[int], blank: list[bool], times: list[int], source: Source
     ) -> Iterator[Plan]:
-        join, waiting = self._join, self._join.room.places
-        ids = list(map(id_text, events.ids)) if events.ids else [None] * len(events)
+        join, waiting, ids = self._join, self._join.room.places, events.id_texts
         codes, classes = events.labels.codes.tolist(), [*events.labels.classes, None]
         payloads, originals = events.payloads, events.originals()
         offsets = per_row(source.offsets, events).tolist()
         draft = _Draft(join, self._forwards)
         for row in rows:
-            time, id_, label = times[row], ids[row], classes[codes[row]]
+            time, id_, code = times[row], ids[row], codes[row]
             while time >= join.deadline and not join.expire(time):
                 yield self.take_matches(draft.finish())
                 draft = _Draft(join, self._forwards)
+            label = classes[code]
             if id_ is None:
-                draft.predict(row, codes[row])
+                pass
             elif label is not None and (
-                (blank[row] and id_ in waiting)
-                or (blank[row] and events.has_only(row, self._envelope))
-                or (id_ in waiting and isinstance(join.room.peek(id_), EventTicket))
+                blank[row] or isinstance(join.room.peek(id_), EventTicket)
+                if id_ in waiting
+                else blank[row] and events.has_only(row, self._envelope)
             ):
-                origin = Origin(source.topic, source.partition, offsets[row])
+                origin = source.topic, source.partition, offsets[row]
                 draft.on_label(LabelTicket(id_, time, originals[row], label, origin))
+                continue
             elif label is None or join.last_wins:
-                draft.tickets[len(draft.rows)] = ticket = EventTicket(
-                    id_, time, payloads[row], label, []
-                )
-                draft.predict(row, NO_CLASS)
-                draft.on_event(ticket)
-            else:
-                draft.predict(row, codes[row])
+                draft.tickets[row] = ticket = EventTicket(id_, time, payloads[row], label, [])
+                draft.steps += row, NO_CLASS, len(join.matches)
+                draft.on_event(ticket)  # What it matches is learned after it is predicted.
+                continue
+            draft.steps += row, code, len(join.matches)
         yield self.take_matches(draft.finish())
 
 
@@ -99,24 +94,18 @@ class _Draft:
     """A plan that is still growing."""
 
     def __init__(self, join: Join, forwards: bool) -> None:
-        self.rows: list[int] = []
+        self.steps: list[int] = []
+        """Three numbers for each prediction: its row, its label, and the matches before it."""
         self.tickets: dict[int, EventTicket] = {}
-        self._labels: list[int] = []
         self._forward: list[Ticket] = []
         self._matches = join.matches
-        self._matched_before: list[int] = []
         self.on_event = self._forward.append if forwards else join.event
         self.on_label = self._forward.append if forwards else join.label
 
-    def predict(self, row: int, label: int) -> None:
-        self.rows.append(row)
-        self._labels.append(label)
-        self._matched_before.append(len(self._matches))
-
     def finish(self) -> Plan:
-        after = np.searchsorted(self._matched_before, np.arange(len(self._matches)), side="right")
-        rows, labels = np.array(self.rows, np.int64), np.array(self._labels, np.int32)
-        return Plan(rows, labels, [], after.tolist(), self.tickets, self._forward)
+        rows, labels, before = np.array(self.steps, np.int64).reshape(-1, 3).T
+        after = before.searchsorted(np.arange(len(self._matches)), side="right").tolist()
+        return Plan(rows.copy(), labels.astype(np.int32), [], after, self.tickets, self._forward)
 
 
 def per_row(per_record: Sequence[int] | Indexes | None, events: Events) -> Indexes:

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from itertools import repeat
 from typing import NamedTuple
 
 import msgspec
@@ -10,7 +11,7 @@ import numpy as np
 from stream_nb.engine.join import Match
 from stream_nb.engine.tickets import EventTicket, Published
 from stream_nb.evaluation.scoreboard import Scored
-from stream_nb.model.arrays import NO_CLASS, Flags, Floats, Indexes
+from stream_nb.model.arrays import NO_CLASS, Flags, Floats, Indexes, distinct
 from stream_nb.model.batch import Steps
 from stream_nb.model.explanation import Explanation
 from stream_nb.model.prequential import Forecast
@@ -25,18 +26,23 @@ class Predictions(NamedTuple):
     explanations: list[Explanation | None] | None
 
 
-def publish(
-    model: str, predictions: Predictions, items: Indexes, tickets: Mapping[int, EventTicket]
-) -> None:
-    """Write each prediction on its event's ticket, if the event will wait."""
+def publish(model: str, predictions: Predictions, tickets: Mapping[int, EventTicket]) -> None:
+    """Write each prediction on its row's ticket, if the event will wait."""
     probabilities, predicted, known, learned = predictions.forecast
-    names = {n: msgspec.json.encode(predictions.classes[:n]) for n in np.unique(known).tolist()}
-    data, width = probabilities.astype("<f8", copy=False).tobytes(), 8 * probabilities.shape[1]
-    rows = zip(items.tolist(), predicted.tolist(), known.tolist(), learned.tolist(), strict=True)
-    for at, (item, choice, classes, events) in enumerate(rows):
-        if ticket := tickets.get(item):
-            packed = data[at * width : at * width + 8 * classes]
-            ticket.published.append(Published(model, names[classes], packed, choice, events))
+    for classes in distinct(known).tolist():
+        rows = known == classes
+        table = np.ascontiguousarray(probabilities[rows, :classes], "<f8")
+        said = map(
+            Published,
+            repeat(model),
+            repeat(msgspec.json.encode(predictions.classes[:classes])),
+            table.view(f"V{8 * classes}").ravel().tolist() if classes else repeat(b""),
+            predicted[rows].tolist(),
+            learned[rows].tolist(),
+        )
+        for row, published in zip(predictions.rows[rows].tolist(), said, strict=True):
+            if row in tickets:
+                tickets[row].published.append(published)
 
 
 def score(

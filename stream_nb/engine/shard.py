@@ -12,7 +12,7 @@ from stream_nb.engine.settings import EngineSettings
 from stream_nb.engine.waiting import Register, WaitingRoom
 from stream_nb.errors import DamagedError
 from stream_nb.evaluation.scoreboard import Scoreboard
-from stream_nb.model.arrays import Codes, Indexes
+from stream_nb.model.arrays import Codes, Indexes, distinct
 from stream_nb.model.kinds import new_learner
 from stream_nb.model.settings import ModelSettings
 from stream_nb.model.snapshot import Snapshot
@@ -53,24 +53,28 @@ class Part:
         self.learner = new_learner(settings)
         self.scoreboard = Scoreboard()
         self._touched: list[Codes] = []
+        self.stored_empty = True
+        """A part's first lessons may bring what it inherits, in slots that no batch touched."""
 
     def touch(self, slots: Codes) -> None:
         """Note slots that the next dump must hold."""
         self._touched.append(slots)
         if len(self._touched) > 64:
-            self._touched = [np.unique(np.concatenate(self._touched))]
+            self._touched = [distinct(np.concatenate(self._touched))]
 
     def dump(self, whole: bool) -> StoredModel:
         """All of it, or what was touched since the last dump."""
-        snapshot = self.learner.snapshot(None if whole else self._changed_slots())
+        everything = whole or self.stored_empty
+        snapshot = self.learner.snapshot(None if everything else self._changed_slots())
+        self.stored_empty = not snapshot.learned
         self._touched.clear()
         return StoredModel(self.learner.settings, snapshot, self.scoreboard.dump(whole))
 
     def _changed_slots(self) -> Indexes:
-        slots = np.concatenate([[PRIOR_SLOT], *self._touched])
         entries = self.learner.statistics.state.entries
+        slots = np.concatenate([[UNKNOWN_SLOT, PRIOR_SLOT], *self._touched])
         groups = entries["link"][slots[entries["role"][slots] == TOKEN]]
-        return np.setdiff1d(np.concatenate([slots, groups]), [UNKNOWN_SLOT])
+        return distinct(np.concatenate([slots, groups]))[PRIOR_SLOT:]
 
 
 class Shard:

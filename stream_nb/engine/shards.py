@@ -114,6 +114,7 @@ class Shards:
             check_fit(model, stored.settings, settings, stored.snapshot.keys, view.reader.rules)
         if stored.snapshot.learned:
             slots = parts[model].learner.restore(stored.snapshot)
+            parts[model].stored_empty = False
             if view:
                 view.note_change(shard, slots)
         parts[model].scoreboard.apply(stored.scores)

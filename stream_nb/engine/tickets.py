@@ -3,7 +3,6 @@
 import msgspec
 
 from stream_nb.errors import DamagedError
-from stream_nb.events.rejection import Origin
 
 
 class Published(msgspec.Struct, array_like=True, gc=False):
@@ -30,13 +29,16 @@ class EventTicket(msgspec.Struct, array_like=True, tag=0, gc=False):
 
 
 class LabelTicket(msgspec.Struct, array_like=True, tag=1, gc=False):
-    """`payload` is the record as it was sent, for the dead letter that it may become."""
+    """`payload` is the record as it was sent, for the dead letter that it may become.
+
+    `origin` is its topic, partition and offset.
+    """
 
     id: str
     time: int
     payload: bytes
     label: str
-    origin: Origin
+    origin: tuple[str, int, int]
 
 
 Ticket = EventTicket | LabelTicket

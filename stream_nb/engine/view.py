@@ -66,6 +66,11 @@ class View:
         """The merged model, with what does not merge taken from the shard that learned most."""
         self.refresh(parts)
         if parts:
-            shards = (parts[name].learner for name in sorted(parts))
-            self.learner.adopt(max(shards, key=lambda shard: shard.statistics.learned))
+            self.learner.adopt(most_learned(parts))
         return self.learner
+
+
+def most_learned(parts: Mapping[str, Part]) -> Learner:
+    """The part that has had the most lessons."""
+    shards = (parts[name].learner for name in sorted(parts))
+    return max(shards, key=lambda shard: shard.statistics.learned)

@@ -6,9 +6,11 @@ deleted. So a commit costs what the batch changed, however many are waiting.
 """
 
 from array import array
+from bisect import bisect
 from collections import OrderedDict
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from itertools import accumulate, compress
 from typing import NamedTuple
 
 import msgspec
@@ -35,12 +37,12 @@ class Register(NamedTuple):
 class _Group:
     ids: list[str] = field(default_factory=list)
     times: "array[int]" = field(default_factory=lambda: array("q"))
-    tickets: list[bytes | Ticket | None] = field(default_factory=list)
+    tickets: list[bytes | None] = field(default_factory=list)
     labels: dict[int, str] = field(default_factory=dict)
     first: int = 0
     live: int = 0
     written: int = 0
-    payload_bytes: int = 0
+    nbytes: int = 0
 
 
 _StoredGroup = tuple[list[str], list[int], list[bytes | None]]
@@ -48,16 +50,22 @@ _StoredMarks = tuple[bytes, dict[int, str]]
 
 
 class WaitingRoom:
-    """A ticket's place is its group's number times GROUP_SIZE plus its position there."""
+    """A ticket's place is its group's number times GROUP_SIZE plus its position there.
+
+    A new ticket stays an object, which may still be filled in, until `seal` gives it a place.
+    """
 
     def __init__(self) -> None:
         self.places: dict[str, int] = {}
         self.nbytes = 0
         self._groups: OrderedDict[int, _Group] = OrderedDict()
         self._open: _Group | None = None
-        self._unpacked: list[tuple[_Group, int]] = []
         self._changed: dict[int, _Group] = {}
         self._count, self._checksum, self._next_group, self._latest = Register()
+        # Until `seal`, a new ticket's entry in `places` is the complement of its position here.
+        self._new: list[Ticket | None] = []
+        self._new_times: list[int] = []
+        self._first_new = 0
 
     def __len__(self) -> int:
         return self._count
@@ -72,51 +80,63 @@ class WaitingRoom:
         self._count, self._checksum, self._next_group, self._latest = register
 
     def add(self, ticket: Ticket) -> None:
-        """Queue a ticket whose id is not waiting. It may be filled in until `seal`."""
+        """Queue a ticket whose id is not waiting."""
+        if ticket.time > self._latest:  # One that is out of order waits behind those before it.
+            self._latest = ticket.time
+        self.places[ticket.id] = ~len(self._new)
+        self._new.append(ticket)
+        self._new_times.append(self._latest)
+
+    def seal(self) -> None:
+        """Pack the new tickets into groups. Only then do they count, and can they be stored."""
+        tickets: list[Ticket] = list(filter(None, self._new))
+        times = list(compress(self._new_times, self._new))
+        self._new, self._new_times, self._first_new = [], [], 0
+        packed = list(map(pack, tickets))
+        sizes, start = list(accumulate(map(len, packed), initial=0)), 0
+        while start < len(packed):
+            group = self._open_group()
+            stop = min(start + GROUP_SIZE - len(group.ids), len(packed))
+            stop = bisect(sizes, sizes[start] + GROUP_BYTES - group.nbytes, start + 1, stop)
+            ids, size = [ticket.id for ticket in tickets[start:stop]], sizes[stop] - sizes[start]
+            first = (self._next_group - 1) * GROUP_SIZE + len(group.ids)
+            self.places.update(zip(ids, places := range(first, first + len(ids)), strict=True))
+            group.ids += ids
+            group.times.extend(times[start:stop])
+            group.tickets += packed[start:stop]
+            group.live += len(ids)
+            group.nbytes += size
+            self._count += len(ids)
+            self._checksum += sum(places)
+            self.nbytes += size + len(ids) * TICKET_OVERHEAD
+            start = stop
+
+    def _open_group(self) -> _Group:
         group = self._open
-        if group is None or len(group.ids) == GROUP_SIZE or group.payload_bytes > GROUP_BYTES:
+        if group is None or len(group.ids) == GROUP_SIZE or group.nbytes > GROUP_BYTES:
             group = self._open = _Group()
             self._groups[self._next_group] = self._changed[self._next_group] = group
             self._next_group += 1
-        position = len(group.ids)
-        self.places[ticket.id] = place = (self._next_group - 1) * GROUP_SIZE + position
-        if ticket.time > self._latest:  # One that is out of order waits behind those before it.
-            self._latest = ticket.time
-        group.ids.append(ticket.id)
-        group.times.append(self._latest)
-        group.tickets.append(ticket)
-        group.live += 1
-        group.payload_bytes += len(ticket.payload)
-        self._unpacked.append((group, position))
-        self._count += 1
-        self._checksum += place
-
-    def seal(self) -> None:
-        """Pack the tickets added since the last call."""
-        for group, position in self._unpacked:
-            if (ticket := group.tickets[position]) is not None:
-                group.tickets[position] = packed = pack(ticket)
-                self.nbytes += len(packed) + TICKET_OVERHEAD
-        self._unpacked.clear()
+        return group
 
     def peek(self, id_: str) -> Ticket:
         """A waiting ticket, with its latest label."""
-        number, position = divmod(self.places[id_], GROUP_SIZE)
-        group = self._groups[number]
-        ticket = group.tickets[position]
-        assert ticket is not None
-        ticket = unpack(ticket) if isinstance(ticket, bytes) else ticket
-        if group.labels and position in group.labels:
+        if (place := self.places[id_]) < 0:
+            return self._new[~place]  # type: ignore[return-value]
+        group, position = self._groups[place // GROUP_SIZE], place % GROUP_SIZE
+        ticket = unpack(group.tickets[position] or b"")
+        if position in group.labels:
             ticket.label = group.labels[position]
         return ticket
 
     def remove(self, id_: str) -> None:
         """Let a ticket go."""
-        place = self.places.pop(id_)
-        number, position = divmod(place, GROUP_SIZE)
+        if (place := self.places.pop(id_)) < 0:
+            self._new[~place] = None
+            return
+        number, position = place // GROUP_SIZE, place % GROUP_SIZE
         group = self._changed[number] = self._groups[number]
-        if isinstance(ticket := group.tickets[position], bytes):
-            self.nbytes -= len(ticket) + TICKET_OVERHEAD
+        self.nbytes -= len(group.tickets[position] or b"") + TICKET_OVERHEAD
         group.tickets[position], group.ids[position] = None, ""
         if group.labels:
             group.labels.pop(position, None)
@@ -132,9 +152,11 @@ class WaitingRoom:
 
     def relabel(self, id_: str, label: str) -> None:
         """Give a ticket another label. It keeps its place in the queue."""
-        number, position = divmod(self.places[id_], GROUP_SIZE)
-        group = self._changed[number] = self._groups[number]
-        group.labels[position] = label
+        if (place := self.places[id_]) < 0:
+            self.peek(id_).label = label
+            return
+        group = self._changed[place // GROUP_SIZE] = self._groups[place // GROUP_SIZE]
+        group.labels[place % GROUP_SIZE] = label
 
     def oldest(self) -> tuple[str, int] | None:
         """The id at the head of the queue, and the time from which it has waited."""
@@ -142,6 +164,10 @@ class WaitingRoom:
             while group.tickets[group.first] is None:
                 group.first += 1
             return group.ids[group.first], group.times[group.first]
+        while self._first_new < len(self._new):
+            if ticket := self._new[self._first_new]:
+                return ticket.id, self._new_times[self._first_new]
+            self._first_new += 1
         return None
 
     def changes(self) -> list[tuple[str, bytes | None]]:

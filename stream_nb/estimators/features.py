@@ -18,6 +18,7 @@ from stream_nb.model.batch import Batch
 from stream_nb.model.threads import spread
 
 CHUNK_ROWS = 2**15
+CHUNK_CELLS = 2**21
 
 
 class Features:
@@ -48,7 +49,7 @@ class Features:
             return self._read_frame(X)
         matrix = X if _is_sparse(X) else self._as_matrix(X, labels)
         names = self._names(matrix.shape[1], learning=labels > 0, any_width=_is_sparse(X))
-        return _in_chunks(matrix.shape[0], partial(self._read_matrix, names, matrix)), names
+        return self._read_matrix(names, matrix), names
 
     def as_event(self, x: Any) -> dict[Any, Any]:
         """One row to predict, however it is given, as a dict."""
@@ -84,12 +85,12 @@ class Features:
         if self.columns[:1] == ["0"] and set(names).isdisjoint(self.columns):
             raise UserError("the model knows its features by position, so pass it an array")
         if pandas and self._reads_counts(sparse=False) and hasattr(frame, "sparse"):
-            read = partial(self._read_matrix, names, frame.sparse.to_coo().tocsr())
+            batches = self._read_matrix(names, frame.sparse.to_coo().tocsr())
         elif pandas and all(dtype == np.float64 for dtype in frame.dtypes):
-            read = partial(self._read_matrix, names, frame.to_numpy())
+            batches = self._read_matrix(names, frame.to_numpy())
         else:
-            read = partial(self._read_columns, names, frame, pandas)
-        return _in_chunks(len(frame), read), self.columns or names
+            batches = _in_chunks(len(frame), partial(self._read_columns, names, frame, pandas))
+        return batches, self.columns or names
 
     def _read_columns(self, names: list[str], frame: Any, pandas: bool, rows: slice) -> Reading:
         if not pandas:
@@ -98,11 +99,14 @@ class Features:
         columns: list[Column] = [pandas_column(series) for _, series in part.items()]
         return self.reader.read(Columns(len(part), dict(zip(names, columns, strict=True))))
 
-    def _read_matrix(self, names: list[str], matrix: Any, rows: slice) -> Reading:
-        part, sparse = matrix[rows], _is_sparse(matrix)
-        if self.counted or (sparse and self._reads_counts(sparse=True)):
-            return read_sparse(names, part)
-        part = part.toarray() if sparse else part
+    def _read_matrix(self, names: list[str], matrix: Any) -> list[Batch]:
+        if self.counted or (_is_sparse(matrix) and self._reads_counts(sparse=True)):
+            return _usable([read_sparse(names, matrix)])
+        rows = min(CHUNK_ROWS, max(CHUNK_CELLS // max(len(names), 1), 1))
+        return _in_chunks(matrix.shape[0], partial(self._read_rows, names, matrix), rows)
+
+    def _read_rows(self, names: list[str], matrix: Any, rows: slice) -> Reading:
+        part = matrix[rows].toarray() if _is_sparse(matrix) else matrix[rows]
         if part.dtype.kind in "fiu":
             return self.reader.read_matrix(names, part)
         return self.reader.read(Columns(len(part), dict(zip(names, part.T.tolist(), strict=True))))
@@ -138,14 +142,19 @@ class Features:
         raise UserError(f"the model has {len(known):,} features, but each row has {width:,}")
 
 
-def _in_chunks(size: int, read: Callable[[slice], Reading]) -> list[Batch]:
-    """Read on all cores. The first row that can't be used refuses the whole call."""
-    starts = range(0, size, CHUNK_ROWS)
-    readings = spread(read, [slice(start, start + CHUNK_ROWS) for start in starts])
-    for start, (_, faults) in zip(starts, readings, strict=True):
+def _in_chunks(size: int, read: Callable[[slice], Reading], rows: int = CHUNK_ROWS) -> list[Batch]:
+    """Read on all cores."""
+    return _usable(spread(read, [slice(start, start + rows) for start in range(0, size, rows)]))
+
+
+def _usable(readings: list[Reading]) -> list[Batch]:
+    """The first row that can't be used refuses the whole call."""
+    start = 0
+    for batch, faults in readings:
         if faults:
             fault = faults[min(faults)]
             raise RejectedError(f"row {start + min(faults)}: {fault}", fault.reason)
+        start += len(batch)
     return [reading.batch for reading in readings]
 
 

@@ -1,21 +1,31 @@
 """Reading a table into a Batch, by whole columns where they are regular."""
 
-import struct
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from itertools import groupby
 from typing import Any, NamedTuple
 
-import msgspec
 import numpy as np
 
 from stream_nb.events.field import Field
+from stream_nb.events.prose import read_prose
+from stream_nb.events.ragged import read_ragged
 from stream_nb.events.rejection import Faults, RejectedError
-from stream_nb.events.table import Column, Columns, Rows, Table, encode, factorize, tabulate
+from stream_nb.events.table import (
+    Column,
+    Rows,
+    Table,
+    as_numbers,
+    as_table,
+    encode,
+    factorize,
+)
 from stream_nb.events.values import LARGEST
 from stream_nb.model.arrays import Floats, Indexes
-from stream_nb.model.batch import Batch, Cells
+from stream_nb.model.batch import Batch, Cells, Selection
 from stream_nb.model.compiled import kernel
+
+FEW_TEXTS = 40
+"""Fewer distinct values than this are read faster one by one."""
 
 
 class _Numbers(NamedTuple):
@@ -23,12 +33,14 @@ class _Numbers(NamedTuple):
     values: Floats
 
 
+Piece = _Numbers | Batch | Selection
+
+
 def read_table(field: Field, table: Table, faults: Faults) -> Batch:
     """The cells of each row of a table of the members of `field`."""
-    parts: list[Batch] = []
-    pieces = _read_members(field, table, faults)
-    for are_numbers, run in groupby(pieces, lambda piece: isinstance(piece, _Numbers)):
-        if are_numbers:
+    parts: list[Batch | Selection] = []
+    for kind, run in groupby(_read_members(field, table, faults), type):
+        if kind is _Numbers:
             fields, columns = zip(*run, strict=True)
             parts.append(read_matrix(fields, np.array(columns).T, faults))
         else:
@@ -38,14 +50,13 @@ def read_table(field: Field, table: Table, faults: Faults) -> Batch:
 
 def read_matrix(fields: Sequence[Field], matrix: Floats, faults: Faults) -> Batch:
     """Numbers, for fields that have a `number_key` and are in order. The matrix is not changed."""
-    return Batch.dense(
-        [field.number_key or "" for field in fields], _screen(fields, matrix, faults)
-    )
+    keys = [field.number_key or "" for field in fields]
+    return Batch.dense(keys, _screen(fields, matrix, faults))
 
 
-def _read_members(field: Field, table: Table, faults: Faults) -> Iterator[Batch | _Numbers]:
+def _read_members(field: Field, table: Table, faults: Faults) -> Iterator[Piece]:
     if isinstance(table, Rows):
-        yield _read_each(field, table.events, faults)
+        yield read_ragged(field, table.events) or _read_each(field, table.events, faults)
         return
     try:
         members = field.members(table.columns)
@@ -58,19 +69,35 @@ def _read_members(field: Field, table: Table, faults: Faults) -> Iterator[Batch 
             yield from _read_column(member, table.columns[member.key], faults)
 
 
-def _read_column(field: Field, column: Column, faults: Faults) -> Iterator[Batch | _Numbers]:
-    numbers = _as_numbers(column) if field.number_key or field.bin_keys else None
+def _read_column(field: Field, column: Column, faults: Faults) -> Iterator[Piece]:
+    numbers = as_numbers(column) if field.number_key or field.bin_keys else None
     if numbers is not None:
         yield _Numbers(field, numbers) if field.number_key else _bin(field, numbers, faults)
-    elif isinstance(column, list) and (nested := _as_table(column)):
+    elif isinstance(column, list) and (nested := as_table(column)):
         yield from _read_members(field, nested, faults)
     else:
         distinct, codes = encode(column)
         faulty: Faults = {}
-        yield _read_each(field, distinct, faulty).take(codes)
+        yield Selection(_read_distinct(field, distinct, faulty), codes)
         if faulty:
             for row in np.flatnonzero(np.isin(codes, list(faulty))).tolist():
                 faults.setdefault(row, faulty[int(codes[row])])
+
+
+def _read_distinct(field: Field, items: list[Any], faults: Faults) -> Batch:
+    """`_read_each`, with the shortcut for text if a sample of the values has any."""
+    if len(items) < FEW_TEXTS or not field.prose_parts:
+        return _read_each(field, items, faults)
+    if not any(type(item) is str and " " in item for item in items[:: len(items) // FEW_TEXTS]):
+        return _read_each(field, items, faults)
+    texts = (
+        items if set(map(type, items)) == {str} else [i if type(i) is str else "" for i in items]
+    )
+    prose, taken = read_prose(texts, field.word_prefix, field.prose_parts)
+    if taken.all():
+        return prose
+    rest = [None if done else item for done, item in zip(taken.tolist(), items, strict=True)]
+    return Batch.beside([prose, _read_each(field, rest, faults)], len(items))
 
 
 def _read_each(field: Field, items: Sequence[Any], faults: Faults) -> Batch:
@@ -86,32 +113,6 @@ def _read_each(field: Field, items: Sequence[Any], faults: Faults) -> Batch:
         starts.append(len(keys))
     distinct, codes = factorize(keys)
     return Batch(distinct, Cells(np.array(starts), codes, np.array(values, np.float64)))
-
-
-def _as_numbers(column: Column) -> Floats | None:
-    """The column as an array, if it holds only numbers and gaps."""
-    if isinstance(column, np.ndarray):
-        return column.astype(np.float64, copy=False)
-    if isinstance(column, list):
-        with suppress(msgspec.ValidationError, OverflowError):
-            numbers = msgspec.convert(column, list[float | None])
-            with suppress(struct.error):  # Twice as fast, but takes no gaps.
-                return np.frombuffer(struct.pack(f"{len(numbers)}d", *numbers))
-            return np.array(numbers, np.float64)
-    return None
-
-
-def _as_table(column: list[Any]) -> Table | None:
-    """The members of a column of objects, or of arrays of numbers that are equally long."""
-    first = next((value for value in column if value is not None), None)
-    if type(first) is dict and set(map(type, column)) <= {dict, type(None)}:
-        return tabulate([value or {} for value in column])
-    if type(first) is list and 0 < len(first) <= 100 * len(column):
-        with suppress(ValueError, OverflowError):
-            msgspec.convert(column, list[list[float | None]])
-            positions = enumerate(zip(*column, strict=True))
-            return Columns(len(column), {at: list(values) for at, values in positions})
-    return None
 
 
 def _bin(field: Field, numbers: Floats, faults: Faults) -> Batch:

@@ -1,8 +1,11 @@
 """Reading the two parts of an event that are not features: its id and its label."""
 
 from collections.abc import Collection
-from typing import Any, NamedTuple
+from contextlib import suppress
+from functools import cache
+from typing import Annotated, Any, NamedTuple
 
+import msgspec
 import numpy as np
 
 from stream_nb.events.rejection import Faults, Reason, RejectedError
@@ -45,11 +48,12 @@ def read_labels(column: Column, missing: Collection[str], limit: int, faults: Fa
 def read_ids(column: Column, limit: int, faults: Faults) -> list[Any] | None:
     """Each row's id as it was sent, or None if no row has one."""
     ids = as_list(column)
+    with suppress(msgspec.ValidationError):
+        msgspec.convert(ids, _short_strings(limit // 4))  # A character takes up to four bytes.
+        return ids or None
     kinds = set(map(type, ids))
-    if kinds <= {type(None)}:
+    if kinds == {type(None)}:
         return None
-    if kinds == {str} and max(map(len, ids)) * 4 <= limit:
-        return ids
     if kinds == {int} and len(str(max(map(abs, ids)))) < limit:
         return ids
     ids = [value if type(value) is str else as_json_type(value) for value in ids]
@@ -57,6 +61,11 @@ def read_ids(column: Column, limit: int, faults: Faults) -> list[Any] | None:
         if value is not None and (fault := _fault("id", value, value, limit)):
             faults.setdefault(row, fault)
     return ids
+
+
+@cache
+def _short_strings(longest: int) -> Any:
+    return list[Annotated[str, msgspec.Meta(max_length=longest)]]
 
 
 def _fault(part: str, value: Any, text: Any, limit: int) -> RejectedError | None:

@@ -8,6 +8,7 @@ from typing import Any
 from stream_nb.events.envelope import Labels
 from stream_nb.events.rejection import Faults, Reason, Rejection
 from stream_nb.events.table import Table
+from stream_nb.events.values import id_text
 from stream_nb.model.arrays import Indexes
 
 
@@ -38,6 +39,14 @@ class Events:
     def payloads(self) -> Sequence[bytes]:
         """Each event as JSON, from which it can be read again when its label comes."""
         return self.as_json()
+
+    @cached_property
+    def id_texts(self) -> list[str | None]:
+        """Each row's id as it is compared."""
+        if self.ids is None:
+            return [None] * len(self)
+        as_sent = set(map(type, self.ids)) == {str} and all(self.ids)
+        return self.ids if as_sent else list(map(id_text, self.ids))
 
     def originals(self) -> Sequence[bytes]:
         """What each row's dead letter would hold."""

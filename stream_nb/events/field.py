@@ -21,7 +21,7 @@ from stream_nb.events.values import (
     respell,
     storable,
 )
-from stream_nb.events.words import is_prose, words
+from stream_nb.events.words import PROSE_WORDS, is_prose, words
 from stream_nb.model.keys import COUNT_PREFIX, Kind, feature_key, token_prefix
 
 REMEMBERED_STRINGS = 2_000
@@ -45,7 +45,7 @@ class Field:
         self.root.burden += 1_500 + 6 * len(self.path)
         name = storable(treatment.name)
         self._category = token_prefix(Kind.CATEGORICAL, name)
-        self._word = token_prefix(Kind.TEXT, name)
+        self.word_prefix = token_prefix(Kind.TEXT, name)
         self._strings: dict[str, str] = {}
         self.bin_keys = [self._category + span for span in _bin_names(treatment.edges)]
         self.number_key: str | None = None
@@ -57,6 +57,10 @@ class Field:
         self.least = 0.0 if treatment.kind == "counts" else -LARGEST
         self.screens = bool(rules.missing_numbers) or treatment[-2:] != (-math.inf, math.inf)
         """Whether some numbers count as missing."""
+        self.prose_parts = 0
+        """A string with this many parts between spaces, if above 0, is just its words."""
+        if treatment.wanted and all(len(text.split()) < 2 for text in rules.missing_texts):
+            self.prose_parts = {"auto": PROSE_WORDS, "text": 2}.get(treatment.kind, 0)
 
     def child(self, key: object) -> "Field":
         """The field under this one."""
@@ -183,7 +187,7 @@ class Field:
             raise RejectedError(message)
 
     def _read_words(self, folded: str, keys: list[str], values: list[float]) -> None:
-        prefix, found = self._word, words(folded)
+        prefix, found = self.word_prefix, words(folded)
         keys += [prefix + word for word in found]
         values += [1.0] * len(found)
 

@@ -14,8 +14,9 @@ from stream_nb.events.values import as_json_type
 
 Parse = Callable[[bytes], Any]
 
-_JSON = msgspec.json.Decoder()
-_OVERFLOWING_JSON = msgspec.json.Decoder(float_hook=float)
+_JSON = msgspec.json.Decoder(dict[str, Any] | list[Any])
+# Here an overflow becomes infinity, to be rejected by its field's name.
+_ANY_JSON = msgspec.json.Decoder(float_hook=float)
 _ELEMENTS = msgspec.json.Decoder(list[msgspec.Raw])
 RELEARN_AFTER = 500
 """Batches after which the expected fields are found anew, so that vanished ones drop out."""
@@ -33,6 +34,10 @@ class Parsed:
     positions: tuple[list[int], list[int | None]] | None = None
     rejections: list[Rejection] = field(default_factory=list)
     skipped: int = 0
+
+
+class _Strangers(list[Any]):
+    """An array of which some element is not an event of the expected fields."""
 
 
 def to_json(event: Any) -> bytes:
@@ -58,10 +63,14 @@ class JsonParser:
         if self._uses % RELEARN_AFTER == 0:
             self._names = ()
         decode = _struct_decoder(self._names)
-        if decode is None or _are_few(records):
-            parsed = _gather(parse_each(records, _parse_json, limit), records, None)
+        results = (
+            None if decode is None or _are_few(records) else _parse_all(records, decode, limit)
+        )
+        kinds = set(map(type, results or ()))
+        if results is None or dict in kinds or _Strangers in kinds:
+            parsed = _gather(_parse_all(records, _JSON.decode, limit), records, None)
         else:
-            parsed = self._parse_known(decode, records, limit)
+            parsed = _gather(results, records, self._names, kinds)
         if isinstance(parsed.table, Columns) and tuple(parsed.table.columns) != self._names:
             found = tuple(parsed.table.columns)
             both = tuple(dict.fromkeys(self._names + found))
@@ -69,31 +78,6 @@ class JsonParser:
         elif parsed.table.size >= FEW_ROWS and not isinstance(parsed.table, Columns):
             self._names = ()
         return parsed
-
-    def _parse_known(self, decode: Parse, records: Sequence[Any], limit: int) -> Parsed:
-        try:
-            if max(map(len, records)) <= limit:
-                events = list(map(decode, records))
-                if list not in set(map(type, events)):
-                    return Parsed(_struct_table(events, self._names))
-                return _gather(events, records, self._names)
-        except (TypeError, ValueError, RecursionError):
-            pass
-        strangers = False
-
-        def parse(record: bytes) -> Any:
-            nonlocal strangers
-            try:
-                return decode(record)
-            except (msgspec.ValidationError, RecursionError):
-                event = _parse_json(record)
-                strangers |= isinstance(event, dict | list)
-                return event
-
-        events = parse_each(records, parse, limit)
-        if strangers:
-            return _gather(parse_each(records, _parse_json, limit), records, None)
-        return _gather(events, records, self._names)
 
 
 def parse_with(decoder: Parse, records: Sequence[bytes | None], limit: int) -> Parsed:
@@ -106,26 +90,38 @@ def parse_with(decoder: Parse, records: Sequence[bytes | None], limit: int) -> P
             message = f"the decoder raised {type(error).__name__}: {error}"
             return RejectedError(message[:500], Reason.UNDECODABLE)
 
-    return _gather(parse_each(records, parse, limit), None, None)
+    return _gather([_parse_one(record, parse, limit) for record in records], None, None)
 
 
-def parse_each(records: Sequence[bytes | None], parse: Parse, limit: int) -> list[Any]:
-    """For each record: what it holds, None to skip it, or its RejectedError."""
+def _parse_all(records: Sequence[Any], decode: Parse, limit: int) -> list[Any]:
+    """For each record: what `decode` makes of it, or else what `_parse_one` does."""
+    fitting = records
+    if None in records or max(map(len, records), default=0) > limit:
+        fitting = [record if record and len(record) <= limit else b"" for record in records]
     results: list[Any] = []
-    for record in records:
-        if record is None:
-            results.append(None)
-        elif len(record) > limit:
-            message = f"the record has {len(record):,} bytes, past limits.record_bytes ({limit:,})"
-            results.append(RejectedError(message, Reason.TOO_LARGE))
-        else:
-            try:
-                results.append(parse(record))
-            except ValueError as error:
-                results.append(RejectedError(f"not valid JSON: {error}", Reason.UNDECODABLE))
-            except RecursionError:
-                results.append(RejectedError("nested past limits.depth", Reason.TOO_LARGE))
+    decoded = map(decode, fitting)
+    while len(results) < len(records):
+        try:
+            results += decoded  # After an error it goes on with the next record.
+        except (ValueError, RecursionError):
+            result = _parse_one(records[len(results)], _parse_json, limit)
+            results.append(_Strangers(result) if type(result) is list else result)
     return results
+
+
+def _parse_one(record: bytes | None, parse: Parse, limit: int) -> Any:
+    """What a record holds, None to skip it, or its RejectedError."""
+    if record is None:
+        return None
+    if len(record) > limit:
+        message = f"the record has {len(record):,} bytes, past limits.record_bytes ({limit:,})"
+        return RejectedError(message, Reason.TOO_LARGE)
+    try:
+        return parse(record)
+    except ValueError as error:
+        return RejectedError(f"not valid JSON: {error}", Reason.UNDECODABLE)
+    except RecursionError:
+        return RejectedError("nested past limits.depth", Reason.TOO_LARGE)
 
 
 def _are_few(records: Sequence[bytes | None]) -> bool:
@@ -133,10 +129,7 @@ def _are_few(records: Sequence[bytes | None]) -> bool:
 
 
 def _parse_json(record: bytes) -> Any:
-    try:
-        event = _JSON.decode(record)
-    except msgspec.ValidationError:  # As infinity, an overflow is rejected by its field's name.
-        event = _OVERFLOWING_JSON.decode(record)
+    event = _ANY_JSON.decode(record)
     return _not_an_object(None) if event is None else event
 
 
@@ -146,16 +139,22 @@ def _not_an_object(value: Any) -> RejectedError:
 
 
 def _gather(
-    results: list[Any], json: Sequence[Any] | None, names: tuple[str, ...] | None
+    results: list[Any],
+    json: Sequence[Any] | None,
+    names: tuple[str, ...] | None,
+    kinds: set[type] | None = None,
 ) -> Parsed:
     """Sort parsed records into events, rejections and skips. Events are structs if `names`."""
+    event = msgspec.Struct if names else dict
+    if all(issubclass(kind, event) for kind in kinds or set(map(type, results))):
+        return Parsed(_struct_table(results, names) if names else tabulate(results))
     events: list[Any] = []
     records: list[int] = []
     places: list[int | None] = []
     rejections: list[Rejection] = []
     skipped = 0
     for record, result in enumerate(results):
-        if isinstance(result, msgspec.Struct if names else dict):
+        if isinstance(result, event):
             events.append(result)
             records.append(record)
             places.append(None)

@@ -13,7 +13,7 @@ from stream_nb.model.keys import COUNT_PREFIX
 
 
 def read_sparse(names: Sequence[str], counts: Any) -> Reading:
-    """Read any matrix that SciPy takes. Only the columns that occur in it get keys."""
+    """Read any matrix that SciPy takes. Of a wide one, only the columns that occur get keys."""
     from scipy.sparse import csr_array
 
     matrix = csr_array(counts, dtype=np.float64)
@@ -24,11 +24,10 @@ def read_sparse(names: Sequence[str], counts: Any) -> Reading:
             what = "a negative count" if values[cell] < 0 else "a number beyond 1e100"
             row = int(matrix.indptr.searchsorted(cell, "right")) - 1
             faults[row] = RejectedError(f"the field {names[matrix.indices[cell]]!r} holds {what}")
-    occurs = np.zeros(matrix.shape[1], np.bool_)
-    occurs[matrix.indices] = True
-    columns = np.flatnonzero(occurs)
-    codes = np.zeros(len(occurs), np.uint32)
-    codes[columns] = np.arange(len(columns))
-    keys = [COUNT_PREFIX + storable(names[column]) for column in columns.tolist()]
-    cells = Cells(matrix.indptr.astype(np.int64), codes.take(matrix.indices), values)
-    return Reading(Batch(keys, cells, width=len(occurs)), faults)
+    codes = matrix.indices.astype(np.int32, copy=False).view(np.uint32)
+    if len(values) < len(names):
+        columns, places = np.unique(codes, return_inverse=True)
+        names, codes = [names[column] for column in columns.tolist()], places.astype(np.uint32)
+    keys = [COUNT_PREFIX + storable(name) for name in names]
+    cells = Cells(matrix.indptr.astype(np.int64), np.require(codes, requirements="W"), values)
+    return Reading(Batch(keys, cells, width=matrix.shape[1]), faults)

@@ -1,18 +1,23 @@
 """Tables: events' values before any meaning is given to them."""
 
+import struct
 from collections import defaultdict
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import chain, count, repeat
+from operator import itemgetter
 from typing import Any, NamedTuple
 
+import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from stream_nb.model.arrays import Codes
+from stream_nb.model.arrays import Codes, Floats
 
 FEW_ROWS = 12
 """Fewer rows than this are read faster one by one than by columns."""
+_PACKED_FLOAT = np.dtype([("tag", "u1"), ("value", ">f8")])
 
 
 class Coded(NamedTuple):
@@ -81,9 +86,10 @@ def tabulate(events: Sequence[dict[Any, Any]]) -> Table:
     """Dicts as the table that is quickest to read."""
     if len(events) < FEW_ROWS:
         return Rows(events)
-    names = dict.fromkeys(chain.from_iterable(events))
-    if not is_dense(len(names), sum(map(len, events)) / len(events)):
-        return Rows(events)
+    for sample in (events[:200], events):
+        names = dict.fromkeys(chain.from_iterable(sample))
+        if not is_dense(len(names), sum(map(len, sample)) / len(sample)):
+            return Rows(events)
     return Columns(len(events), {n: list(map(dict.get, events, repeat(n))) for n in names})
 
 
@@ -114,8 +120,10 @@ def as_list(column: Column) -> list[Any]:
 def factorize(values: Sequence[Any]) -> Coded:
     """Code hashable values. Those that compare equal, such as 1 and True, become one."""
     codes: dict[Any, int] = defaultdict(count().__next__)
-    coded = np.fromiter(map(codes.__getitem__, values), np.uint32, len(values))
-    return Coded(list(codes), coded)
+    found = itemgetter(*values)(codes) if len(values) > 1 else [codes[value] for value in values]
+    if len(codes) <= 256:
+        return Coded(list(codes), np.frombuffer(bytes(found), np.uint8).astype(np.uint32))
+    return Coded(list(codes), np.fromiter(found, np.uint32, len(found)))
 
 
 def encode(column: Column) -> Coded:
@@ -123,9 +131,14 @@ def encode(column: Column) -> Coded:
     if isinstance(column, Coded):
         return column
     if isinstance(column, list):
-        kinds = set(map(type, column))
-        if kinds <= {str, int, float, type(None)} or kinds <= {str, bool, type(None)}:
-            return factorize(column)
+        with suppress(TypeError):
+            coded = factorize(column)
+            # Only numbers and booleans are equal across types.
+            if set(map(type, coded.distinct)) <= {str, type(None)}:
+                return coded
+            kinds = set(map(type, column))
+            if kinds <= {str, int, float, type(None)} or kinds <= {str, bool, type(None)}:
+                return coded
         return Coded(column, np.arange(len(column), dtype=np.uint32))
     if column.dtype.kind in "iu" and len(column):
         column = np.ascontiguousarray(column)
@@ -135,3 +148,37 @@ def encode(column: Column) -> Coded:
             return Coded(list(range(low, high + 1)), codes.astype(np.uint32))
     distinct, codes = np.unique(column, return_inverse=True)
     return Coded(distinct.tolist(), codes.astype(np.uint32))
+
+
+def as_numbers(column: Column) -> Floats | None:
+    """The column as an array, if it holds only numbers and gaps."""
+    if isinstance(column, np.ndarray):
+        return column.astype(np.float64, copy=False)
+    if not isinstance(column, list):
+        return None
+    with suppress(TypeError, ValueError, OverflowError, RecursionError):
+        if len(column) > 100 and type(column[0]) is float:
+            # MessagePack is the quickest way from floats to an array that also checks each type.
+            header = 3 if len(column) < 2**16 else 5
+            floats = np.frombuffer(msgspec.msgpack.encode(column), _PACKED_FLOAT, offset=header)
+            if len(floats) == len(column) and (floats["tag"] == 0xCB).all():
+                return floats["value"].astype(np.float64)
+    with suppress(msgspec.ValidationError, OverflowError):
+        numbers = msgspec.convert(column, list[float | None])
+        with suppress(struct.error):  # Twice as fast, but takes no gaps.
+            return np.frombuffer(struct.pack(f"{len(numbers)}d", *numbers))
+        return np.array(numbers, np.float64)
+    return None
+
+
+def as_table(column: list[Any]) -> Table | None:
+    """The members of a column of objects, or of arrays of numbers that are equally long."""
+    first = next((value for value in column if value is not None), None)
+    if type(first) is dict and set(map(type, column)) <= {dict, type(None)}:
+        return tabulate([value or {} for value in column])
+    if type(first) is list and 0 < len(first) <= 100 * len(column):
+        with suppress(ValueError, OverflowError):
+            msgspec.convert(column, list[list[float | None]])
+            positions = enumerate(zip(*column, strict=True))
+            return Columns(len(column), {at: list(values) for at, values in positions})
+    return None

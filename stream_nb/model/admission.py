@@ -17,7 +17,7 @@ from stream_nb.model.compiled import kernel
 from stream_nb.model.keys import SEPARATOR, Kind
 from stream_nb.model.settings import Limits
 from stream_nb.model.state import UNKNOWN_SLOT
-from stream_nb.model.statistics import Statistics, size_in_bytes
+from stream_nb.model.statistics import Statistics
 
 
 class Lesson(NamedTuple):
@@ -167,7 +167,7 @@ def _check_size(statistics: Statistics, keys: list[str], names: list[str], limit
         raise LimitError(f"the field {field!r} is past limits.features ({limits.features:,})")
     gaussians = sum(group[0] == Kind.GAUSSIAN for group in features)
     slots = len(statistics.keys) + len(keys) + len(features) - gaussians
-    if size_in_bytes(slots, statistics.gaussians + gaussians, classes) > limits.model_bytes:
+    if statistics.bytes_for(slots, statistics.gaussians + gaussians, classes) > limits.model_bytes:
         raise LimitError(f"the model would grow past limits.model_bytes ({limits.model_bytes:,})")
 
 

@@ -1,4 +1,4 @@
-"""Names for the array types that the kernels exchange."""
+"""The array types that the kernels exchange."""
 
 from typing import Any
 
@@ -15,3 +15,9 @@ Records = Any
 
 NO_CLASS = -1
 """In an array of classes: no label, or no prediction."""
+
+
+def distinct(numbers: NDArray[Any]) -> NDArray[Any]:
+    """`np.unique` of integers by sorting, which is several times faster than its hashing."""
+    ordered = np.sort(numbers)
+    return np.concatenate([ordered[:1], ordered[1:][ordered[1:] != ordered[:-1]]])

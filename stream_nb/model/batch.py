@@ -2,7 +2,8 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import accumulate, chain
+from functools import lru_cache
+from itertools import accumulate
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -17,6 +18,13 @@ class Cells(NamedTuple):
     starts: Indexes
     codes: Codes
     values: Floats
+
+    def as_matrix(self, keys: int) -> Floats | None:
+        """The values, if every row has a cell for each of so many keys, in order."""
+        rows = len(self.starts) - 1
+        if not keys or len(self.values) != rows * keys or not _is_dense(*self[:2], keys):
+            return None
+        return self.values.reshape(rows, keys)
 
 
 class Steps(NamedTuple):
@@ -62,52 +70,81 @@ class Batch:
     def dense(cls, keys: Sequence[str], matrix: Floats) -> Self:
         """One column for each key."""
         rows, columns = matrix.shape
-        starts = np.arange(rows + 1) * columns
+        starts, codes = _dense_layout(columns, 1 << max(rows - 1, 0).bit_length())
         values = np.require(matrix, np.float64, ["C", "W"]).reshape(-1)
-        return cls(keys, Cells(starts, _cycle(columns, rows), values))
+        return cls(keys, Cells(starts[: rows + 1], codes[: len(values)], values))
 
     @classmethod
-    def beside(cls, parts: Sequence[Self], size: int) -> Self:
+    def beside(cls, parts: "Sequence[Self | Selection]", size: int) -> Self:
         """The same rows, with the cells of each part in turn."""
-        if len(parts) == 1:
+        if len(parts) == 1 and not isinstance(parts[0], Selection):
             return parts[0]
+        every = np.arange(size, dtype=np.uint32)
+        chosen = [part if isinstance(part, Selection) else Selection(part, every) for part in parts]
         starts = np.zeros(size + 1, np.int64)
-        for part in parts:
-            starts += part.cells.starts
+        for batch, rows in chosen:
+            _count(batch.cells.starts, rows, starts[1:])
+        np.cumsum(starts, out=starts)
         cells = Cells(starts, np.empty(starts[-1], np.uint32), np.empty(starts[-1]))
         cursors = starts.copy()
         keys: list[str] = []
-        for part in parts:
-            _append(*part.cells, len(keys), cursors, cells.codes, cells.values)
-            keys += part.keys
+        for batch, rows in chosen:
+            _append(*batch.cells, rows, len(keys), cursors, cells.codes, cells.values)
+            keys += batch.keys
         return cls(keys, cells)
 
     @classmethod
     def stack(cls, parts: Sequence[Self]) -> Self:
         """The rows of each part in turn."""
-        keys_before = accumulate((len(part.keys) for part in parts), initial=0)
+        shared = all(part.keys == parts[0].keys for part in parts)
+        keys_before = accumulate((0 if shared else len(part.keys) for part in parts), initial=0)
         sizes = np.concatenate([[0], *(np.diff(part.cells.starts) for part in parts)])
         codes = [p.cells.codes + np.uint32(n) for p, n in zip(parts, keys_before, strict=False)]
         values = [part.cells.values for part in parts]
         cells = Cells(np.cumsum(sizes), np.concatenate(codes), np.concatenate(values))
-        return cls(list(chain.from_iterable(part.keys for part in parts)), cells)
+        return cls(parts[0].keys if shared else [k for part in parts for k in part.keys], cells)
 
     def take(self, rows: Codes) -> Self:
         """The given rows, which may repeat."""
-        return type(self)(self.keys, Cells(*_take(*self.cells, rows)), self.width)
+        return type(self)(
+            self.keys, self.beside([Selection(self, rows)], len(rows)).cells, self.width
+        )
 
     def blank_rows(self) -> Flags:
         """Which rows have no value at all."""
         return _blank(*self.cells)
 
 
-@kernel
-def _cycle(columns: int, rows: int) -> Codes:
-    codes = np.empty(rows * columns, np.uint32)
-    for row in range(rows):
-        for column in range(columns):
-            codes[row * columns + column] = column
-    return codes
+class Selection(NamedTuple):
+    """Rows of a batch, which may repeat."""
+
+    batch: Batch
+    rows: Codes
+
+
+@lru_cache(4)
+def _dense_layout(columns: int, rows: int) -> tuple[Indexes, Codes]:
+    """Batches of like shape share these, so nothing may write to a batch's starts or codes."""
+    return np.arange(rows + 1) * columns, np.tile(np.arange(columns, dtype=np.uint32), rows)
+
+
+@loop
+def _is_dense(starts: Indexes, codes: Codes, keys: int) -> bool:
+    dense = True
+    for row in range(len(starts)):
+        dense &= starts[row] == row * keys
+    for cell in range(min(keys, len(codes))):
+        dense &= codes[cell] == cell
+    later = codes[keys:]
+    for cell in range(len(later)):
+        dense &= later[cell] == codes[cell]
+    return dense
+
+
+@loop
+def _count(starts: Indexes, rows: Codes, sizes: Indexes) -> None:
+    for index, row in enumerate(rows):
+        sizes[index] += starts[row + np.uint32(1)] - starts[row]
 
 
 @loop
@@ -115,37 +152,18 @@ def _append(
     starts: Indexes,
     codes: Codes,
     values: Floats,
+    rows: Codes,
     shift: int,
     cursors: Indexes,
     to_codes: Codes,
     to_values: Floats,
 ) -> None:
-    for row in range(len(starts) - 1):
-        at = cursors[row]
-        for cell in range(starts[row], starts[row + 1]):
-            to_codes[at] = codes[cell] + shift
-            to_values[at] = values[cell]
-            at += 1
-        cursors[row] = at
-
-
-@kernel
-def _take(
-    starts: Indexes, codes: Codes, values: Floats, rows: Codes
-) -> tuple[Indexes, Codes, Floats]:
-    to_starts = np.empty(len(rows) + 1, np.int64)
-    to_starts[0] = total = 0
     for index, row in enumerate(rows):
-        total += starts[row + 1] - starts[row]
-        to_starts[index + 1] = total
-    to_codes, to_values = np.empty(total, np.uint32), np.empty(total, np.float64)
-    at = 0
-    for row in rows:
-        for cell in range(starts[row], starts[row + 1]):
-            to_codes[at] = codes[cell]
-            to_values[at] = values[cell]
-            at += 1
-    return to_starts, to_codes, to_values
+        at, cell, stop = cursors[index], starts[row], starts[row + np.uint32(1)]
+        while cell < stop:
+            to_codes[at], to_values[at] = codes[cell] + shift, values[cell]
+            at, cell = at + 1, cell + 1
+        cursors[index] = at
 
 
 @kernel

@@ -4,7 +4,8 @@ import math
 
 from stream_nb.model.arrays import Codes, Floats, Records
 from stream_nb.model.batch import Cells
-from stream_nb.model.compiled import inline, loop
+from stream_nb.model.compiled import inline
+from stream_nb.model.logarithm import log
 from stream_nb.model.state import COUNT_GROUP, FEATURE, PRIOR_SLOT, TEXT_GROUP, TOKEN, State
 from stream_nb.model.welford import combine, remaining
 
@@ -15,10 +16,22 @@ FARTHEST = 1e200
 
 
 @inline
+def density(variance: float) -> tuple[float, float]:
+    """A Gaussian's precision and log height."""
+    return 0.5 / variance, -0.5 * log(variance)
+
+
+@inline
+def log_density(value: float, centre: float, precision: float, log_height: float) -> float:
+    """A Gaussian's log density, but for the constant that all classes share."""
+    gap = value - centre
+    return log_height - min(gap * gap * precision, FARTHEST)
+
+
+@inline
 def _set_density(moment: Records, mean: float, variance: float) -> None:
     moment.centre = mean
-    moment.precision = 0.5 / variance
-    moment.log_height = -0.5 * math.log(variance)
+    moment.precision, moment.log_height = density(variance)
 
 
 @inline
@@ -64,8 +77,7 @@ def add_gaussian(state: State, slot: int, value: float, scores: Floats) -> None:
         derive_densities(state, slot)
     for column in range(len(scores)):
         moment = state.moments[entry.link, column]
-        gap = value - moment.centre
-        scores[column] += moment.log_height - min(gap * gap * moment.precision, FARTHEST)
+        scores[column] += log_density(value, moment.centre, moment.precision, moment.log_height)
 
 
 @inline
@@ -92,7 +104,7 @@ def add_token(state: State, slot: int, count: float, scores: Floats) -> None:
         if total == 0:
             seen, total = pooled, pooled_total
         probability = (seen * left + alpha) / (total * total_left + smoothing)
-        scores[column] += count * math.log(max(probability, TINY))
+        scores[column] += count * log(max(probability, TINY))
 
 
 @inline
@@ -111,7 +123,8 @@ def add_cell(state: State, slot: int, value: float, scores: Floats) -> None:
 def set_priors(state: State, scores: Floats) -> None:
     """Start each score at the log of its class's weight: minus infinity until it has any."""
     for column in range(len(scores)):
-        scores[column] = math.log(state.weight[PRIOR_SLOT, column])
+        weight = state.weight[PRIOR_SLOT, column]
+        scores[column] = log(max(weight, TINY)) if weight > 0 else -math.inf
 
 
 @inline
@@ -135,36 +148,3 @@ def predict_row(state: State, slots: Codes, cells: Cells, row: int, out: Floats)
     for cell in range(cells.starts[row], cells.starts[row + 1]):
         add_cell(state, slots[cells.codes[cell]], cells.values[cell], out)
     normalise(out)
-
-
-@loop
-def tabulate(state: State, slots: Codes, priors: Floats, table: Floats) -> None:
-    """Work out once, for a model that is not learning, what `predict` would repeat."""
-    set_priors(state, priors)
-    for code in range(len(slots)):
-        entry = state.entries[slots[code]]
-        if entry.role == TOKEN:
-            add_token(state, slots[code], 1.0, table[code])
-        elif entry.role == FEATURE and entry.pending:
-            derive_densities(state, slots[code])
-
-
-@loop
-def predict(
-    state: State, slots: Codes, cells: Cells, priors: Floats, table: Floats, out: Floats
-) -> None:
-    """`predict_row` for every row, from `tabulate`'s results. Many threads may run it at once."""
-    for row in range(len(out)):
-        scores = out[row]
-        for column in range(len(scores)):
-            scores[column] = priors[column]
-        for cell in range(cells.starts[row], cells.starts[row + 1]):
-            code, value = cells.codes[cell], cells.values[cell]
-            if math.isnan(value):
-                continue
-            if state.entries[slots[code]].role == FEATURE:
-                add_gaussian(state, slots[code], value, scores)
-            else:
-                for column in range(len(scores)):
-                    scores[column] += value * table[code, column]
-        normalise(scores)

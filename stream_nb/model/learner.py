@@ -5,18 +5,18 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from stream_nb.model import evidence, snapshot, welford
+from stream_nb.model import dense, snapshot
 from stream_nb.model.admission import Lesson
 from stream_nb.model.arrays import NO_CLASS, Codes, Floats, Indexes
 from stream_nb.model.batch import Batch, Steps
 from stream_nb.model.decision import Rule
-from stream_nb.model.parallel import learn_all
+from stream_nb.model.frozen import predict_all
+from stream_nb.model.parallel import learn_all, learn_lesson
 from stream_nb.model.prequential import Forecast, Reasons, predict_then_learn
 from stream_nb.model.settings import ModelSettings
 from stream_nb.model.single import single_kernels
 from stream_nb.model.snapshot import Snapshot
 from stream_nb.model.statistics import Statistics
-from stream_nb.model.threads import spread
 
 
 class Share(NamedTuple):
@@ -68,9 +68,13 @@ class Learner:
     def _take_steps(
         self, lesson: Lesson, share: Share | None, forecast: Forecast, reasons: Reasons
     ) -> None:
-        predict_then_learn(self.statistics.state, *lesson, self.rule, forecast, reasons)
+        state = self.statistics.state
+        if not len(reasons.prior) and (form := dense.dense_form(state, lesson)):
+            dense.predict_then_learn(state, *form, self.rule, forecast)
+        else:
+            predict_then_learn(state, *lesson, self.rule, forecast, reasons)
         if share:
-            welford.learn(share.learner.statistics.state, *share.lesson)
+            learn_lesson(share.learner.statistics.state, share.lesson)
 
     def question(self, batch: Batch) -> Lesson:
         """The lesson that predicts each row and learns nothing."""
@@ -83,20 +87,7 @@ class Learner:
 
     def predict(self, batches: Sequence[Batch]) -> Floats:
         """The class probabilities of the batches' rows."""
-        state, classes = self.statistics.state, len(self.statistics.classes)
-        out = np.empty((sum(map(len, batches)), classes))
-        priors = np.empty(classes)
-        tasks, start = [], 0
-        keys: Sequence[str] | None = None
-        for batch in batches:
-            if batch.keys is not keys:
-                keys = batch.keys
-                slots, table = self.statistics.find(keys), np.zeros((len(keys), classes))
-                evidence.tabulate(state, slots, priors, table)
-            tasks.append((state, slots, batch.cells, priors, table, out[start:][: len(batch)]))
-            start += len(batch)
-        spread(lambda task: evidence.predict(*task), tasks)
-        return out
+        return predict_all(self.statistics, batches)
 
     def predict_one(self, slots: Codes, values: Floats) -> Floats:
         """The class probabilities of one event, given a slot and a value for each of its cells."""

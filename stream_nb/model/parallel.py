@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from stream_nb.model import welford
+from stream_nb.model import dense, welford
 from stream_nb.model.admission import Lesson
 from stream_nb.model.arrays import NO_CLASS, Flags
 from stream_nb.model.state import TOKEN, State
@@ -18,6 +18,14 @@ from stream_nb.model.threads import cores, spread
 CELLS_A_THREAD = 250_000
 
 
+def learn_lesson(state: State, lesson: Lesson) -> None:
+    """Learn on this thread."""
+    if form := dense.dense_form(state, lesson):
+        dense.learn(state, *form)
+    else:
+        welford.learn(state, *lesson)
+
+
 def learn_all(statistics: Statistics, lessons: Sequence[Lesson]) -> None:
     """Learn the lessons in order."""
     state, classes = statistics.state, len(statistics.classes)
@@ -25,14 +33,15 @@ def learn_all(statistics: Statistics, lessons: Sequence[Lesson]) -> None:
     threads = min(cores(), classes, cells // max(CELLS_A_THREAD, state.weight.size))
     if threads < 2 or state.head["decay"][0] > 0:  # Forgetting ties the classes together.
         for lesson in lessons:
-            welford.learn(state, *lesson)
+            learn_lesson(state, lesson)
         return
 
     def learn_share(share: Flags) -> State:
         copy = State(*(array.copy() for array in state))
         own = np.append(np.where(share, np.arange(classes), NO_CLASS), NO_CLASS).astype(np.int32)
-        for slots, lesson_cells, steps in lessons:
-            welford.learn(copy, slots, lesson_cells, steps._replace(labels=own.take(steps.labels)))
+        for lesson in lessons:
+            steps = lesson.steps._replace(labels=own.take(lesson.steps.labels))
+            learn_lesson(copy, lesson._replace(steps=steps))
         return copy
 
     shares = _share_classes(lessons[0], classes, threads)

@@ -76,7 +76,8 @@ def choose_contest(rule: Rule, forecast: Forecast, reasons: Reasons, at: int) ->
 
 
 @inline
-def _explain(state: State, slots: Codes, cells: Cells, row: int, why: Reasons, at: int) -> None:
+def explain_row(state: State, slots: Codes, cells: Cells, row: int, why: Reasons, at: int) -> None:
+    """Write the parts of the log odds of the chosen class against its rival."""
     chosen, rival, scores = why.chosen[at], why.rival[at], why.scratch
     set_priors(state, scores)
     why.prior[at] = scores[chosen] - scores[rival]
@@ -104,7 +105,7 @@ def predict_then_learn(
             predict_row(state, slots, cells, row, forecast.probabilities[at])
             conclude(state, rule, forecast, at)
             if len(reasons.prior) and choose_contest(rule, forecast, reasons, at):
-                _explain(state, slots, cells, row, reasons, at)
+                explain_row(state, slots, cells, row, reasons, at)
             at += 1
         if label != NO_CLASS:
             learn_row(state, slots, cells, row, label, steps.weights[step])

@@ -1,7 +1,7 @@
 """Statistics: the kernels' arrays, and the names of their rows and columns."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from itertools import repeat
 from typing import Any
 
@@ -48,6 +48,8 @@ class Statistics:
         self.tokens: Counter[str] = Counter()
         """The number of token slots in each group."""
         self.gaussians = 0
+        self.extra_bytes: Callable[[int, int, int], int] | None = None
+        """The memory that a model keeps beside statistics of a shape, as in `bytes_for`."""
         decay = 1 / settings.half_life if settings.half_life else 0.0
         head = np.array([(0, 0, 0, 0, decay, settings.alpha, settings.text_alpha)], HEAD)
         self.state = State(head, np.zeros(2, ENTRY), np.zeros((2, 1)), np.zeros((0, 1), MOMENT))
@@ -80,8 +82,14 @@ class Statistics:
 
     @property
     def nbytes(self) -> int:
-        """About how much memory the statistics need."""
-        return size_in_bytes(len(self.keys), self.gaussians, len(self.classes))
+        """About how much memory the model needs."""
+        return self.bytes_for(len(self.keys), self.gaussians, len(self.classes))
+
+    def bytes_for(self, slots: int, gaussians: int, classes: int) -> int:
+        """About how much memory the model would need with this shape."""
+        per_slot = KEY_BYTES + ENTRY.itemsize + 8 * classes
+        extra = self.extra_bytes(slots, gaussians, classes) if self.extra_bytes else 0
+        return slots * per_slot + gaussians * classes * MOMENT.itemsize + extra
 
     def weights(self, slots: Indexes | list[int]) -> Floats:
         """Each class's weight in these slots, faded to the present."""
@@ -187,12 +195,6 @@ class Statistics:
             grown(weight, len(self.keys), len(self.classes)),
             grown(moments, self.gaussians, len(self.classes)),
         )
-
-
-def size_in_bytes(slots: int, gaussians: int, classes: int) -> int:
-    """About how much memory statistics of this shape need."""
-    per_slot = KEY_BYTES + ENTRY.itemsize + 8 * classes
-    return slots * per_slot + gaussians * classes * MOMENT.itemsize
 
 
 def grown(array: NDArray[Any], *least: int) -> NDArray[Any]:

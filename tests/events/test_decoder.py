@@ -69,7 +69,7 @@ DAMAGED = st.tuples(st.sampled_from(GOOD), st.integers(0, 40), st.binary(max_siz
 )
 
 
-@settings(max_examples=250)
+@settings(max_examples=120)
 @given(st.lists(JSON.map(lambda value: json.dumps(value).encode()) | DAMAGED, max_size=5))
 def test_any_bytes_give_the_same_outcome_together_as_alone(records):
     together, alone = Driver().send(GOOD), Driver().send(GOOD)

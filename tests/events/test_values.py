@@ -136,6 +136,24 @@ def test_a_value_means_the_same_whatever_its_neighbours(events, model, missing):
     assert read(events * 60, model, missing=missing) == alone * 60
 
 
+LETTERS = "aZ9 \t\x1f$.-_é天\x00"
+TEXTS = st.lists(st.text(LETTERS, max_size=4) | st.just("x" * 45), max_size=8).map(" ".join)
+
+
+@given(st.lists(TEXTS | SCALARS, max_size=20), st.sampled_from(MODELS[:2]))
+def test_a_text_means_the_same_among_many_as_alone(texts, model):
+    others = [{"b": f"the text with the number {n}"} for n in range(50)]
+    alone = [read([{"b": text}], model)[0] for text in texts]
+    assert read([{"b": text} for text in texts] + others, model)[: len(texts)] == alone
+
+
+@given(st.lists(st.sampled_from([None, 0, -1, 2.5, 1e200, True]), min_size=2, max_size=3))
+def test_events_whose_fields_vary_mean_the_same_together_as_alone(values):
+    events = [{f"k{n * step % 97}": v for step, v in enumerate(values, 3)} for n in range(60)]
+    for model in MODELS[::3]:
+        assert read(events, model) == [read([event], model)[0] for event in events]
+
+
 @pytest.mark.parametrize(
     ("spellings", "name"),
     [([1, 1.0, "1", " 1", "1.0"], "1"), ([True, "True", "true"], "true"), ([None, "", " "], None)],

@@ -8,6 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from stream_nb import OnlineNaiveBayes, load
+from stream_nb.model.logarithm import log
 from tests.model.naive import Naive
 from tests.model.streams import EVENT, STREAM, blobs, spoken, statistics
 
@@ -131,6 +132,11 @@ def test_saving_and_loading_changes_no_bit(tmp_path_factory, stream, cuts, half_
         model.save(path)
         model = load(path)
     assert got == prequential(trained([], half_life=half_life), stream)
+
+
+@given(st.floats(1e-300, 1e300) | st.floats(0.5, 2))
+def test_the_logarithm(x):
+    assert log(x) == pytest.approx(math.log(x), rel=1e-15, abs=0)
 
 
 EXTREME = st.sampled_from([0.0, 1e-320, 1e-160, -1e100, 1e100, 1e9, 1e9 + 1e-6])

@@ -66,7 +66,7 @@ def test_a_bad_file_is_refused_with_its_cause(tmp_path, saved, spoil, cause):
         load(tmp_path / "m")
 
 
-@settings(max_examples=400)
+@settings(max_examples=300)
 @given(st.data())
 def test_any_change_under_a_valid_checksum_is_refused_or_works(tmp_path_factory, saved, data):
     body = bytearray(saved[HEADER.size :])

@@ -8,7 +8,7 @@ from stream_nb.model.arrays import NO_CLASS, Codes, Floats, Records
 from stream_nb.model.batch import Cells, Steps
 from stream_nb.model.compiled import inline, loop
 from stream_nb.model.decision import Rule
-from stream_nb.model.prequential import Forecast, Reasons, _explain, choose_contest, conclude
+from stream_nb.model.prequential import Forecast, Reasons, explain_row, choose_contest, conclude
 from stream_nb.model.state import State
 
 LIGHTEST, HEAVIEST = 1e-6, 100.0
@@ -56,7 +56,7 @@ def predict_then_learn(
                 if tracks:
                     _explain_tracker(tracker, room, readings, scale, reasons, at)
                 else:
-                    _explain(state, slots, cells, row, reasons, at)
+                    explain_row(state, slots, cells, row, reasons, at)
                     reasons.prior[at] *= factor
                     for cell in range(cells.starts[row], cells.starts[row + 1]):
                         reasons.cells[cell] *= factor
