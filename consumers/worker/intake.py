@@ -1,4 +1,4 @@
-"""Reading and decoding the input, in batches sized to the time that they take."""
+"""Reading and decoding the input, in batches of bounded size and duration."""
 
 import time
 from collections import deque
@@ -10,12 +10,12 @@ from consumers.kafka import Cluster, Partition, Reader, Records
 from stream_nb.events.decoder import Decoder
 from stream_nb.events.events import Events
 
-MOST_RECORDS = 8000
-LEAST_RECORDS = 200
-POLLS_AHEAD = 3
 FIRST_RECORDS = 500
-POLL_SECONDS = 0.04
-"""What one poll should take to process. It bounds memory, and lets a slow model commit in time."""
+MOST_RECORDS = 8000
+MOST_BYTES = 2 << 20
+MOST_SECONDS = 1.0
+"""What one poll may take to process, so that a slow model or decoder still commits in time."""
+POLLS_AHEAD = 3
 
 
 class Batch(NamedTuple):
@@ -62,13 +62,12 @@ class Intake:
                 return
 
     def pace(self, poll: Poll, seconds: float) -> None:
-        """Learn from the time that processing a poll took."""
-        seconds += poll.seconds
-        if poll.full or seconds > 2 * POLL_SECONDS:
-            rate = poll.size / max(seconds, 1e-6)
-            # A batch has a fixed cost too, so go below LEAST_RECORDS only if they take a second.
-            fitting = int(max(rate * POLL_SECONDS, min(rate, LEAST_RECORDS)))
-            self._limit = max(1, min(fitting, 4 * self._limit, MOST_RECORDS))
+        """Size the next polls by this one, and by the time that processing it took."""
+        if poll.full or seconds + poll.seconds > MOST_SECONDS:
+            sample = [value for batch in poll.batches for value in batch.records.values[::64]]
+            by_size = MOST_BYTES * len(sample) // max(sum(map(len, filter(None, sample))), 1)
+            by_time = int(poll.size * MOST_SECONDS / max(seconds + poll.seconds, 1e-6))
+            self._limit = max(1, min(by_size, by_time, 4 * self._limit, MOST_RECORDS))
 
     def positions(self) -> dict[Partition, int]:
         """The next offsets, past transaction markers. None are known while records lie ahead."""

@@ -1,5 +1,6 @@
 """The worker's loop, for as long as nothing fails and the topics keep their shape."""
 
+import gc
 import math
 import time
 from collections.abc import Callable
@@ -125,6 +126,8 @@ class Loop:
                 self._exporter.export_if_due()
             if not self._probation.holds:
                 self._commit()
+            # Batches are few objects that hold much memory, so the collector would come too late.
+            gc.collect(1)
 
     def _pass_markers(self) -> None:
         """Or a transactional input would show a lag for ever, and seem to expire unread."""

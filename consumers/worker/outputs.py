@@ -12,7 +12,9 @@ from consumers.kafka import Headers, Records
 from stream_nb.events.rejection import Origin, Rejection
 
 TRUNCATED = "stream-nb-truncated"
-MESSAGE_BYTES = 1000
+MESSAGE_LETTERS = 300
+OUR_HEADER_BYTES = 4 * MESSAGE_LETTERS + 500
+"""The most that a dead letter's own headers add up to."""
 HEADER_FRAMING = 10
 
 Record = tuple[bytes | None, bytes | None, Headers]
@@ -75,22 +77,24 @@ def _brief(prediction: Any) -> Any:
 
 def dead_letter(rejection: Rejection, records: Records | None, origin: Origin, room: int) -> Record:
     """The rejected bytes, with their key and headers. `origin` serves if nothing else tells."""
-    value, key, theirs = rejection.payload, None, Headers()
-    origin = rejection.origin if rejection.origin and rejection.origin.topic else origin
-    if records and (at := rejection.record) is not None:
-        origin = Origin(*records.partition, int(records.offsets[at]))
+    at, reason, message, value, earlier = rejection
+    topic, partition, offset = earlier if earlier and earlier.topic else origin
+    key = None
+    theirs: Headers = []
+    if records and at is not None:
+        (topic, partition), offset, key = records.partition, records.offsets[at], records.keys[at]
         value = records.values[at] if value is None else value
-        key = records.keys[at]
-        theirs = [h for h in records.headers[at] or () if not h[0].startswith("stream-nb-")]
-    message = rejection.message.encode(errors="replace")[:MESSAGE_BYTES]
+        if headers := records.headers[at]:
+            theirs = [header for header in headers if not header[0].startswith("stream-nb-")]
     ours: Headers = [
-        ("stream-nb-reason", rejection.reason.value.encode()),
-        ("stream-nb-message", message.decode(errors="ignore").encode()),
-        ("stream-nb-topic", origin.topic.encode()),
-        ("stream-nb-partition", b"%d" % origin.partition),
-        ("stream-nb-offset", b"%d" % origin.offset),
+        ("stream-nb-reason", reason.encode()),
+        ("stream-nb-message", message[:MESSAGE_LETTERS].encode(errors="replace")),
+        ("stream-nb-topic", topic.encode()),
+        ("stream-nb-partition", b"%d" % partition),
+        ("stream-nb-offset", b"%d" % offset),
     ]
-    if len(value or b"") + len(key or b"") + _size(theirs + ours) > room:
+    size = len(value or b"") + len(key or b"") + _size(theirs)
+    if size > room - OUR_HEADER_BYTES and size + _size(ours) > room:
         ours.append((TRUNCATED, b"%d" % len(value or b"")))
         key = key and key[: room // 4]
         theirs = theirs if _size(theirs) < room // 4 else []
