@@ -1,5 +1,7 @@
 """The `stream-nb` command. Each subcommand is imported only when it runs."""
 
+import gc
+import os
 import sys
 
 from cyclopts import App, CycloptsError
@@ -26,8 +28,12 @@ for position, (name, summary) in enumerate(COMMANDS.items()):
 
 def main() -> None:
     """Run a command. A user's mistake gets one line and exit status 2."""
+    gc.set_threshold(100_000)  # Imports and batches make many objects, and hardly any cycles.
     try:
         app(exit_on_error=False, print_error=False)
+    except BrokenPipeError:  # As in `stream-nb predict ... | head`.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        sys.exit(141)
     except (UserError, CycloptsError, OSError) as error:
         print(f"stream-nb: {error}", file=sys.stderr)
         sys.exit(2)

@@ -8,6 +8,7 @@ import numpy as np
 
 from stream_nb.events.rules import Rules
 from stream_nb.events.table import factorize
+from stream_nb.events.values import fold
 from stream_nb.model.arrays import Indexes
 from stream_nb.model.batch import Batch
 from stream_nb.model.keys import Kind, field_of, group_of
@@ -67,10 +68,10 @@ class Hints:
         self._classes_checked = len(model.classes)
         first: dict[str, str] = {}
         for name in model.classes:
-            if (other := first.setdefault(name.casefold(), name)) != name:
+            if (other := first.setdefault(fold(name).rstrip(".!"), name)) != name:
                 yield (
-                    f"the labels {other!r} and {name!r} differ only by case and are learned as "
-                    "two classes; mend them at the source or in an events.decoder"
+                    f"the labels {other!r} and {name!r} differ only by case or punctuation, and "
+                    "are learned as two classes; mend them at the source or in an events.decoder"
                 )
                 return
 

@@ -31,7 +31,7 @@ class Plan:
 class Planner:
     """Walks a batch of events through a shard's join.
 
-    With `forwards`, the join is elsewhere, so tickets are handed on and none is waiting here.
+    With `forwards`, the join is elsewhere, so tickets are handed on and no time passes here.
     """
 
     def __init__(self, join: Join, envelope: Sequence[str], *, forwards: bool) -> None:
@@ -46,7 +46,8 @@ class Planner:
             not (join.last_wins or (labels == NO_CLASS).any() or blank[rows].any())
             and (not join.room.places or join.room.places.keys().isdisjoint(events.id_texts))
         )
-        if at_once and not (join.room.places and times.max(initial=0) >= join.deadline):
+        expires = not self._forwards and join.room.places and times.max(initial=0) >= join.deadline
+        if at_once and not expires:
             yield self.take_matches(Plan(rows, labels))
         else:
             yield from self._walk(events, rows.tolist(), blank.tolist(), times.tolist(), source)
@@ -67,7 +68,7 @@ class Planner:
         draft = _Draft(join, self._forwards)
         for row in rows:
             time, id_, code = times[row], ids[row], codes[row]
-            while time >= join.deadline and not join.expire(time):
+            while time >= join.deadline and not self._forwards and not join.expire(time):
                 yield self.take_matches(draft.finish())
                 draft = _Draft(join, self._forwards)
             label = classes[code]

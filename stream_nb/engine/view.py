@@ -10,6 +10,7 @@ from stream_nb.model.arrays import Codes
 from stream_nb.model.kinds import new_learner
 from stream_nb.model.learner import Learner
 from stream_nb.model.settings import ModelSettings
+from stream_nb.model.state import PRIOR_SLOT
 
 
 class View:
@@ -24,7 +25,7 @@ class View:
         self._slots: dict[str, Codes] = {}
         """Where each slot of each shard is here."""
         self._changed: dict[str, list[Codes]] = {}
-        self._obsolete = False
+        self._obsolete = self._postponed = False
 
     @property
     def is_behind(self) -> bool:
@@ -53,6 +54,7 @@ class View:
                 self._slots[name] = np.append(before, merged.add_keys(shard.keys[len(before) :]))
         wanted = np.full(len(merged.keys), self._obsolete)
         if not self._obsolete:
+            wanted[:] = self._postponed
             for name, changes in self._changed.items():
                 wanted[self._slots[name][np.concatenate(changes)]] = True
             merged.clear(np.flatnonzero(wanted))
@@ -61,6 +63,20 @@ class View:
         merged.state.head["learned"] = learned = sum(shard.learned for shard in shards.values())
         merged.state.head["clock"] = max(merged.clock, learned)
         self._changed, self._obsolete = {}, False
+        self._keep_newest_lessons()
+
+    def _keep_newest_lessons(self) -> None:
+        """Let the newest lesson be at most one half-life old.
+
+        Workers that learn at the same time date their lessons by clocks that lack each other's
+        latest events. With a short half-life, catching up would leave the model all but empty.
+        """
+        merged, half_life = self.learner.statistics, self.learner.settings.half_life
+        stamps = merged.state.entries["stamp"]
+        excess = int(merged.clock - stamps[PRIOR_SLOT] - half_life) if half_life else 0
+        self._postponed = excess > 0
+        if self._postponed:
+            stamps[: len(merged.keys)] += excess
 
     def standalone(self, parts: Mapping[str, Part]) -> Learner:
         """The merged model, with what does not merge taken from the shard that learned most."""

@@ -13,6 +13,7 @@ from stream_nb.events.rejection import Faults, RejectedError
 from stream_nb.events.table import (
     Column,
     Rows,
+    Strings,
     Table,
     as_numbers,
     as_table,
@@ -70,7 +71,11 @@ def _read_members(field: Field, table: Table, faults: Faults) -> Iterator[Piece]
 
 
 def _read_column(field: Field, column: Column, faults: Faults) -> Iterator[Piece]:
-    numbers = as_numbers(column) if field.number_key or field.bin_keys else None
+    takes_numbers = field.number_key or field.bin_keys
+    if takes_numbers and isinstance(column, Strings) and (both := column.numbers_and_rest()):
+        yield from _read_column(field, both[0], faults)
+        column = both[1].coded()
+    numbers = as_numbers(column) if takes_numbers else None
     if numbers is not None:
         yield _Numbers(field, numbers) if field.number_key else _bin(field, numbers, faults)
     elif isinstance(column, list) and (nested := as_table(column)):

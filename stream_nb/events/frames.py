@@ -4,12 +4,45 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from stream_nb.events.table import FEW_ROWS, Coded, Column, Columns
+from stream_nb.events.table import FEW_ROWS, Coded, Column, Columns, Strings
+from stream_nb.events.values import LARGEST
+from stream_nb.model.arrays import Floats
 
 if TYPE_CHECKING:
     import polars as pl
 
 EXACT_INTEGERS = 2**53
+
+
+class PolarsStrings(Strings):
+    """A series of strings."""
+
+    def __init__(self, series: "pl.Series") -> None:
+        self._series = series
+
+    def __getitem__(self, row: int) -> str | None:
+        value: str | None = self._series[row]
+        return value
+
+    def tolist(self) -> list[Any]:
+        return self._series.to_list()
+
+    def coded(self) -> Coded:
+        import polars as pl
+
+        distinct = self._series.drop_nulls().unique(maintain_order=True)
+        codes = self._series.cast(pl.Enum(distinct)).to_physical().cast(pl.UInt32)
+        coded = codes.fill_null(len(distinct)).to_numpy(writable=True)
+        return Coded([*distinct.to_list(), None], coded)
+
+    def numbers_and_rest(self) -> tuple[Floats, Strings] | None:
+        sample = self._series.gather_every(len(self._series) // 100 + 1)
+        if sample.cast(float, strict=False).n_unique() < FEW_ROWS:
+            return None
+        numbers = self._series.cast(float, strict=False)
+        spelled = (numbers.abs() <= LARGEST).fill_null(False)
+        rest = self._series.set(spelled, None)
+        return numbers.set(~spelled, None).to_numpy(), PolarsStrings(rest)
 
 
 def polars_table(frame: "pl.DataFrame") -> Columns:
@@ -18,7 +51,7 @@ def polars_table(frame: "pl.DataFrame") -> Columns:
 
 
 def polars_column(series: "pl.Series") -> Column:
-    """Numbers as an array, strings and booleans coded, and anything else as a list."""
+    """Numbers as an array, booleans coded, strings as they are, and anything else as a list."""
     import polars as pl
 
     dtype = series.dtype
@@ -33,11 +66,7 @@ def polars_column(series: "pl.Series") -> Column:
             [False, True, None], series.cast(pl.UInt32).fill_null(2).to_numpy(writable=True)
         )
     if dtype in (pl.String, pl.Categorical, pl.Enum) and len(series) > 20 * FEW_ROWS:
-        strings = series.cast(pl.String)
-        distinct = strings.drop_nulls().unique(maintain_order=True)
-        codes = strings.cast(pl.Enum(distinct)).to_physical().cast(pl.UInt32)
-        coded = codes.fill_null(len(distinct)).to_numpy(writable=True)
-        return Coded([*distinct.to_list(), None], coded)
+        return PolarsStrings(series.cast(pl.String))
     return series.to_list()
 
 

@@ -1,6 +1,7 @@
 """Tables: events' values before any meaning is given to them."""
 
 import struct
+from abc import ABC, abstractmethod
 from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
@@ -13,6 +14,7 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
+from stream_nb.events.values import LARGEST
 from stream_nb.model.arrays import Codes, Floats
 
 FEW_ROWS = 12
@@ -27,7 +29,26 @@ class Coded(NamedTuple):
     codes: Codes
 
 
-Column = NDArray[Any] | Coded | list[Any]
+class Strings(ABC):
+    """A column of strings that a library holds, and converts only as far as is asked."""
+
+    @abstractmethod
+    def __getitem__(self, row: int) -> str | None: ...
+
+    @abstractmethod
+    def tolist(self) -> list[Any]:
+        """Each row's string, or None."""
+
+    @abstractmethod
+    def coded(self) -> Coded:
+        """The distinct strings."""
+
+    @abstractmethod
+    def numbers_and_rest(self) -> "tuple[Floats, Strings] | None":
+        """If many rows spell numbers: those, and the rest. Each has gaps for the other."""
+
+
+Column = NDArray[Any] | Coded | Strings | list[Any]
 """An array holds numbers only, with NaN for a gap. A list holds anything."""
 
 
@@ -130,6 +151,8 @@ def encode(column: Column) -> Coded:
     """Any column as few distinct values as is safe. They may include some that no row has."""
     if isinstance(column, Coded):
         return column
+    if isinstance(column, Strings):
+        return column.coded()
     if isinstance(column, list):
         with suppress(TypeError):
             coded = factorize(column)
@@ -163,6 +186,10 @@ def as_numbers(column: Column) -> Floats | None:
             floats = np.frombuffer(msgspec.msgpack.encode(column), _PACKED_FLOAT, offset=header)
             if len(floats) == len(column) and (floats["tag"] == 0xCB).all():
                 return floats["value"].astype(np.float64)
+        if len(column) > FEW_ROWS and type(column[0]) is str:
+            spelled = np.array(msgspec.convert(column, list[float], strict=False))
+            if (np.abs(spelled) <= LARGEST).all():
+                return spelled
     with suppress(msgspec.ValidationError, OverflowError):
         numbers = msgspec.convert(column, list[float | None])
         with suppress(struct.error):  # Twice as fast, but takes no gaps.

@@ -45,20 +45,21 @@ def admit(
     refused: dict[int, str] = {}
     overflow: Counter[str] = Counter()
 
-    def admit_between(start: int, stop: int) -> None:
-        codes, names = _news(statistics, batch, steps.select(slice(start, stop)), classes, wanted)
-        try:
-            overflow.update(admit_keys(statistics, [batch.keys[c] for c in codes], names, limits))
-            wanted[codes] = False
-        except LimitError as error:
-            if stop - start == 1:
-                refused[start] = str(error)
-            else:
-                admit_between(start, (start + stop) // 2)
-                admit_between((start + stop) // 2, stop)
-
     if wanted.any() or not all(map(statistics.columns.__contains__, classes)):
-        admit_between(0, len(steps.rows))
+        spans = [(0, len(steps.rows))]
+        while spans:  # Halve a span that is too much, until the steps to refuse are found.
+            start, stop = spans.pop()
+            some = steps.select(slice(start, stop))
+            codes, names = _news(statistics, batch, some, classes, wanted)
+            try:
+                keys = [batch.keys[code] for code in codes]
+                overflow.update(admit_keys(statistics, keys, names, limits))
+                wanted[codes] = False
+            except LimitError as error:
+                if stop - start == 1:
+                    refused[start] = str(error)
+                else:
+                    spans += [((start + stop) // 2, stop), (start, (start + stop) // 2)]
         slots = _found_again(statistics, batch, slots)
     lesson = _lesson(statistics, batch, slots, steps, classes)
     if refused:

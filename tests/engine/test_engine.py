@@ -1,4 +1,6 @@
+import math
 from dataclasses import replace
+from itertools import permutations
 
 import pytest
 from hypothesis import given, settings
@@ -59,6 +61,18 @@ def test_workers_that_exchange_their_changes_hold_the_model_of_one_pass(half_lif
         answer = worker.send([MIXED[0]], shard=name).answers[-1]
         assert answer["probabilities"] == pytest.approx(expected["probabilities"], rel=1e-9)
         assert answer["learned"] == 60
+
+
+@pytest.mark.parametrize("events", [1, 20, 1000])
+def test_a_half_life_keeps_its_weight_when_workers_learn_at_the_same_time(events):
+    workers = {name: Driver(half_life=200.0) for name in "012"}
+    for turn in range(max(4, 600 // events)):
+        batch = [MIXED[(turn + n) % 60] for n in range(events)]
+        changes = {n: w.send(batch, shard=n).engine.dump(n, not turn) for n, w in workers.items()}
+        for name, peer in permutations(workers, 2):
+            workers[name].engine.apply(peer, changes[peer])
+    weight = sum(learned.count for learned in workers["0"].summary.classes.values())
+    assert weight == pytest.approx(200 / math.log(2), rel=0.1 if events < 200 else 0.5)
 
 
 def test_dropping_a_shard_takes_back_its_lessons():

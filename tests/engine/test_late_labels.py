@@ -2,6 +2,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from stream_nb.engine import Engine
 from tests.engine.driver import Driver
 
 
@@ -75,6 +76,14 @@ def test_the_oldest_are_evicted_for_room_and_get_no_default():
     evicted = driver.end().counts["evicted"]
     assert 500 < evicted < 1000
     assert driver.learned == {"ok": pytest.approx((evicted + 999) / 2)}
+
+
+def test_with_a_topic_of_labels_the_input_ends_no_wait():
+    driver = Driver(labels={"wait": "1s", "default": "ok"})
+    engine = driver.engine = Engine(driver.settings, forward=True)
+    engine.join("0", engine.process("0", engine.decoder.from_dicts([event("e", 1)])).forward, 0)
+    driver.send([event("f", 2), {"x": 3}], 5000).send([{"x": 3}], 9000)
+    assert (driver.learned, len(engine.shard("0").waiting)) == ({}, 1)
 
 
 def test_a_commit_costs_what_the_batch_changed():

@@ -58,6 +58,18 @@ def test_labels_come_back_as_they_were_passed(convert, labels):
     assert model.predict([[1], [9], [2]]).tolist() == labels
 
 
+def test_numbers_among_words_mean_the_same_in_a_frame_as_in_dicts():
+    odd = ["NA", " 7 ", "inf", "NaN", "12e45678", "1e101", "+.5", "5.", "1_0", "0x1", "", None]
+    rows = [
+        {"x": f"{n * n % 101}.25" if n % 5 else odd[n // 5 % 12], "y": str(n)} for n in range(300)
+    ]
+    expected = OnlineNaiveBayes()
+    for row, label in zip(rows, LABELS, strict=True):
+        expected.learn_one(row, label)
+    assert statistics(OnlineNaiveBayes().fit(pl.DataFrame(rows), LABELS)) == statistics(expected)
+    assert statistics(OnlineNaiveBayes().fit(rows, LABELS)) == statistics(expected)
+
+
 def test_frames_answer_in_kind():
     frame = pd.DataFrame({"x": [1.0, 9.0]}, index=["p", "q"])
     model = OnlineNaiveBayes().fit(frame, [0, 1])
