@@ -15,7 +15,7 @@ import polars as pl
 
 from stream_nb.files.chunk import Chunk
 from stream_nb.files.header import Context
-from stream_nb.files.numbers import as_floats, in_range
+from stream_nb.files.numbers import as_floats, has_decimal_commas, in_range
 from stream_nb.files.text import Blocks
 
 LONGEST_RECORD = 1 << 20
@@ -138,7 +138,8 @@ class LineParser:
             return self._read(text, [])
         if self.numeric is None:
             sample = self._read(text[: text.rfind(b"\n", 0, 1 << 16) + 1] or text, [])
-            self.numeric = self._numeric(sample)
+            commas = self.context.options.decimal == "comma" or has_decimal_commas(sample)
+            self.numeric = [] if commas else self._numeric(sample)
         if self.numeric:
             with suppress(pl.exceptions.ComputeError):
                 frame = self._read(text, self.numeric)

@@ -13,6 +13,7 @@ GAP = " \u00a0\u202f'"
 PLAIN = r"^\s*[-+]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?\s*$"
 NEGATIVE = r"^\s*(?:\u2212([0-9][0-9.,]*)|\(([0-9][0-9.,]*)\)|([0-9][0-9.,]*)-)\s*$"
 NUMBER_LIKE = r"^[\W\d]*\d[\W\deE]*(?: \p{L}{1,3})?$"
+MARKED = rf"[,(\u2212{GAP}]|[0-9]-"
 LOOKED_AT = 100
 DECORATED = r"^(?:-?[$€£¥] ?-?\d[\d.,]*|-?\d[\d.,]*(?: ?[%$€£]| \p{L}{1,3}))$"
 
@@ -31,6 +32,11 @@ def as_floats(frame: pl.DataFrame, fields: Fields) -> pl.DataFrame:
     likely = [c for c in texts if _are_numbers(c[:1].cast(pl.Float64, strict=False), c[:1])]
     numbers = pl.DataFrame(likely).cast(pl.Float64, strict=False)
     return frame.with_columns(c for c in numbers if _are_numbers(c, frame[c.name]))
+
+
+def has_decimal_commas(frame: pl.DataFrame) -> bool:
+    """Whether some text may be such a number. Then "1.234" in any column may be a thousand."""
+    return any(column.str.contains(r"^\s*[-+]?[0-9.]+,[0-9]+\s*$").any() for column in frame)
 
 
 def _are_numbers(numbers: pl.Series, texts: pl.Series) -> bool:
@@ -56,16 +62,13 @@ class NumberStyles:
 
     def rewrite(self, chunk: Chunk, frame: pl.DataFrame) -> pl.DataFrame:
         """The frame with plain numbers in its text columns."""
-        columns = list(map(_signed, self._number_like(frame)))
+        columns = self._number_like(frame)
+        odd = {column.name for column in columns if column.str.contains(MARKED).any()}
+        columns = [_signed(column) if column.name in odd else column for column in columns]
         if self.context.options.decimal:
             self.styles = {column.name: self.context.options.decimal for column in columns}
-        marks = [",", *GAP]
         unsettled = [column for column in columns if column.name not in self.styles]
-        unclear = [
-            column
-            for column in unsettled
-            if column.str.contains_any(marks).any() and self._settle(column)
-        ]
+        unclear = [column for column in unsettled if column.name in odd and self._settle(column)]
         for column in unclear:
             if len(found := set(self.styles.values())) != 1:
                 self._refuse(chunk, column)

@@ -5,6 +5,7 @@ import sys
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
+from itertools import pairwise
 from pathlib import Path
 from typing import IO, Any, NamedTuple
 
@@ -26,7 +27,7 @@ FORMATS = {
     ".ndjson": "jsonl",
     ".parquet": "parquet",
 }
-FORMULA = r"^(?:\s*[=+\-@＝＋－＠]|[\t\r])"  # noqa: RUF001
+FORMULA = r"^(?:\s*[=@＝＋－＠]|\s*[-+][0-9.]*[^0-9.]|[\t\r])"  # noqa: RUF001
 
 Rows = pl.DataFrame | list[dict[str, Any]]
 
@@ -112,9 +113,8 @@ class Writer:
         classes, predicted, probabilities, known = predictions
         chosen = pl.Series([*classes, None], dtype=pl.String)[predicted % (len(classes) + 1)]
         if self._format == "jsonl":
-            self._write_json(
-                rows if isinstance(rows, list) else rows.to_dicts(), chosen, predictions
-            )
+            encode = _dicts_as_json if isinstance(rows, list) else _frame_as_json
+            self._stream.writelines(encode(rows, chosen, predictions))  # type: ignore[arg-type]
             return
         if isinstance(rows, list) or (
             self._format != "parquet" and any(dtype.is_nested() for dtype in rows.dtypes)
@@ -162,28 +162,37 @@ class Writer:
             return
         separator = "\t" if self._format == "tsv" else ","
         for number, part in enumerate(parts):
-            frame = part.with_columns(_as_text(pl.col(pl.String))).collect()
+            frame = part.collect()
             if number == 0:
-                header = pl.DataFrame([frame.columns], orient="row").select(_as_text(pl.all()))
-                self._stream.write(
-                    header.write_csv(include_header=False, separator=separator).encode()
-                )
-            self._stream.write(frame.write_csv(include_header=False, separator=separator).encode())
+                header = pl.DataFrame([frame.columns], orient="row")
+                self._stream.write(_as_table(header, separator))
+            self._stream.write(_as_table(frame, separator))
 
-    def _write_json(
-        self, rows: list[dict[str, Any]], chosen: pl.Series, predictions: Predictions
-    ) -> None:
-        classes, _, probabilities, known = predictions
-        columns = rows, chosen.to_list(), probabilities.tolist(), known.tolist()
-        lines = [
-            {
-                **row,
-                _unused("prediction", row): name,
-                _unused("probabilities", row): dict(zip(classes, shares[:count], strict=False)),
-            }
-            for row, name, shares, count in zip(*columns, strict=True)
-        ]
-        self._stream.write(msgspec.json.Encoder().encode_lines(lines))
+
+def _frame_as_json(rows: pl.DataFrame, chosen: pl.Series, said: Predictions) -> Iterator[bytes]:
+    """A run of rows at a time, since the classes that were known are an object's keys."""
+    rows = rows.with_columns(chosen.alias(_unused("prediction", rows.columns)))
+    starts = [0, *(np.flatnonzero(np.diff(said.known)) + 1).tolist(), len(rows)]
+    for start, stop in pairwise(starts if len(rows) else ()):
+        columns = said.probabilities[start:stop, : said.known[start]].T
+        shares = dict(zip(said.classes, columns, strict=False))
+        added = pl.DataFrame(shares).to_struct() if shares else pl.Series([{}] * (stop - start))
+        added = added.alias(_unused("probabilities", rows.columns))
+        yield rows[start:stop].with_columns(added).write_ndjson().encode()
+
+
+def _dicts_as_json(
+    rows: list[dict[str, Any]], chosen: pl.Series, said: Predictions
+) -> Iterator[bytes]:
+    columns = rows, chosen.to_list(), said.probabilities.tolist(), said.known.tolist()
+    yield msgspec.json.Encoder().encode_lines(
+        {
+            **row,
+            _unused("prediction", row): name,
+            _unused("probabilities", row): dict(zip(said.classes, shares[:count], strict=False)),
+        }
+        for row, name, shares, count in zip(*columns, strict=True)
+    )
 
 
 def _unused(name: str, taken: Sequence[str] | Mapping[str, Any]) -> str:
@@ -192,10 +201,17 @@ def _unused(name: str, taken: Sequence[str] | Mapping[str, Any]) -> str:
     return name
 
 
-def _as_text(cells: pl.Expr) -> pl.Expr:
+def _as_table(frame: pl.DataFrame, separator: str) -> bytes:
+    texts = frame.with_columns(_as_text(cells) for cells in frame if cells.dtype == pl.String)
+    return texts.write_csv(include_header=False, separator=separator).encode()
+
+
+def _as_text(cells: pl.Series) -> pl.Series:
     """A spreadsheet would run a cell that begins like a formula; an apostrophe keeps it text."""
-    risky = cells.str.contains(FORMULA) & ~cells.str.contains(PLAIN)
-    return pl.when(risky).then(cells.str.replace("^", "'")).otherwise(cells)
+    if not len(risky := cells.str.contains(FORMULA).arg_true()):
+        return cells
+    risky = risky.filter(~cells.gather(risky).str.contains(PLAIN))
+    return cells.clone().scatter(risky, "'" + cells.gather(risky))
 
 
 def _flat(rows: list[dict[str, Any]]) -> pl.DataFrame:

@@ -158,7 +158,8 @@ def test_a_number_that_reads_two_ways_is_not_guessed(read):
     assert read(content, decimal="point").rows[1][0] == "1234"
     assert [row[0] for row in read("size;label\n1.234,5;a\n2.000;b\n").rows] == ["1234.5", "2000"]
     with pytest.raises(UserError, match=r"'2\.000'.*--decimal"):
-        read("size;other;label\n1,5;2.000;a\n")
+        read("size;other;label\n1,5;2.000;a\n", floats=True)
+    assert read("size;label\n2.000;a\n", floats=True, decimal="comma").rows[0][0] == "2000"
 
 
 @pytest.mark.parametrize("negative", ["\u22121.5", "(1.5)", "1.5-", '"(1,5)"'])

@@ -47,13 +47,13 @@ def test_json_lines(tmp_path):
 
 
 def test_values_stay_text_in_a_spreadsheet(tmp_path):
-    rows = pl.DataFrame({"=head": ["=1+1", "-2.5", "@x"], "prediction": ["a", "b", " +c"]})
+    rows = pl.DataFrame({"=head": ["=1+1", "-2.5e-3", "+1-555"], "prediction": ["a", "b", " +c"]})
     write(tmp_path / "out.csv", (rows, ["=c"], [0, 0, 0], [[1.0]] * 3, [1] * 3))
     assert (tmp_path / "out.csv").read_text().splitlines() == [
         "'=head,prediction,prediction_,probability_=c",
         "'=1+1,a,'=c,1.0",
-        "-2.5,b,'=c,1.0",
-        "'@x,' +c,'=c,1.0",
+        "-2.5e-3,b,'=c,1.0",
+        "'+1-555,' +c,'=c,1.0",
     ]
 
 
