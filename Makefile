@@ -1,0 +1,44 @@
+# Everything is installed into .venv. ARGS goes to the command: make test ARGS=tests/model
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: demo test lint bench kafka kafka-stop constraints
+
+demo: .venv/.app
+	$(BIN)/stream-nb demo $(ARGS)
+
+test: .venv/.dev
+	$(BIN)/pytest --numprocesses=auto --maxprocesses=4 $(ARGS)
+
+lint: .venv/.dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+bench: .venv/.dev
+	@$(BIN)/python -m benchmarks $(ARGS)
+
+# Apache Kafka on 127.0.0.1:9092, or on KAFKA_PORT. It needs Java 17 and Maven.
+kafka:
+	@$(PYTHON) -m tests.broker start
+
+kafka-stop:
+	@$(PYTHON) -m tests.broker stop
+
+# Pin the newest versions that pyproject.toml allows.
+constraints: $(BIN)/python
+	$(BIN)/pip install --quiet uv
+	$(BIN)/uv pip compile --quiet --upgrade --universal --python-version 3.11 --extra dev \
+		--no-header --no-annotate --output-file constraints.txt pyproject.toml
+
+$(BIN)/python:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and \
+		"Python 3.11 or later is needed; name one, as in: make PYTHON=python3.12")'
+	@$(PYTHON) -m venv .venv
+
+.venv/.app .venv/.dev: .venv/.%: pyproject.toml constraints.txt | $(BIN)/python
+	@echo "Installing into .venv, which takes a minute or two." >&2
+	@$(BIN)/pip install --quiet --disable-pip-version-check --constraint constraints.txt \
+		--editable '.[$*]' >&2
+	@touch $@
