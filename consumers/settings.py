@@ -59,6 +59,7 @@ class TopicSettings(Table):
 
 class WorkerSettings(Table):
     commit_interval: Seconds = 0.1
+    commit_pause: Annotated[Seconds, Field(le=5)] | None = None
     checkpoint_interval: Seconds = 60.0
     peer_interval: Seconds = 0.25
     idle_after: Seconds = 5.0

@@ -104,7 +104,8 @@ class Follower:
                     for dump in log.dumps():
                         self.engine.apply(str(shard), self._edit(dump))
                 except MisfitError as misfit:
-                    raise Stop(f"{misfit}. Undo the change, or to start again", "reset") from None
+                    choice = "Undo the change, or to forget all that was learned"
+                    raise Stop(f"{misfit}. {choice}", "reset") from None
                 except UserError as damage:
                     self.engine.drop(str(shard))
                     log.distrust(str(damage))

@@ -33,8 +33,11 @@ class Clock:
         """Move the owned shards on, given every shard's committed progress."""
         layout = self._layout
         if not layout.joins:
-            self._until = {n: self._time(layout.input(n), ends, committed) for n in shards}
+            # The engine goes by the records' times itself.
+            self._until = {n: self._idle(layout.input(n), ends, committed) for n in shards}
             return
+        sources = (source for source in ends.offsets if source.topic != layout.topics.join)
+        slowest = min((self._time(source, ends, committed) for source in sources), default=0)
         for shard in shards:
             join = Partition(layout.topics.join, shard)
             if join not in committed or join not in ends.offsets:
@@ -43,15 +46,16 @@ class Clock:
                 self._targets[shard] = ends.offsets[join], self._forwarded
             if shard in self._targets and committed[join].offset >= self._targets[shard][0]:
                 self._until[shard] = self._targets.pop(shard)[1]
+            # An idle partition may wake with old records.
+            self._until[shard] = min(self.until(shard), slowest)
         if ends.time >= self._noted:
-            sources = (source for source in ends.offsets if source.topic != layout.topics.join)
-            slowest = min((self._time(source, ends, committed) for source in sources), default=0)
-            self._forwarded, self._noted = max(self._forwarded, slowest), time.time()
+            self._forwarded, self._noted = slowest, time.time()
+
+    def _idle(self, source: Partition, ends: Ends, committed: Mapping[Partition, Progress]) -> int:
+        """The survey's time if a partition is read to its end and idle, and otherwise 0."""
+        if source not in committed or committed[source].offset != ends.offsets.get(source):
+            return 0
+        return int(ends.time * 1000) if ends.time - ends.since[source] >= self._idle_after else 0
 
     def _time(self, source: Partition, ends: Ends, committed: Mapping[Partition, Progress]) -> int:
-        if source not in committed or source not in ends.offsets:
-            return 0
-        offset, latest = committed[source]
-        if offset >= ends.offsets[source] and ends.time - ends.since[source] >= self._idle_after:
-            return int(ends.time * 1000)
-        return latest
+        return self._idle(source, ends, committed) or committed.get(source, Progress(0)).time

@@ -46,9 +46,11 @@ class Holdings:
         self.by_source = {source: s for s in self.owned.values() for source in s.sources}
         self._tenures = dict(claim.tenures)
         self._report_peers()
-        owned = ", ".join(map(str, sorted(self.owned))) or "none"
         topic, seconds = follower.layout.topics.input, time.monotonic() - started
-        log.info("Partitions of %s owned: %s (ready in %.1f s)", topic, owned, seconds)
+        if owned := ", ".join(map(str, sorted(self.owned))):
+            log.info("Partitions of %s owned: %s (ready in %.1f s)", topic, owned, seconds)
+        else:
+            log.info("Joined the group %s; no partition is assigned yet", self._settings.group)
 
     def follow_peers(self) -> None:
         self._follower.poll()

@@ -16,11 +16,14 @@ from consumers.worker.clock import Clock
 from consumers.worker.export import Exporter
 from consumers.worker.holdings import Holdings
 from consumers.worker.intake import Intake
+from consumers.worker.journal import Journal
 from consumers.worker.probation import Probation
 from consumers.worker.processor import Processor
 from consumers.worker.survey import Ends, Survey
 
 WAIT_SECONDS = 0.1
+EXPIRIES = 100_000
+"""About how many waits the clock ends in one transaction."""
 ABSENT_SECONDS = 5.0
 """How long surveys may fail before the worker takes the cluster for absent."""
 
@@ -35,10 +38,11 @@ class Loop:
         layout: Layout,
         member: Member,
         monitor: Monitor,
+        journal: Journal,
         identity: str,
     ) -> None:
         self._settings, self._layout = settings.worker, layout
-        self._member, self._monitor = member, monitor
+        self._member, self._monitor, self._journal = member, monitor, journal
         engine, kafka = monitor.engine, settings.kafka
         follower = Follower(cluster, layout, engine, monitor.lock)
         with ExitStack() as stack:
@@ -49,7 +53,7 @@ class Loop:
             self._transactions = Transactions(follower, member, kafka.group, identity)
             stack.callback(self._transactions.close)
             self.close = stack.pop_all().close
-        self._processor = Processor(settings, layout, monitor, self._transactions)
+        self._processor = Processor(layout, monitor, journal, self._transactions)
         self._probation = Probation(engine, settings.worker.give_up_after)
         self._clock = Clock(layout, settings.worker.idle_after)
         self._exporter = Exporter(settings, monitor)
@@ -101,6 +105,8 @@ class Loop:
             poll = self._intake.poll(0, self._probation.remaining)
         if not self._probation.holds:
             self._commit(read_ahead=poll.full and self._probation.remaining is None)
+        if self._settings.commit_pause and not poll.full:
+            time.sleep(self._settings.commit_pause)
 
     def _commit(self, read_ahead: bool = False, periodic: bool = True) -> None:
         started, monitor = time.monotonic(), self._monitor
@@ -122,10 +128,11 @@ class Loop:
             self._ends = self._survey.ends
             self._pass_markers()
             self._let_time_pass(self._ends)
-            if 0 in self._holdings.owned:
-                self._exporter.export_if_due()
             if not self._probation.holds:
                 self._commit()
+            if 0 in self._holdings.owned:
+                self._exporter.export_if_due()
+            self._journal.report_if_due()
             # Batches are few objects that hold much memory, so the collector would come too late.
             gc.collect(1)
 
@@ -141,7 +148,7 @@ class Loop:
         owned = self._holdings.owned
         self._clock.advance(owned, ends, self._holdings.progress())
         for shard in owned.values():
-            self._processor.expire(shard, self._clock.until(shard.number))
+            self._processor.expire(shard, self._clock.until(shard.number), EXPIRIES // len(owned))
             lags = (ends.offsets.get(source, 0) - at.offset for source, at in shard.sources.items())
             self._monitor.lag(shard.name, sum(max(lag, 0) for lag in lags))
 

@@ -1,13 +1,11 @@
 """Handing records and time to the engine, and its outcome to the open transaction."""
 
-import logging
 import time
 
 import numpy as np
 
 from consumers.kafka import Records
 from consumers.monitor.monitor import Monitor
-from consumers.settings import Settings
 from consumers.state.commit import Transactions
 from consumers.state.forwarding import unwrap
 from consumers.state.log import Progress
@@ -15,22 +13,22 @@ from consumers.state.owned import OwnedShard
 from consumers.state.pieces import Damaged
 from consumers.topics import Layout
 from consumers.worker.intake import Batch
+from consumers.worker.journal import Journal
 from consumers.worker.outputs import Envelopes, dead_letter
 from stream_nb.engine import Engine, Outcome, Source
+from stream_nb.engine.settings import parse_duration
 from stream_nb.engine.tickets import Ticket
 from stream_nb.engine.wire import encode_predictions
 from stream_nb.events.rejection import Origin, Reason, Rejection
 
-log = logging.getLogger(__name__)
-
 
 class Processor:
     def __init__(
-        self, settings: Settings, layout: Layout, monitor: Monitor, transactions: Transactions
+        self, layout: Layout, monitor: Monitor, journal: Journal, transactions: Transactions
     ) -> None:
         self._layout, self._monitor, self._transactions = layout, monitor, transactions
         self._engine: Engine = monitor.engine
-        topics = settings.topics
+        self._journal, topics = journal, layout.topics
         self._envelopes = Envelopes(topics.keep_headers, layout.room(topics.output))
 
     def process(self, shard: OwnedShard, batch: Batch, until: int) -> Outcome:
@@ -55,10 +53,14 @@ class Processor:
         self._keep(shard, outcome, records)
         return outcome
 
-    def expire(self, shard: OwnedShard, until: int) -> None:
-        """End the waits that are over by `until`."""
+    def expire(self, shard: OwnedShard, until: int, most: int) -> None:
+        """End the waits that are over by `until`, or about the first `most` of them."""
         own = self._engine.shard(shard.name)
-        if own.waiting and until >= own.join.deadline:
+        if (oldest := own.waiting.oldest()) and until >= own.join.deadline:
+            if len(own.waiting) > most:
+                since, span = oldest[1], own.waiting.register.latest - oldest[1]
+                wait = parse_duration(self._engine.settings.labels.wait)
+                until = min(until, since + wait + span * most // len(own.waiting))
             with self._monitor.lock:
                 outcome = self._engine.expire(shard.name, until)
                 self._monitor.processed(shard.name, outcome)
@@ -83,5 +85,4 @@ class Processor:
         room = self._layout.room(self._layout.topics.dead_letters)
         unknown = Origin(*self._layout.input(shard.number), -1)
         shard.dead_letters += (dead_letter(r, records, unknown, room) for r in outcome.rejections)
-        for hint in outcome.hints:
-            log.warning("%s", hint)
+        self._journal.note(outcome)

@@ -1,5 +1,6 @@
 """A worker's life: warm up, connect, run the loop, and after any failure restore and go on."""
 
+import gc
 import logging
 import time
 import uuid
@@ -9,6 +10,7 @@ from consumers.kafka import Cluster, Interrupted, Member, connect
 from consumers.monitor.monitor import Monitor
 from consumers.settings import Settings
 from consumers.topics import prepare_topics
+from consumers.worker.journal import Journal
 from consumers.worker.loop import Loop
 from stream_nb.engine import Engine
 
@@ -26,6 +28,7 @@ class Worker:
         self.engine = Engine(settings.engine, forward=settings.topics.labels is not None)
         self.monitor = Monitor(self.engine)
         self._identity = f"{settings.kafka.group}-{uuid.uuid4().hex}"
+        self._journal = Journal(self.monitor)
         self._stopping = False
         self._cluster: Cluster | None = None
         self._member: Member | None = None
@@ -45,11 +48,12 @@ class Worker:
                 started = time.monotonic()
                 try:
                     self._serve()
+                    continue
                 except Interrupted as interruption:
-                    self.monitor.aborted()
-                    steady = time.monotonic() - started > REPEAT_SECONDS
-                    pause = 0.05 if steady else min(2 * pause + 0.05, LONGEST_PAUSE)
-                    self._wait_out(interruption, pause)
+                    cause = str(interruption)
+                steady = time.monotonic() - started > REPEAT_SECONDS
+                pause = 0.05 if steady else min(2 * pause + 0.05, LONGEST_PAUSE)
+                self._wait_out(cause, pause)
         finally:
             self.monitor.beat(False)
             if self._member:
@@ -64,14 +68,19 @@ class Worker:
         cluster = self._cluster = self._cluster or connect(settings.kafka)
         layout = prepare_topics(cluster, settings.topics)
         member = self._member = self._member or cluster.member(settings.topics.input)
-        loop = Loop(settings, cluster, layout, member, self.monitor, self._identity)
+        loop = Loop(settings, cluster, layout, member, self.monitor, self._journal, self._identity)
         with closing(loop):
-            loop.run(lambda: self._stopping)
+            try:
+                loop.run(lambda: self._stopping)
+            except Interrupted:
+                self.monitor.aborted()
+                raise
 
-    def _wait_out(self, interruption: Interrupted, seconds: float) -> None:
+    def _wait_out(self, cause: str, seconds: float) -> None:
         if self._stopping:
             return
-        now, cause = time.monotonic(), str(interruption)
+        gc.collect()  # A client that failed keeps its threads until its traceback is collected.
+        now = time.monotonic()
         self._said = {said: at for said, at in self._said.items() if now - at < REPEAT_SECONDS}
         if cause not in self._said:
             self._said[cause] = now

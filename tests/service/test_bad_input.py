@@ -14,7 +14,7 @@ BAD = {
 }
 
 
-def test_a_bad_record_goes_byte_for_byte_with_its_reason_and_position(new_group, client):
+def test_a_bad_record_goes_byte_for_byte_with_its_reason_and_position(new_group, client, caplog):
     group = new_group(client, limits={"record_bytes": 2000})
     bad = [{"value": value, "key": b"k\xff", "headers": [("theirs", b"1")]} for value in BAD]
     tombstone = {"key": b"gone", "value": None}
@@ -36,6 +36,7 @@ def test_a_bad_record_goes_byte_for_byte_with_its_reason_and_position(new_group,
             "stream-nb-offset": str(2 * at + 1),
         }
     group.assert_learned(events(6))
+    assert caplog.text.count("First dead letter") == len(set(BAD.values()))
 
 
 def test_nothing_is_too_large_to_be_answered(new_group, client):

@@ -23,8 +23,9 @@ def advance(clock, progress, quiet_for=0):
 
 def test_the_present_counts_once_a_partition_is_read_and_idle():
     clock = Clock(Layout(TOPICS, 1, 1, 1, 0, 0, {}), idle_after=5)
-    assert advance(clock, {INPUT: Progress(9, 700)}, quiet_for=60) == 700
-    assert advance(clock, {INPUT: Progress(10, 800)}, quiet_for=1) == 800
+    assert advance(clock, {INPUT: Progress(9, 700)}, quiet_for=60) == 0
+    assert advance(clock, {INPUT: Progress(10, 800)}, quiet_for=1) == 0
+    assert advance(clock, {INPUT: Progress(11, 900)}, quiet_for=60) == 0  # It has just woken.
     assert advance(clock, {INPUT: Progress(10, 800)}, quiet_for=60) > time.time() * 1000 - 60_000
 
 

@@ -44,9 +44,11 @@ def test_a_label_is_scored_against_what_was_published_before_a_restart(new_group
     assert headers(second)["stream-nb-reason"] == "duplicate_label"
 
 
-def test_waits_end_on_an_idle_partition_and_not_before_their_time(new_group):
+def test_waits_end_on_an_idle_partition_and_not_before_their_time(new_group, monkeypatch):
+    monkeypatch.setattr("consumers.worker.loop.EXPIRIES", 2)
     group = new_group(labels={"wait": "10m", "default": "quiet"}, **QUICK)
-    group.send([*events(3, label=False), {"id": "orphan", "label": "a"}], timestamp=hours_ago(2))
+    for minutes, record in enumerate([*events(3, label=False), {"id": "orphan", "label": "a"}]):
+        group.send([record], timestamp=hours_ago(2 - minutes / 60))
     with group.worker() as running:
         running.until(lambda: running.total("defaulted") == 3)
         group.send(events(1, 3, label=False))

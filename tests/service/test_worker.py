@@ -115,6 +115,23 @@ def test_a_new_group_can_start_at_a_time(new_group):
     group.assert_learned(events(10, 10))
 
 
+def test_a_pause_gathers_a_trickle_into_few_commits(new_group):
+    group = new_group(worker={"commit_pause": "1s"})
+    producer = Producer(group.topics.client | {"linger.ms": 0})
+    with group.worker() as running:
+        running.until(lambda: running.worker.monitor.owned)
+        started = time.monotonic()
+        for record in records(events(50)):
+            producer.produce(group.input, **record)
+            producer.flush()
+            time.sleep(0.02)
+        running.until(group.caught_up)
+        seconds = time.monotonic() - started
+    # Besides, there is a checkpoint at either end.
+    assert len(group.topics.read(group.state)) <= 2 + 1 + seconds
+    assert len(group.predictions()) == 50
+
+
 def test_a_hint_is_logged_once(new_group, caplog):
     group = new_group()
     stamped = [event | {"stamp": 1_700_000_000 + n} for n, event in enumerate(events(4000))]
