@@ -73,6 +73,10 @@ def _topic(settings: Settings, name: str, start: str | None, stop: str | None) -
     from consumers.history import History, parse_bound
     from consumers.kafka import Interrupted, connect
 
+    if settings.topics.labels and name == settings.topics.input:
+        raise UserError(
+            f"the labels of {name} are on {settings.topics.labels}, and replay reads one topic"
+        )
     bounds = [None if bound is None else parse_bound(bound) for bound in (start, stop)]
     try:
         with closing(connect(settings.kafka)) as cluster:

@@ -42,7 +42,7 @@ Listener = Callable[[Progress], object]
 
 
 class Feed:
-    """Iterate over it once. `also` names further fields that the run uses, such as a time."""
+    """Iterate over it once. `also` names further fields, whose spelling columns should take."""
 
     def __init__(
         self,
@@ -60,7 +60,8 @@ class Feed:
         self._reader = Reader(inputs or [], reading, fields, floats=not keep_text)
         self._parts: Iterator[Part]
         if inputs:
-            self._parts = ahead(sources.from_reader(self._reader, engine.decoder))
+            known = list(engine.model().statistics.classes)
+            self._parts = ahead(sources.from_reader(self._reader, engine.decoder, known))
         elif self._is_topic:
             self._parts = ahead(sources.from_topic(data, engine.decoder))
         else:

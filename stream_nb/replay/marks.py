@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 from stream_nb.engine import Outcome
 from stream_nb.evaluation.drift import ErrorDrift, FeatureDrift
+from stream_nb.evaluation.scores import Scores
 
 MOST_MARKS = 1000
 
@@ -21,21 +22,21 @@ class DriftMarks:
 
     def __init__(self) -> None:
         self._errors, self._features = ErrorDrift(), FeatureDrift()
-        self._events = self._scored = 0
+        self._events = 0
         self._rises: list[Mark] = []
-        self._shifts: list[Mark] = []
+        self._shifts: list[tuple[int, str]] = []
 
-    def add(self, outcome: Outcome, scored: int) -> None:
-        """Take an outcome, after which this many predictions have been scored."""
+    def add(self, outcome: Outcome) -> None:
+        """Take the next outcome."""
         for at, _, before, after in self._errors.update(outcome.scored[outcome.model]):
             self._rises.append(Mark(at, None, f"errors rose from {before:.0%} to {after:.0%}"))
         for at, feature, _ in self._features.update(outcome.batch, outcome.rows):
-            # Events and labels keep roughly in step within a batch.
-            passed = (at - self._events) * (scored - self._scored) // len(outcome.rows)
-            self._shifts.append(Mark(self._scored + passed, feature, f"{feature} shifted"))
+            self._shifts.append((int(outcome.learned[at - self._events - 1]) + 1, feature))
         del self._rises[MOST_MARKS:], self._shifts[MOST_MARKS:]
-        self._events, self._scored = self._events + len(outcome.rows), scored
+        self._events += len(outcome.rows)
 
-    def marks(self) -> list[Mark]:
-        """The first thousand of each kind, in order."""
-        return sorted(self._rises + self._shifts, key=lambda mark: mark.scored)
+    def marks(self, scores: Scores) -> list[Mark]:
+        """The first thousand of each kind, in order. A shift is placed by the labels before it."""
+        share = scores.scored / max(scores.labels, 1)
+        shifts = [Mark(round(n * share), name, f"{name} shifted") for n, name in self._shifts]
+        return sorted(self._rises + shifts, key=lambda mark: mark.scored)

@@ -70,7 +70,7 @@ def replay(
                 records[name].add(scored)
             sample.add(outcome.batch, outcome.rows, outcome.predicted, outcome.classes)
             if marks:
-                marks.add(outcome, champion.scored)
+                marks.add(outcome)
             if writer and len(outcome.rows):
                 said = outcome.classes, outcome.predicted, outcome.probabilities, outcome.known
                 writer.write(rows_of(part, outcome.rows), Predictions(*said))
@@ -89,7 +89,7 @@ def replay(
         performances={contenders.title(n): record.performance() for n, record in records.items()},
         saved=contenders.export(engine),
         points=sample.points(),
-        drift=marks.marks() if marks else None,
+        drift=marks.marks(champion.scores()) if marks else None,
     )
 
 

@@ -126,6 +126,7 @@ class Record(Scoreboard):
         classes, truth, predicted, probabilities, _ = scored
         sure = np.take_along_axis(probabilities, predicted[:, None], 1)[:, 0]
         level = (sure * CONFIDENCE_BINS).astype(np.int64).clip(0, CONFIDENCE_BINS - 1)
+        sure = (sure * 2**20).round() / 2**20  # These add up exactly, however they are batched.
         for row, weights in zip(self._confidence, (None, sure, truth == predicted), strict=True):
             row += np.bincount(level, weights, CONFIDENCE_BINS)
         self._columns = list(classes)

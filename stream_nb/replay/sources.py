@@ -18,6 +18,7 @@ from stream_nb.files.reader import Input, Reader
 from stream_nb.model.arrays import Indexes
 
 DICTS = 20_000
+FEWEST_ROWS, MOST_ROWS, MOST_PROBABILITIES = 2_000, 1 << 16, 1 << 21
 OFFSET_BITS = 48
 """A topic's record is placed by one number: its partition, shifted past its offset."""
 
@@ -46,6 +47,29 @@ class Part(NamedTuple):
     fraction: float | None = None
 
 
+class Cutter:
+    """Sizes parts by the classes met so far, so that their probabilities take bounded memory."""
+
+    def __init__(self, classes: Iterable[str] = ()) -> None:
+        self._classes = set(classes)
+        self._size = FEWEST_ROWS
+
+    def slices(self, total: int) -> Iterator[slice]:
+        """Consecutive slices, each of the size that holds when it is asked for."""
+        start = 0
+        while start < total:
+            yield slice(start, start := start + self._size)
+
+    def noted(self, events: Events) -> Events:
+        """The same events, whose classes now count."""
+        if len(self._classes) < MOST_PROBABILITIES // FEWEST_ROWS:
+            self._classes.update(events.labels.classes)
+        self._size = min(
+            max(MOST_PROBABILITIES // (len(self._classes) + 1), FEWEST_ROWS), MOST_ROWS
+        )
+        return events
+
+
 def as_inputs(data: Any) -> list[Input] | None:
     """The files or frames that a Reader can take, or None if these are other events."""
     several = data if isinstance(data, list | tuple) and data else [data]
@@ -54,22 +78,28 @@ def as_inputs(data: Any) -> list[Input] | None:
     return [_as_polars(each) if _is_frame(each) else each for each in several]
 
 
-def from_reader(reader: Reader, decoder: Decoder) -> Iterator[Part]:
+def from_reader(reader: Reader, decoder: Decoder, classes: Iterable[str] = ()) -> Iterator[Part]:
     """A reader's rows. A frame keeps its text, though its numbers are decoded as numbers."""
+    cutter = Cutter(classes)
     for name, lines, rows in reader:
-        source = Source(name, offsets=lines)
-        if isinstance(rows, list):
-            yield Part(decoder.decode(rows), source, None, reader.fraction)
-        else:
-            events = decoder.from_frame(as_floats(rows, reader.fields))
-            yield Part(events, source, rows, reader.fraction)
+        for some in cutter.slices(len(lines)):
+            if isinstance(rows, list):
+                frame, events = None, decoder.decode(rows[some])
+            else:
+                frame = rows[some]
+                events = decoder.from_frame(as_floats(frame, reader.fields))
+            yield Part(cutter.noted(events), Source(name, 0, lines[some]), frame, reader.fraction)
 
 
 def from_topic(topic: Topic, decoder: Decoder) -> Iterator[Part]:
     """A topic's records, with their own times."""
+    cutter = Cutter()
     for partitions, offsets, times, values in topic.records:
-        source = Source(topic.name, 0, partitions << OFFSET_BITS | offsets, times)
-        yield Part(decoder.decode(values), source, None, topic.records.fraction)
+        places = partitions << OFFSET_BITS | offsets
+        for some in cutter.slices(len(values)):
+            events = cutter.noted(decoder.decode(values[some]))
+            source = Source(topic.name, 0, places[some], times[some])
+            yield Part(events, source, None, topic.records.fraction)
 
 
 def from_dicts(items: Iterable[Any], decoder: Decoder) -> Iterator[Part]:

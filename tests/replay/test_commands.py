@@ -94,6 +94,7 @@ def test_the_summary_shows_bad_rows_and_data_as_text(command):
         ("replay rows.csv --time at", "give --time one of"),
         ("replay rows.csv absent.csv", "cannot read absent.csv"),
         ("replay rows.csv --topic t", "not both"),
+        ("replay --topic events --set topics.labels=late", "replay reads one topic"),
         ("replay rows.csv --from 5", "--topic"),
         ("replay rows.csv --delay 2h", "--time"),
         ("replay rows.csv --delay soon", "a number of events or a duration"),

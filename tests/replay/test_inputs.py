@@ -1,6 +1,7 @@
 """Whatever the events come in, the result is the same."""
 
 import json
+from itertools import pairwise
 from pathlib import Path
 
 import pandas as pd
@@ -89,6 +90,12 @@ def test_bad_rows_of_the_reader_and_the_engine_come_in_order():
     Path("rows.csv").write_text("n,label\n1,a\n-2,a\n3\n\n4,b\n-5,b\n")
     result = replay("rows.csv", counts="n", drift=False)
     assert (result.events, [bad.line for bad in result.remarks.first_bad]) == (2, [3, 4, 7])
+
+
+def test_many_classes_make_batches_small():
+    steps = []
+    replay(pl.DataFrame({"label": range(20_000)}) % 999, progress=steps.append, drift=False)
+    assert max(later.rows - step.rows for step, later in pairwise(steps)) < 3000
 
 
 def test_progress_reaches_the_end_and_can_stop_a_run(small_batches):

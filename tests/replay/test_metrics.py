@@ -98,13 +98,12 @@ def test_the_curves_equal_rivers_running_accuracies():
 
 
 def test_nothing_depends_on_the_batches(small_batches):
-    frame = labelled(2100)
+    frame = pl.concat([labelled(1100), labelled(1000).with_columns(pl.col("x") + 5)])
     whole = replay(frame)
     small_batches()
     cut = replay(frame)
-    levels = [np.array(result.performance.calibration) for result in (whole, cut)]
-    assert levels[0] == approx(levels[1])
-    assert whole.to_dict() | {"calibration": None} == cut.to_dict() | {"calibration": None}
+    assert whole.drift
+    assert whole.to_dict() == cut.to_dict()
     assert np.array_equal(whole.points.values, cut.points.values)
 
 
