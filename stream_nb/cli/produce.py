@@ -37,14 +37,12 @@ def produce(
     settings = flags.load()
     fields = Fields.of(settings.events, settings.engine.models.values())
     reader = Reader(files, reading, fields, floats=True)
-    try:
-        with (
-            closing(connect(settings.kafka)) as cluster,
-            closing(Sender(cluster, settings.topics, rate)) as sender,
-        ):
-            _send(reader, sender, settings)
-    except Interrupted as error:
-        raise UserError(str(error)) from None
+    with (
+        flags.explaining(),
+        closing(connect(settings.kafka)) as cluster,
+        closing(Sender(cluster, settings.topics, rate)) as sender,
+    ):
+        _send(reader, sender, settings)
 
 
 def _send(reader: Reader, sender: Sender, settings: Settings) -> None:

@@ -150,15 +150,10 @@ class Service:
 
     def is_shared_by(self, workers, partitions):
         """Whether the group has settled on these workers, each with some of the partitions."""
-        answer = self.topics.admin.describe_consumer_groups([self.group], request_timeout=5)
-        group = answer[self.group].result(60)
-        owned = {
-            int(member.client_id.rpartition("-")[2]): len(member.assignment.topic_partitions)
-            for member in (group.members if group.state.name == "STABLE" else ())
-        }
-        alike = group.state.name in ("STABLE", "EMPTY") and owned.keys() == {
-            worker.process.pid for worker in workers
-        }
+        if (members := self.topics.members(self.group)) is None:
+            return False
+        owned = {int(name.rpartition("-")[2]): count for name, count in members.items()}
+        alike = owned.keys() == {worker.process.pid for worker in workers}
         return alike and all(owned.values()) and sum(owned.values()) == partitions
 
     def _with(self, settings):

@@ -3,16 +3,17 @@
 import time
 import uuid
 from contextlib import closing
+from functools import lru_cache
 
 from confluent_kafka import (
     Consumer,
-    ConsumerGroupTopicPartitions,
     KafkaError,
     KafkaException,
     Producer,
     TopicPartition,
 )
 from confluent_kafka.admin import AdminClient, NewTopic, OffsetSpec
+from kafka import KafkaAdminClient, errors
 
 
 def wait_for(condition, seconds=60, what=None, every=0.05):
@@ -32,7 +33,8 @@ class Topics:
         self.bootstrap = bootstrap
         self.client = {"bootstrap.servers": bootstrap, "log_level": 0}
         self.admin = AdminClient(self.client)
-        self._coordinated = False
+        at_once = self.client | {"isolation.level": "read_uncommitted", "enable.auto.commit": False}
+        self._onlooker = lru_cache(8)(lambda group: Consumer(at_once | {"group.id": group}))
 
     def create(self, name=None, partitions=1, config=None):
         """Make a topic, by default under a new name, and return its name once it is served."""
@@ -120,12 +122,29 @@ class Topics:
             consumer.close()
         return records
 
+    # librdkafka's admin client can abort the process if it asks about a group while the group's
+    # coordinator is starting or moving. So these two ask in other ways.
+
     def committed(self, group, topic):
         """The group's committed offset in each partition that has one."""
-        if not self._coordinated:
-            # The admin client can crash on a new cluster that is still making its offsets topic.
-            with closing(Consumer(self.client | {"group.id": group})) as consumer:
-                self._coordinated = consumer.committed([TopicPartition(topic, 0)], 60)
-        answers = self.admin.list_consumer_group_offsets([ConsumerGroupTopicPartitions(group)])
-        found = answers[group].result(60).topic_partitions
-        return {at.partition: at.offset for at in found if at.topic == topic and at.offset >= 0}
+        numbers = self.admin.list_topics(topic, timeout=30).topics[topic].partitions
+        asked = [TopicPartition(topic, number) for number in numbers]
+        found = self._onlooker(group).committed(asked, 30) if asked else []
+        return {at.partition: at.offset for at in found if at.offset >= 0}
+
+    def members(self, group):
+        """How many partitions each client id has. None during a rebalance or an outage."""
+        try:
+            with closing(KafkaAdminClient(bootstrap_servers=self.bootstrap)) as admin:
+                found = admin.describe_groups([group])[group]
+        except errors.KafkaError:
+            return None
+        if found["group_state"] not in ("Stable", "Empty"):
+            return None
+        return {
+            member["client_id"]: sum(
+                len(each["partitions"])
+                for each in (member["member_assignment"] or {}).get("assigned_partitions", [])
+            )
+            for member in found["members"]
+        }

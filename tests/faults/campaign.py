@@ -75,7 +75,7 @@ class Campaign(ForkingService):
             with suppress(KafkaException, Interrupted, TimeoutError):
                 return condition()
 
-        return wait_for(check, PATIENCE, f"{what} (see {self.folder})", every=0.1)
+        return wait_for(check, PATIENCE, f"{what} (see {self.folder})", every=0.2)
 
     def await_crew(self):
         self.until(lambda: self.is_shared_by(self.crew, PARTITIONS), "the crew to share the work")
