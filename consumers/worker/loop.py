@@ -21,7 +21,7 @@ from consumers.worker.probation import Probation
 from consumers.worker.processor import Processor
 from consumers.worker.survey import Ends, Survey
 
-WAIT_SECONDS = 0.1
+WAIT_SECONDS = 0.2
 EXPIRIES = 100_000
 """About how many waits the clock ends in one transaction."""
 ABSENT_SECONDS = 5.0
@@ -78,7 +78,7 @@ class Loop:
                 raise self._survey.failure
             if claim is None:
                 self._monitor.beat(False)
-                time.sleep(WAIT_SECONDS / 2)
+                time.sleep(WAIT_SECONDS / 10)
             elif self._holdings.match(claim):
                 self._monitor.beat(True)
                 self._work()

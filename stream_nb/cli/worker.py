@@ -25,8 +25,6 @@ def worker(*, flags: ServiceFlags = NO_FLAGS) -> None:
 
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, stop)
-    # A batch makes many short-lived objects and no cycles: don't search them for any.
-    gc.freeze()
-    gc.set_threshold(200_000)
+    gc.freeze()  # The collector need never search what the imports have made.
     with flags.explaining(), serve(running.monitor, settings.http):
         running.run()

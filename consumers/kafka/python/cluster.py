@@ -90,7 +90,7 @@ class PythonCluster:
             for member in found["members"]
         }
 
-    def reader(self, offsets: Mapping[Partition, int], wait_ms: int = 100) -> Reader:
+    def reader(self, offsets: Mapping[Partition, int], wait_ms: int = 250) -> Reader:
         return PythonReader(self._session, offsets, wait_ms)
 
     def member(self, topic: str) -> Member:
