@@ -60,13 +60,11 @@ def preview(path: Path, reading: ReadOptions) -> Preview:
         causes = [*map(str, reader.remarks.first_bad)]
         causes += [f"{path}: {bad.message}" for bad in part.events.rejections] if part else []
         raise UserError(causes[0] if causes else f"{path}: there are no rows")
-    size = min(SAMPLE_ROWS, SAMPLE_CELLS // (len(part.events.table.row(0)) + 1) + 1)
-    if part.frame is None:
-        events = [part.events.table.row(row) for row in range(min(size, len(part.events)))]
+    if part.frame is None:  # Where labels come late, none may be among the first events.
+        events = list(map(part.events.table.row, range(len(part.events))))
     else:
-        events = part.frame.head(size).to_dicts()
-    rows = [dict(_cells(event, "")) for event in events]
-    names = dict.fromkeys(name for row in rows for name in row)
+        events = part.frame.head(SAMPLE_ROWS).to_dicts()
+    names = dict.fromkeys(name for event in events for name, _ in _cells(event, ""))
     if len(names) < 2:
         raise UserError(
             f"{path} has {'one column' if names else 'no columns'}, so not both a label and a "
@@ -75,6 +73,8 @@ def preview(path: Path, reading: ReadOptions) -> Preview:
     if len(names) > (most := engine.settings.limits.features):
         raise UserError(f"{path} has {len(names):,} columns, and the limit is {most:,}")
 
+    del events[min(SAMPLE_ROWS, SAMPLE_CELLS // len(names)) :]
+    rows = [dict(_cells(event, "")) for event in events]
     batches, usable, _ = screen(engine, engine.decoder.from_dicts(events))
     [batch] = batches.values()
     watcher, statistics = new_hints(engine), engine.model().statistics

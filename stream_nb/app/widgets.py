@@ -33,8 +33,8 @@ def panel(title: str, *children: TagChild) -> Tag:
     return tags.div(tags.h2(title), *children, class_="panel")
 
 
-def heading(title: str, below: str, *beside: TagChild) -> Tag:
-    return tags.header(tags.div(tags.h1(title), caption(below)), *beside)
+def heading(title: str, below: str) -> Tag:
+    return tags.header(tags.h1(title), caption(below))
 
 
 def caption(*text: TagChild) -> Tag:

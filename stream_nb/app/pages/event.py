@@ -52,7 +52,7 @@ def answer(model: Model, values: Mapping[str, str]) -> Tag:
             tags.p(label and tags.span(f"{label}: "), said, class_="prediction"),
             tags.div(*bars, class_="shares"),
         ),
-        why and _reasons(why, colours),
+        _reasons(why, colours) if why else None,
     )
 
 

@@ -8,7 +8,7 @@ from htmltools import Tag, TagChild, TagList, tags
 from shiny import Inputs, reactive, render, req, ui
 
 from stream_nb.app import widgets
-from stream_nb.app.watch import REFRESH_SECONDS, Point, Record, Sight, Watcher
+from stream_nb.app.watch import REFRESH_SECONDS, Record, Sight, Watcher
 from stream_nb.app.wording import several
 from stream_nb.evaluation.terminal import percent
 from stream_nb.grids import Grid
@@ -56,10 +56,10 @@ def _absent(problem: str) -> Tag:
 
 def _show(sight: Sight) -> TagList:
     kafka, topics = sight.settings.kafka, sight.settings.topics
-    where = f"From {topics.input} to {topics.output}, on {kafka.bootstrap_servers}"
+    where = f"Reads “{topics.input}” and writes “{topics.output}” on {kafka.bootstrap_servers}"
     curves = charts.learning_curve(sight.now.scores) + _rolling(sight)
     return TagList(
-        widgets.heading(kafka.group, where),
+        widgets.heading(f"Group {kafka.group}", where),
         _tiles(sight),
         *(tags.p(warning, class_="warning") for warning in _warnings(sight)),
         tags.div(ui.HTML(curves), class_="halves"),
@@ -85,7 +85,7 @@ def _tiles(sight: Sight) -> Tag:
 
 
 def _warnings(sight: Sight) -> list[str]:
-    """A worker commits at once when there is input, and checkpoints even when there is none."""
+    """A worker checkpoints even without input, so a long silence means that there is none."""
     now, partitions = sight.now.time, sight.now.partitions
     warnings = [
         f"The state of partition {number} can't be read, so its figures are behind: {each.damage}."
@@ -102,12 +102,12 @@ def _warnings(sight: Sight) -> list[str]:
 
 
 def _rolling(sight: Sight) -> str:
-    past: list[Point] = [point for point in sight.past if None not in point.accuracies]
+    past = [point for point in sight.past if None not in point.accuracies]
     if len(past) < 2:
         return ""
     ago = [point.time - sight.now.time for point in past]
     lines: list[Any] = [(ago, y) for y in zip(*(point.accuracies for point in past), strict=True)]
-    across = Axis(min(ago[0], -30), 0, "seconds ago", lambda second: f"{abs(second):g}")
+    across = Axis(min(ago[0], -30), 0, "seconds ago", lambda second: f"{0 - second:g}")
     curves = dict(zip(sight.now.scores, lines, strict=False))
     plot, keys = charts.accuracies(across, curves, (lines[-2], lines[-1]))
     caption = "The share of the last 1,000 predictions that were right."
@@ -147,7 +147,7 @@ def _partitions(sight: Sight) -> Grid:
     ]
     cut = f"The {len(rows)} furthest behind. " * (len(rows) < len(now.partitions))
     header = ("partition", "lag", "predicted", "waiting", "committed")
-    return Grid("Partitions", header, rows, f"{cut}Events wait for their late labels.")
+    return Grid("Partitions", header, rows, f"{cut}Waiting events have no label yet.")
 
 
 def _predictions(records: list[Record]) -> Grid:

@@ -72,11 +72,11 @@ def serve(inputs: Inputs, visit: Visit) -> None:
 
 
 def title(model: Model) -> Tag:
-    summary = model.summary
+    kind, label = model.settings.kind.capitalize(), model.events.label or "a class"
+    events = several(model.summary.observations, "event")
+    features = several(len(model.fields), "feature")
     return widgets.heading(
-        model.title,
-        f"{model.settings.kind.capitalize()} Naive Bayes for {model.events.label or 'a class'}, "
-        f"from {several(summary.observations, 'event')} with {several(len(model.fields), 'feature')}",
+        model.title, f"{kind} Naive Bayes for {label}, from {events} with {features}"
     )
 
 

@@ -92,7 +92,7 @@ def serve(inputs: Inputs, visit: Visit) -> None:
 
     @render.ui
     def question() -> TagChild:
-        return (model := visit.model()) and event.form(model)
+        return event.form(model) if (model := visit.model()) else None
 
     @render.ui
     def answer() -> TagChild:
@@ -104,7 +104,7 @@ def serve(inputs: Inputs, visit: Visit) -> None:
 
     @render.ui
     def many() -> TagChild:
-        return (predicted := rows.answer()) and predicted.shown
+        return predicted.shown if (predicted := rows.answer()) else None
 
     @render.download_button(filename=OUTPUT_NAME)
     def predictions() -> str:

@@ -1,13 +1,14 @@
 """Try a file: preview it, choose the label and the features, and evaluate."""
 
 import shutil
+from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
 from htmltools import Tag, TagChild, TagList, tags
 from river import datasets
-from shiny import Inputs, reactive, render, req, ui
+from shiny import Inputs, reactive, render, ui
 
 from stream_nb.app import widgets
 from stream_nb.app.jobs import Job
@@ -23,9 +24,9 @@ from stream_nb.replay.validation import DEFAULT_FOLDS
 
 SHOWN_ROWS = 20
 SAMPLES = {
-    "Image segments": datasets.ImageSegments,
-    "Phishing": datasets.Phishing,
-    "Shuttle": datasets.Shuttle,
+    "Image segments": datasets.ImageSegments().path,
+    "Phishing": datasets.Phishing().path,
+    "Shuttle": datasets.Shuttle().path,
 }
 MODELS = {"plain": "Plain", "adaptive": "Adaptive: follows drift"}
 
@@ -102,7 +103,7 @@ def serve(inputs: Inputs, visit: Visit) -> None:
     @reactive.effect
     @reactive.event(inputs.sample)
     def take_sample() -> None:
-        source = Path(SAMPLES[inputs.sample()["name"]]().path)
+        source = SAMPLES[inputs.sample()["name"]]
         read(Path(shutil.copy(source, visit.place("data", source.name))), {})
 
     @reactive.effect
@@ -139,11 +140,11 @@ def serve(inputs: Inputs, visit: Visit) -> None:
 
     @render.ui
     def controls() -> TagChild:
-        return (file := opened.answer()) and _controls(file)
+        return _controls(file) if (file := opened.answer()) else None
 
     @render.ui
     def workbench() -> TagChild:
-        return (file := opened.answer()) and _workbench(file)
+        return _workbench(file) if (file := opened.answer()) else None
 
     @render.ui
     def trying() -> TagChild:
@@ -151,13 +152,13 @@ def serve(inputs: Inputs, visit: Visit) -> None:
 
     @render.ui
     def results() -> TagChild:
-        return (trial := tried.answer()) and _results(trial)
+        return _results(trial) if (trial := tried.answer()) else None
 
     @render.download_button(filename="report.html")
-    def report() -> str:
-        target = visit.place("report", "report.html")
-        req(tried.answer()).result.report(target)  # type: ignore[union-attr]
-        return str(target)
+    def report() -> Iterator[str]:
+        trial = tried.answer()
+        assert trial, "the link stands among the results"
+        yield document.page(trial.result)
 
 
 def _try(file: Preview, form: widgets.Form, progress: Listener) -> Trial:
