@@ -9,6 +9,8 @@ from stream_nb.engine.tickets import Ticket
 
 CHANGE_BYTES = 1 << 19
 """A restore never has more changes to apply than this, or than the checkpoint's own size."""
+LARGE_BYTES = 1 << 20
+"""Every worker pauses to apply a checkpoint, so larger ones than this are written less often."""
 
 
 @dataclass
@@ -32,8 +34,9 @@ class OwnedShard:
 
     def checkpoint_due(self, now: float, interval: float) -> bool:
         log = self.log
+        stretch = min(max(log.checkpoint_bytes / LARGE_BYTES, 1), 10)
         return (
             self.needs_checkpoint
-            or now - log.checkpoint_time >= interval
+            or now - log.checkpoint_time >= interval * stretch
             or log.change_bytes > max(CHANGE_BYTES, log.checkpoint_bytes)
         )

@@ -48,12 +48,10 @@ class Worker:
                 started = time.monotonic()
                 try:
                     self._serve()
-                    continue
                 except Interrupted as interruption:
-                    cause = str(interruption)
-                steady = time.monotonic() - started > REPEAT_SECONDS
-                pause = 0.05 if steady else min(2 * pause + 0.05, LONGEST_PAUSE)
-                self._wait_out(cause, pause)
+                    steady = time.monotonic() - started > REPEAT_SECONDS
+                    pause = 0.05 if steady else min(2 * pause + 0.05, LONGEST_PAUSE)
+                    self._wait_out(str(interruption), pause)
         finally:
             self.monitor.beat(False)
             if self._member:
@@ -79,7 +77,7 @@ class Worker:
     def _wait_out(self, cause: str, seconds: float) -> None:
         if self._stopping:
             return
-        gc.collect()  # A client that failed keeps its threads until its traceback is collected.
+        gc.collect()  # Clients that failed before keep their threads until they are collected.
         now = time.monotonic()
         self._said = {said: at for said, at in self._said.items() if now - at < REPEAT_SECONDS}
         if cause not in self._said:
