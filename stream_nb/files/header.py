@@ -1,5 +1,6 @@
 """Find a table's header, and match its names to those that the settings use."""
 
+import re
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -21,6 +22,11 @@ MOST_COLUMNS = 50_000
 def loosely(name: str) -> str:
     """A name without its letter case, spaces and underscores."""
     return "".join(unicodedata.normalize("NFKC", name).casefold().replace("_", " ").split())
+
+
+def no_pattern(name: str) -> str:
+    """A column's name, with an underscore if Polars would take it to stand for other columns."""
+    return re.sub(r"(?s)^(\*|\^.*\$)$", r"\1_", name)
 
 
 def respell(names: Sequence[str], known: Iterable[str]) -> list[str]:
@@ -98,6 +104,7 @@ class Context:
         if len(header) > MOST_COLUMNS:
             raise self.error(f"there are {len(header):,} columns; the limit is {MOST_COLUMNS:,}")
         written = [cell.strip() or f"column_{number}" for number, cell in enumerate(header, 1)]
+        written = list(map(no_pattern, written))
         name, count = Counter(written).most_common(1)[0]
         if count > 1:
             raise self.error(

@@ -82,9 +82,10 @@ class LineParser:
             text.count(self.dialect.separator.encode()) != frame.height * (self.width - 1)
         ):
             return None
-        if any(column.count() for column in frame.get_columns()[len(self.dialect.names) :]):
-            return None
-        return frame[:, : len(self.dialect.names)]
+        padding = frame.columns[len(self.dialect.names) :]
+        if not padding:
+            return frame
+        return None if any(frame[name].count() for name in padding) else frame.drop(padding)
 
     def _line_by_line(
         self, text: bytes, first: int, blocks: Blocks
@@ -143,7 +144,7 @@ class LineParser:
         if self.numeric:
             with suppress(pl.exceptions.ComputeError):
                 frame = self._read(text, self.numeric)
-                if all(in_range(column) for column in frame if column.dtype == pl.Float64):
+                if all(in_range(frame[self.numeric])):
                     return frame
         frame = self._read(text, [])
         self.numeric = self._numeric(frame.select(self.numeric))

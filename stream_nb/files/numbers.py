@@ -1,6 +1,6 @@
 """Numbers as spreadsheets write them: decimal commas, thousands separators, other minus signs."""
 
-from typing import cast
+from itertools import compress
 
 import numpy as np
 import polars as pl
@@ -28,25 +28,37 @@ STYLES = {"comma": _written_with(",", "."), "point": _written_with(".", ",")}
 
 def as_floats(frame: pl.DataFrame, fields: Fields) -> pl.DataFrame:
     """The frame with Float64 for each text column in which that changes no value's meaning."""
-    texts = [c for c in frame if c.dtype == pl.String and not fields.keeps(c.name)]
-    likely = [c for c in texts if _are_numbers(c[:1].cast(pl.Float64, strict=False), c[:1])]
-    numbers = pl.DataFrame(likely).cast(pl.Float64, strict=False)
-    return frame.with_columns(c for c in numbers if _are_numbers(c, frame[c.name]))
+    names = _texts(frame, fields)
+    likely = [column.name for column in _numbers(frame[:1], names)]  # Most words fail at once.
+    return frame.with_columns(_numbers(frame, likely))
 
 
-def has_decimal_commas(frame: pl.DataFrame) -> bool:
-    """Whether some text may be such a number. Then "1.234" in any column may be a thousand."""
-    return any(column.str.contains(r"^\s*[-+]?[0-9.]+,[0-9]+\s*$").any() for column in frame)
+def in_range(numbers: pl.DataFrame) -> list[bool]:
+    """Whether each column's values are numbers as text too, which "inf" and "12e456" are not."""
+    ends = np.array([each.row(0) for each in (numbers.min(), numbers.max(), numbers.sum())], float)
+    fits: list[bool] = (~((np.abs(ends[:2]) > LARGEST).any(axis=0) | np.isnan(ends[2]))).tolist()
+    return fits
 
 
-def _are_numbers(numbers: pl.Series, texts: pl.Series) -> bool:
-    return numbers.null_count() == texts.null_count() and in_range(numbers)
+def has_decimal_commas(texts: pl.DataFrame) -> bool:
+    """Whether some value may be such a number. Then "1.234" in any column may be a thousand."""
+    return pl.concat(texts.get_columns()).str.contains(r"^\s*[-+]?[0-9.]+,[0-9]+\s*$").any()
 
 
-def in_range(column: pl.Series) -> bool:
-    """Whether these are all numbers as text too, which "inf" and the id "12e456" are not."""
-    low, high, total = cast(tuple[float, ...], (column.min() or 0, column.max() or 0, column.sum()))
-    return low >= -LARGEST and high <= LARGEST and total == total
+def _texts(frame: pl.DataFrame, fields: Fields) -> list[str]:
+    columns = zip(frame.columns, frame.dtypes, strict=True)
+    return [name for name, dtype in columns if dtype == pl.String and not fields.keeps(name)]
+
+
+def _numbers(frame: pl.DataFrame, names: list[str]) -> list[pl.Series]:
+    """Those of the named columns that hold only numbers and gaps, as numbers."""
+    if not names:
+        return []
+    texts = frame[names]
+    numbers = texts.cast(pl.Float64, strict=False)
+    checks = numbers.null_count().row(0), texts.null_count().row(0), in_range(numbers)
+    fits = (failed == gaps and within for failed, gaps, within in zip(*checks, strict=True))
+    return list(compress(numbers, fits))
 
 
 class NumberStyles:
@@ -89,9 +101,7 @@ class NumberStyles:
 
     def _number_like(self, frame: pl.DataFrame) -> list[pl.Series]:
         """The text columns that a sample of their values does not show to be words."""
-        keeps = self.context.fields.keeps
-        texts = [c.name for c in frame if c.dtype == pl.String and not keeps(c.name)]
-        if not texts:
+        if not (texts := _texts(frame, self.context.fields)):
             return []
         sample = frame[texts].gather_every(frame.height // LOOKED_AT + 1)
         shares = sample.select(pl.all().str.contains(NUMBER_LIKE).mean().fill_null(1)).row(0)

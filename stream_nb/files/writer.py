@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 from xopen import xopen
 
 from stream_nb.errors import UserError
+from stream_nb.files.header import no_pattern
 from stream_nb.files.numbers import PLAIN
 from stream_nb.files.opening import suffix
 
@@ -223,5 +224,8 @@ def _flat(rows: list[dict[str, Any]]) -> pl.DataFrame:
 
     names = dict.fromkeys(name for row in rows for name in row)
     return pl.DataFrame(
-        {name: pl.Series([text(row.get(name)) for row in rows], dtype=pl.String) for name in names}
+        {
+            no_pattern(name): pl.Series([text(row.get(name)) for row in rows], dtype=pl.String)
+            for name in names
+        }
     )

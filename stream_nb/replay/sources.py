@@ -145,7 +145,10 @@ def _as_polars(data: Any) -> pl.DataFrame:
 
 def _from_pandas(name: str, column: Any) -> pl.Series:
     """Polars' own conversion needs PyArrow for anything but numbers."""
-    if isinstance(column.dtype, np.dtype) and column.dtype.kind in "biufM":
+    if isinstance(column.dtype, np.dtype) and column.dtype.kind in "biuf":
         return pl.Series(name, column.to_numpy())
     values = column.astype(object).where(column.notna(), None).tolist()
-    return pl.Series(name, [v if type(v) is str else as_json_type(v) for v in values], strict=False)
+    plain = [value if type(value) is str else as_json_type(value) for value in values]
+    if (series := pl.Series(name, plain, strict=False)).dtype == pl.Object:
+        raise UserError(f"{name!r} mixes nested and plain values; pass the frame's rows as dicts")
+    return series

@@ -86,6 +86,13 @@ def test_a_column_may_turn_from_integers_to_decimals_and_words(small_batches):
     assert figures("rows.csv") == figures(rows)
 
 
+def test_any_name_is_a_column():
+    Path("rows.csv").write_text("*,^a.*$,prediction,label\n1,x,1,a\nNA,y,2,b\n")
+    result = replay("rows.csv", predictions="out.csv", drift=False)
+    assert len(result.summary.features) == 3
+    assert Path("out.csv").read_text().startswith("*_,^a.*$_,prediction,label,prediction_,")
+
+
 def test_bad_rows_of_the_reader_and_the_engine_come_in_order():
     Path("rows.csv").write_text("n,label\n1,a\n-2,a\n3\n\n4,b\n-5,b\n")
     result = replay("rows.csv", counts="n", drift=False)

@@ -17,7 +17,7 @@ COLOURS = 8
 def short(value: float) -> str:
     """A number in few characters, for an axis."""
     for size, letter in ((1e9, "G"), (1e6, "M"), (1e3, "k")):
-        if size <= abs(value) < 1e12 and abs(value) >= 1e4:
+        if size <= abs(value) < 1e12:
             return f"{value / size:.6g}{letter}"
     return f"{value + 0.0:,.6g}"
 
@@ -55,7 +55,8 @@ class Axis(NamedTuple):
             unit = 10.0 ** math.floor(math.log10(least))
             step = next(m * unit for m in (1, 2, 2.5, 5, 10) if m * unit >= least * 0.999)
             values = [(self.low // step + at) * step for at in range(self.ticks + 2)]
-        texts = [self.spell(value) for value in values]
+        in_full = self.spell is short and max(-self.low, self.high) < 1e4
+        texts = [f"{value + 0.0:,.6g}" if in_full else self.spell(value) for value in values]
         if len(set(texts)) < len(texts):  # A narrow range far from zero needs every digit.
             values, texts = values[1::3], [f"{value:.14g}" for value in values[1::3]]
         marks = zip(self.place(values).tolist(), texts, strict=True)
