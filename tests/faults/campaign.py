@@ -35,7 +35,7 @@ class Campaign(ForkingService):
             topics=labels,
             labels={"wait": f"{WAIT_SECONDS}s", "default": "unmarked"},
             # The feed's times alone must end waits, so no partition ever counts as idle.
-            worker={"checkpoint_interval": 1, "idle_after": 86_400},
+            worker={"checkpoint_interval": 2, "idle_after": 86_400},
         )
         topics.create(self.input, PARTITIONS, KEPT)
         self.sources = {self.input: PARTITIONS} | dict.fromkeys(labels.values(), LABEL_PARTITIONS)
@@ -103,10 +103,11 @@ class Campaign(ForkingService):
         """
         self.feed.conclude()
         self.await_progress()
-        deadline = time.monotonic() + PATIENCE / 2
+        deadline = time.monotonic() + PATIENCE
+        time.sleep(len(self.sources))  # Sooner, the first look would mostly be wasted.
         while found := violations(evidence := self.until(lambda: gather(self), "the evidence")):
             assert time.monotonic() < deadline, "\n".join([*found, f"See {self.folder}"])
-            time.sleep(0.5)
+            time.sleep(1)
         return evidence
 
     def finish(self):

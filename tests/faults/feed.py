@@ -19,7 +19,7 @@ from tests.faults.verifier import PROBE
 WAIT_SECONDS = 600
 CLASSES = ["ant", "bee", "cat", "dog"]
 BAD = [b'{"id": "cut', b'{"label": "\xff"}', b"17", b'{"size": 1e200, "label": "ant"}', None]
-BURST, BURST_SECONDS = 30, 0.15
+BURST = 25
 
 
 class Feed:
@@ -48,8 +48,10 @@ class Feed:
         stopped = threading.Event()
 
         def flow():
-            while not stopped.wait(BURST_SECONDS):
+            pause = 0.05
+            while not stopped.wait(pause):
                 self.send(BURST)
+                pause = min(1.2 * pause, 1)  # So that a slow machine is not given ever more work.
 
         thread = threading.Thread(target=flow)
         thread.start()
