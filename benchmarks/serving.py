@@ -57,13 +57,16 @@ def visitors(port):
 def under_load(run):
     """Drains with and without visitors take turns, so that the machine's moods touch both."""
     topic, alone, visited, latencies = rig.standard_backlog(run), [], [], []
+    seconds = 0
     for _ in range(run.size(quick=1, full=3)):
         with rig.service(run, topic) as group:
             alone.append(rig.watch(group, rig.start(group).wait_ready(), 60).rate)
         with rig.service(run, topic) as group:
             worker = rig.start(group).wait_ready()
             with visitors(worker.port) as taken:
+                started = time.perf_counter()
                 visited.append(rig.watch(group, worker, 60).rate)
+                seconds += time.perf_counter() - started
         latencies += taken
     yield Figure(
         "Worker, scraped each second and asked 100 predictions a second",
@@ -73,6 +76,8 @@ def under_load(run):
         statistics.median(alone),
         at_least=0.9,
     )
+    answered = len(latencies) / seconds
+    yield Figure("POST /predict meanwhile, answered", answered, "requests/s", at_least=90)
     yield Figure("POST /predict meanwhile, median", 1000 * statistics.median(latencies), "ms")
 
 

@@ -103,5 +103,5 @@ def _columns(work: Work) -> tuple[Sequence[str], int]:
 
 def _seconds(milliseconds: Iterable[NDArray[Any]]) -> Floats:
     """Clocks differ, so a duration can come out below zero."""
-    joined: Floats = np.concatenate([np.empty(0), *milliseconds])
-    return joined.clip(0) / 1000
+    seconds: Floats = np.concatenate([np.empty(0), *milliseconds]).clip(0) / 1000
+    return seconds

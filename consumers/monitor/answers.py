@@ -8,12 +8,15 @@ import numpy as np
 
 from consumers.monitor.monitor import Monitor
 from consumers.monitor.turns import Refusal, Turns
+from stream_nb.engine.engine import Engine
 from stream_nb.engine.outcome import Outcome
 from stream_nb.engine.wire import encode_predictions
 from stream_nb.events.decoder import Decoder
 from stream_nb.model.learner import Learner
 from stream_nb.model.statistics import Statistics
 from stream_nb.model.summary import summarize
+
+SMALL_BYTES = 16_384
 
 
 class Answers:
@@ -27,6 +30,9 @@ class Answers:
 
     async def predict(self, body: bytes) -> bytes:
         """The prediction for a JSON event, or an array of them for an array."""
+        is_small = len(body) <= SMALL_BYTES and body.startswith(b"{")
+        if is_small and (answer := await self._turns.ask_together(self._predict_each, body)):
+            return answer
         events = self._decoder.decode_json([body])
         if len(events) > self._most_events:
             message = f"{len(events):,} events are past http.max_events ({self._most_events:,})"
@@ -47,6 +53,12 @@ class Answers:
         statistics = await self._turns.ask(lambda engine: _copy(engine.model(name)))
         summary = await asyncio.to_thread(summarize, statistics)
         return msgspec.json.encode(summary.to_dict(), enc_hook=float)
+
+    def _predict_each(self, engine: Engine, bodies: list[bytes]) -> list[bytes | None]:
+        """Single events as one batch. A rejected one gets None, and goes alone for its cause."""
+        outcome = engine.predict(self._decoder.decode_json(bodies))
+        answers = dict(zip(*encode_predictions(outcome), strict=True))
+        return list(map(answers.get, range(len(bodies))))
 
 
 def _copy(learner: Learner) -> Statistics:

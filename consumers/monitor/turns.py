@@ -2,13 +2,14 @@
 
 import asyncio
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from http import HTTPStatus
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar, cast
 
 from consumers.monitor.monitor import Monitor
 from stream_nb.engine.engine import Engine
 
+Item = TypeVar("Item")
 Answer = TypeVar("Answer")
 
 PATIENCE_SECONDS = 5.0
@@ -30,20 +31,32 @@ class Refusal(Exception):
         self.status = status
 
 
+class _Askers(NamedTuple):
+    items: list[Any]
+    answers: asyncio.Future[Sequence[Any]]
+
+
 class Turns:
     """Lives on the HTTP thread's event loop."""
 
     def __init__(self, monitor: Monitor) -> None:
         self._monitor = monitor
-        self._waiting: list[tuple[Callable[[Engine], Any], asyncio.Future[Any]]] = []
+        self._waiting: dict[Callable[[Engine, list[Any]], Any], _Askers] = {}
 
     async def ask(self, question: Callable[[Engine], Answer]) -> Answer:
         """Call `question` between two of the worker's batches."""
-        answer: asyncio.Future[Answer] = asyncio.get_running_loop().create_future()
+        return await self.ask_together(lambda engine, _: [question(engine)], None)
+
+    async def ask_together(
+        self, question: Callable[[Engine, list[Item]], Sequence[Answer]], item: Item
+    ) -> Answer:
+        """Like `ask`, but one call answers the items of all who are waiting with this question."""
         if not self._waiting:
             self._turn = asyncio.create_task(self._take_turn())
-        self._waiting.append((question, answer))
-        return await answer
+        items, answers = self._waiting.setdefault(question, _Askers([], asyncio.Future()))
+        place = len(items)
+        items.append(item)
+        return cast(Answer, (await asyncio.shield(answers))[place])
 
     async def _take_turn(self) -> None:
         monitor, deadline = self._monitor, time.monotonic() + PATIENCE_SECONDS
@@ -61,13 +74,11 @@ class Turns:
             time.sleep(REST_SECONDS)
 
     def _answer_all(self, obstacle: str | None) -> None:
-        waiting, self._waiting = self._waiting, []
-        for question, answer in waiting:
-            if answer.cancelled():
-                continue
+        waiting, self._waiting = self._waiting, {}
+        for question, askers in waiting.items():
             try:
                 if obstacle:
                     raise Refusal(HTTPStatus.SERVICE_UNAVAILABLE, f"{obstacle}; try again")
-                answer.set_result(question(self._monitor.engine))
+                askers.answers.set_result(question(self._monitor.engine, askers.items))
             except Exception as error:
-                answer.set_exception(error)
+                askers.answers.set_exception(error)
