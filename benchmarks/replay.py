@@ -41,14 +41,16 @@ def finish(*command):
     import psutil
 
     start, peak = time.perf_counter(), 0
-    with psutil.Popen(list(map(str, command)), stdout=subprocess.PIPE, text=True) as process:
+    with psutil.Popen(
+        list(map(str, command)), stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True
+    ) as process:
         while True:
             with suppress(subprocess.TimeoutExpired):
-                output, _ = process.communicate(timeout=0.05)
+                output, errors = process.communicate(timeout=0.05)
                 break
             with suppress(psutil.NoSuchProcess):
                 peak = max(peak, process.memory_info().rss)
-    assert process.returncode == 0, command
+    assert process.returncode == 0, errors
     return Finished(time.perf_counter() - start, peak / 1e6, output)
 
 

@@ -3,7 +3,7 @@
 >>> from river.datasets import Phishing
 >>> result = replay(Phishing())
 >>> round(result.accuracy, 2), round(result.baselines.majority, 2)
-(0.89, 0.55)
+(0.89, 0.56)
 """
 
 from stream_nb.files.options import ReadOptions

@@ -105,10 +105,10 @@ class Result(Gridded):
 
         return tables.all_grids(self)
 
-    def __rich_console__(self, console: object, options: object) -> "Iterator[RenderableType]":
+    def __rich_console__(self, console: object, options: Any) -> "Iterator[RenderableType]":
         from stream_nb.replay.terminal import summary
 
-        return summary(self)
+        return summary(self, options.max_width)
 
     def _repr_html_(self) -> str:
         from stream_nb.replay.report import STYLE, body

@@ -1,18 +1,23 @@
 """A result in the terminal."""
 
 from collections.abc import Iterator
+from itertools import accumulate
 
+from rich.cells import cell_len
 from rich.console import RenderableType
 from rich.table import Table
 from rich.text import Text
 
 from stream_nb.evaluation.terminal import Chart, Line, learning_curve, percent
-from stream_nb.grids import printable
+from stream_nb.grids import Grid, printable
 from stream_nb.replay import tables
 from stream_nb.replay.result import Result
 
+GAP = 3
+CONTINUED = ", continued"
 
-def summary(result: Result) -> Iterator[RenderableType]:
+
+def summary(result: Result, width: int) -> Iterator[RenderableType]:
     """The curves and tables, and last, where the eye rests, the accuracy beside the baselines."""
     yield Text(printable(tables.title(result)), "bold")
     yield Text(tables.counts(result), "dim")
@@ -24,8 +29,8 @@ def summary(result: Result) -> Iterator[RenderableType]:
         yield Text(f"\nAccuracy of the last {result.performance.window:,} predictions", "bold")
         yield _rolling(result, name)
     for grid in tables.all_grids(result):
-        yield ""
-        yield grid
+        for part in _fitted(grid, width):
+            yield from ("", part)
     if result.remarks.notes or result.hints:
         yield ""
         yield _advice(result)
@@ -36,6 +41,22 @@ def summary(result: Result) -> Iterator[RenderableType]:
         f"   (majority class {majority}, repeating the last label {repeat})\n",
         (printable(sentence), "green" if good else "yellow"),
     )
+
+
+def _fitted(grid: Grid, width: int) -> Iterator[Grid]:
+    """A table of figures in as many parts as keep its cells on one line each."""
+    table = [grid.header, *grid.rows]
+    first, *widths = (max(map(cell_len, column)) for column in zip(*table, strict=True))
+    room = max(width - first, width // 2)
+    count = max(sum(used <= room for used in accumulate(each + GAP for each in widths)), 1)
+    if count >= len(widths) or grid.text_columns > 1:
+        yield grid
+        return
+    header, *rows = (row[: count + 1] for row in table)
+    yield Grid(grid.title, header, rows)
+    header, *rows = ((row[0], *row[count + 1 :]) for row in table if any(row[count + 1 :]))
+    title = f"{grid.title.removesuffix(CONTINUED)}{CONTINUED}"
+    yield from _fitted(Grid(title, header, rows, grid.note), width)
 
 
 def _advice(result: Result) -> Table:

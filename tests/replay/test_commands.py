@@ -83,6 +83,17 @@ def test_the_summary_shows_bad_rows_and_data_as_text(command):
     assert "rows.csv, line 3   1 field where the header has 2" in shown
 
 
+def test_a_narrow_terminal_breaks_no_name_and_loses_no_figure(command, monkeypatch):
+    monkeypatch.setenv("COLUMNS", "60")
+    arguments = "replay", "rows.csv", "--compare", "plain(half_life=100, alpha=2)"
+    shown, figures = (
+        command(*arguments).out,
+        command(*arguments, "--json").json["models"][arguments[-1]],
+    )
+    rows = " ".join(line for line in shown.splitlines() if line.startswith(arguments[-1]))
+    assert all(f"{figures[key]:.3f}" in rows for key in ("log_loss", "kappa", "average_precision"))
+
+
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
