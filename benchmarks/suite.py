@@ -80,7 +80,7 @@ def our_seconds(frame):
     from stream_nb import AdaptiveNaiveBayes
 
     X, y = frame.drop("label"), frame["label"]
-    AdaptiveNaiveBayes().prequential(X.head(), y.head())  # Loads the kernels.
+    AdaptiveNaiveBayes().prequential(X.head(5), y.head(5))  # Loads the kernels.
     start = time.process_time()
     AdaptiveNaiveBayes().prequential(X, y)
     return time.process_time() - start
@@ -95,7 +95,8 @@ def run_peer(name, frame, delay=0):
         model, X = forest.ARFClassifier(seed=1), X.with_columns(pl.col(words).rank("dense"))
     else:
         model = tree.HoeffdingTreeClassifier(nominal_attributes=words)
-    stream, waiting, hits = list(zip(X.to_dicts(), frame["label"], strict=True)), deque(), []
+    events = [{field: v for field, v in x.items() if v is not None} for x in X.to_dicts()]
+    stream, waiting, hits = list(zip(events, frame["label"], strict=True)), deque(), []
     start = time.process_time()
     for x, y in stream:
         if (prediction := model.predict_one(x)) is not None:

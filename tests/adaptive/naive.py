@@ -24,6 +24,8 @@ class Weight:
         self.value, self.squares = value, 0.0
 
     def step(self, gradient, size):
+        if abs(gradient) <= 0.01:
+            return
         self.squares = 0.998 * self.squares + gradient**2
         self.value += size * gradient / math.sqrt(self.squares + 0.2)
 
@@ -34,23 +36,20 @@ class Mark(Weight):
 
 class Bell:
     count, mean, variance = 1.0, 0.0, 1 / 12
-    used = False
+    width = None
 
     def log_density(self, rank):
-        variance = self.variance + 0.003
-        return (
-            self.used
-            * -0.5
-            * (math.log(2 * math.pi * variance) + (rank - self.mean) ** 2 / variance)
-        )
+        if not self.width:
+            return 0.0
+        return -0.5 * (math.log(2 * math.pi * self.width) + (rank - self.mean) ** 2 / self.width)
 
     def learn(self, rank, half_life):
         share, gap = 1 / (self.count + 1), rank - self.mean
-        self.mean, self.variance = (
-            self.mean + share * gap,
-            (1 - share) * (self.variance + share * gap**2),
-        )
-        self.count, self.used = min(self.count + 1, 1 / rate(half_life) - 1), True
+        self.mean += share * gap
+        self.variance = (1 - share) * (self.variance + share * gap**2)
+        self.count = min(self.count + 1, 1 / rate(half_life) - 1)
+        if not self.width or abs((self.variance + 0.003) / self.width - 1) > 0.05:
+            self.width = self.variance + 0.003
 
 
 class Ruler:
@@ -152,6 +151,7 @@ class Naive:
         for half_life, first in ((2, 0.0), (128, 0.5)):
             shares = np.array([self.shares[half_life][c] for c in classes])
             terms.append((self.weight(half_life, first), np.log(shares + 0.02), 0.03))
+        graded = {name for name, ruler in self.rulers.items() if len(ruler.edges) > 2}
         for name, marks, counts, rank in cells:
             excess = np.array([marks.get(c, Mark()).excess for c in classes])
             scores += [counts * marks.get(c, Mark()).value for c in classes]
@@ -159,13 +159,13 @@ class Naive:
                 scores += self.weight((name, "recent"), 0.03).value * counts * 5.6 * excess
                 continue
             terms.append((self.weight((name, "recent"), 0.03), counts * 5.6 * excess, 0.03 * pace))
-            for half_life, first in ((4, 0.07), (128, 0.15)):
+            for half_life, first in ((4, 0.07), (128, 0.15)) if name in graded else ():
                 logs = np.array([self.bells[c][name, half_life].log_density(rank) for c in classes])
-                rings = counts * np.maximum(logs - logs.max(initial=0), -6)
+                rings = np.maximum(logs - logs.max(initial=0), -6)
                 terms.append((self.weight((name, half_life), first), rings, 0.03 * pace))
         scores += sum(trust.value * evidence for trust, evidence, _ in terms)
         ranks = {name: rank for name, _, counts, rank in cells if counts and rank is not None}
-        seen = SimpleNamespace(cells=cells, terms=terms, pace=pace, ranks=ranks, near=[])
+        seen = SimpleNamespace(cells=cells, terms=terms, pace=pace, ranks=ranks, graded=graded)
         if ranks:
             scores += self.nearness(seen)
         seen.probabilities = softmax(scores) if classes else scores
@@ -219,8 +219,9 @@ class Naive:
 
     def judge(self, y, truth, tracked, plain):
         merits = [(p @ truth == p.max()) + math.log(p @ truth + 0.02) / 2 for p in (tracked, plain)]
-        self.lead = np.clip(self.lead + merits[0] - merits[1], -10, 10)
-        self.weight("sharpness").step((truth - plain) @ np.log(np.maximum(plain, 1e-4)), 0.05)
+        if self.lead < 6 or len(self.labels) * (5**0.5 - 1) / 2 % 1 < 0.25:
+            self.lead = np.clip(self.lead + merits[0] - merits[1], -10, 10)
+            self.weight("sharpness").step((truth - plain) @ np.log(np.maximum(plain, 1e-4)), 0.05)
         shortfall = math.log((0.8 * self.shares[128][y] + 0.02) / (tracked @ truth + 0.02))
         self.alarms[y] = max(self.alarms[y] + shortfall, 0)
 
@@ -255,10 +256,9 @@ class Naive:
                 gradient = counts * 5.6 * sum(e * marks[c].excess for c, e in errors.items())
                 self.weight((name, "recent")).step(gradient, 0.03 * seen.pace)
             for c in self.classes:
-                if counts and abs(errors.get(c, 0)) > 0.003:
-                    marks[c].step(errors[c], 0.07 * seen.pace)
+                marks[c].step(counts * errors.get(c, 0), 0.07 * seen.pace)
                 marks[c].excess += rate(16) * ((c == y) - self.shares[128][c] - marks[c].excess)
-            for half_life in () if rank is None else (4, 128):
+            for half_life in (4, 128) if name in seen.graded else ():
                 self.bells[y][name, half_life].learn(rank, half_life)
 
     def move_prototype(self, seen, y):

@@ -25,6 +25,7 @@ def eventful(rows=400, seed=0):
         event = {
             "u": 1e6 if at == 90 else random.normal(3 * kind),
             "v": random.normal(kind % 2) + 0.02 * at,
+            "flag": 1.0 + (random.random() < 0.2 + 0.3 * kind),
             "colour": f"c{random.integers(3) + kind}",
             "late": random.normal(-kind) if at > 120 else None,
             "note": " ".join(

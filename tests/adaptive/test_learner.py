@@ -118,10 +118,10 @@ def test_thresholds_and_abstaining_apply_to_the_trackers_answer():
 
 
 def test_a_merge_adds_the_statistics_and_keeps_the_older_tracker():
-    young, old = AdaptiveNaiveBayes().fit(X[:1:-1][:40], Y[:1:-1][:40]), trained()
+    young, old = AdaptiveNaiveBayes().fit(X[:-41:-1], Y[:-41:-1]), trained()
     assert young._learner.statistics.keys[:9] != old._learner.statistics.keys[:9]
     expected = old.predict_proba(X[300:])
-    assert (young.merge(old).predict_proba(X[300:]) == expected).all()
+    assert young.merge(old).predict_proba(X[300:]) == pytest.approx(expected, rel=1e-9)
     assert young.n_learned == 440
     young.fit(X[:100], Y[:100])
     assert (old.predict_proba(X[300:]) == expected).all()

@@ -2,11 +2,12 @@
 
 import math
 
-from stream_nb.model.adaptive.reading import Workspace, is_number, mark_of
-from stream_nb.model.adaptive.tables import RECENT, Tables
+from stream_nb.model.adaptive.reading import Workspace, is_number
+from stream_nb.model.adaptive.tables import FAST, RECENT, SLOW, Tables
 from stream_nb.model.adaptive.weights import DOUBT
 from stream_nb.model.arrays import Floats, Records
 from stream_nb.model.compiled import inline
+from stream_nb.model.logarithm import log
 from stream_nb.model.state import PRIOR_SLOT
 
 FIRST_TRUST = (0.07, 0.15, 0.03)
@@ -25,7 +26,7 @@ def set_priors(tables: Tables, room: Workspace, scores: Floats) -> None:
         class_ = tables.classes[column]
         score = 0.0 if class_.last else -math.inf
         for speed in range(2):
-            room.log_shares[speed, column] = evidence = math.log(class_.shares[speed] + DOUBT)
+            room.log_shares[speed, column] = evidence = log(class_.shares[speed] + DOUBT)
             score += (FIRST_SHARE_TRUST[speed] + tables.trust[PRIOR_SLOT, speed].value) * evidence
         scores[column] = score
 
@@ -34,12 +35,19 @@ def set_priors(tables: Tables, room: Workspace, scores: Floats) -> None:
 def add_reading(tables: Tables, room: Workspace, reading: Records, scores: Floats) -> None:
     """Add a cell's term to each class's score."""
     trust = (FIRST_TRUST[RECENT] + tables.trust[reading.group, RECENT].value) * EXCESS_SCALE
-    for column in range(len(scores)):
-        mark = mark_of(tables, reading, column)
-        scores[column] += reading.strength * (mark.value + trust * mark.excess)
     if is_number(reading):
-        for speed in range(2):
-            _add_bells(tables, room, reading, speed, scores)
+        _add_marks(tables.bins[reading.link, reading.bin], reading.strength, trust, scores)
+    else:
+        _add_marks(tables.marks[reading.slot], reading.strength, trust, scores)
+    if reading.graded:
+        _add_bells(tables, room, reading, FAST, scores)
+        _add_bells(tables, room, reading, SLOW, scores)
+
+
+@inline
+def _add_marks(marks: Records, strength: float, trust: float, scores: Floats) -> None:
+    for column in range(len(scores)):
+        scores[column] += strength * (marks[column].value + trust * marks[column].excess)
 
 
 @inline
@@ -48,12 +56,12 @@ def _add_bells(
 ) -> None:
     """Each class's log density of the rank, relative to the best or to a flat density."""
     bells, rings = tables.bells[reading.link, speed], room.rings[reading.link, speed]
-    rank, strength, best = reading.rank, reading.strength, 0.0
+    rank, best = reading.rank, 0.0
     for column in range(len(rings)):
         gap = rank - bells[column].mean
         rings[column] = density = bells[column].log_height - gap * gap * bells[column].precision
         best = max(best, density)
     trust = FIRST_TRUST[speed] + tables.trust[reading.slot, speed].value
     for column in range(len(rings)):
-        rings[column] = evidence = strength * max(rings[column] - best, -STRONGEST)
+        rings[column] = evidence = max(rings[column] - best, -STRONGEST)
         scores[column] += trust * evidence

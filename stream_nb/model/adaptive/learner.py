@@ -7,16 +7,16 @@ from typing import Self, cast
 import numpy as np
 from msgspec.structs import replace
 
-from stream_nb.model import welford
 from stream_nb.model.adaptive import storage
 from stream_nb.model.adaptive.prequential import predict_then_learn
 from stream_nb.model.adaptive.reading import Tracker, Workspace
 from stream_nb.model.adaptive.single import Stage
-from stream_nb.model.adaptive.tables import Tables
+from stream_nb.model.adaptive.tables import Tables, size_in_bytes
 from stream_nb.model.admission import Lesson
 from stream_nb.model.arrays import NO_CLASS, Codes, Floats, Indexes
 from stream_nb.model.batch import Batch
 from stream_nb.model.learner import Learner, Share
+from stream_nb.model.parallel import learn_lesson
 from stream_nb.model.prequential import Forecast, Reasons
 from stream_nb.model.settings import ModelSettings
 from stream_nb.model.snapshot import Snapshot
@@ -31,6 +31,7 @@ class AdaptiveLearner(Learner):
 
     def __init__(self, settings: ModelSettings) -> None:
         super().__init__(settings)
+        self.statistics.extra_bytes = size_in_bytes
         self._tables = Tables.empty()
         self._shape = (0, 0, 0)
         self._lender: Self | None = None
@@ -68,7 +69,7 @@ class AdaptiveLearner(Learner):
         predict_then_learn(state, *lesson, tracker, room, self.rule, forecast, reasons)
         if share:
             tame = share.lesson._replace(cells=lesson.cells._replace(values=room.tame))
-            welford.learn(share.learner.statistics.state, *tame)
+            learn_lesson(share.learner.statistics.state, tame)
 
     def learn(self, lessons: Sequence[Lesson]) -> None:
         """Learn on one thread, since the order of events matters."""

@@ -8,7 +8,7 @@ from stream_nb.model.arrays import NO_CLASS, Codes, Floats, Records
 from stream_nb.model.batch import Cells, Steps
 from stream_nb.model.compiled import inline, loop
 from stream_nb.model.decision import Rule
-from stream_nb.model.prequential import Forecast, Reasons, explain_row, choose_contest, conclude
+from stream_nb.model.prequential import Forecast, Reasons, choose_contest, conclude, explain_row
 from stream_nb.model.state import State
 
 LIGHTEST, HEAVIEST = 1e-6, 100.0
@@ -32,11 +32,13 @@ def predict_then_learn(
     tame = Cells(cells.starts, cells.codes, room.tame)
     for step in range(len(steps.rows)):
         row, label = steps.rows[step], steps.labels[step]
-        plain_evidence.set_priors(state, plain)
-        for cell in range(cells.starts[row], cells.starts[row + 1]):
-            plain_evidence.add_cell(state, slots[cells.codes[cell]], cells.values[cell], plain)
-        factor = referee.temper(tables.head[0], plain)
-        plain_evidence.normalise(plain)
+        tracks, factor = referee.is_sure_to_answer(state, tracker), 1.0
+        if not tracks or (label != NO_CLASS and referee.is_contest(tables.head[0])):
+            plain_evidence.set_priors(state, plain)
+            for cell in range(cells.starts[row], cells.starts[row + 1]):
+                plain_evidence.add_cell(state, slots[cells.codes[cell]], cells.values[cell], plain)
+            factor = referee.temper(tables.head[0], plain)
+            plain_evidence.normalise(plain)
 
         readings = room.readings[: read(state, slots, tracker, cells, row, room.readings)]
         evidence.set_priors(tables, room, room.scores)
@@ -46,7 +48,7 @@ def predict_then_learn(
         plain_evidence.normalise(room.scores)
 
         if steps.predicts[step]:
-            tracks = referee.tracker_answers(tracker, rule, plain)
+            tracks = tracks or referee.tracker_answers(tracker, rule, plain)
             for model_column, column in enumerate(tracker.columns):
                 tracked = 0.0 if column == NO_CLASS else room.scores[column]
                 answer = tracked if tracks else plain[model_column]
@@ -85,8 +87,9 @@ def _learn(
     heed = min(weight, 1.0)  # An average must not overshoot.
     is_known = referee.has_seen(tracker, model_label)  # Missing a new class is no error.
     usurper = NO_CLASS
-    if is_known:
+    if is_known and referee.is_contest(head):
         referee.keep_score(head, room.plain, model_label, room.scores, label, weight)
+    if is_known:
         usurper = restart.watch_class(tables, label, room.scores, heed)
     for column in range(len(errors)):
         errors[column] = is_known * weight * ((column == label) - errors[column])

@@ -23,9 +23,11 @@ READING = np.dtype(
         ("group", "u4"),  # a number's own slot, or a token's group
         ("link", "u4"),  # a number's row
         ("bin", "u4"),
+        ("graded", "?"),  # a number that has had over two values: bins alone say all of a flag
         ("rank", "f8"),
         ("strength", "f8"),  # how much it counts: 0 until its feature has had two values
-    ]
+    ],
+    align=True,
 )
 
 
@@ -80,11 +82,12 @@ def read(
         if entry.role == FEATURE and not math.isnan(value):
             ruler = tracker.tables.rulers[entry.link]
             reading.group, reading.link, reading.strength = reading.slot, entry.link, ruler.size > 1
+            reading.graded = ruler.size > 2
             reading.bin, reading.rank = locate(ruler, value)
             count += 1
         elif entry.role == TOKEN and value > 0:
             varies = state.entries[state.entries[slots[code]].link].size > 1
-            reading.group = entry.link
+            reading.group, reading.graded = entry.link, False
             reading.strength = varies * (1.0 if value == 1 else min(math.log2(1 + value), LOUDEST))
             count += 1
     return count
@@ -94,11 +97,3 @@ def read(
 def is_number(reading: Records) -> bool:
     """Whether it is a number's reading, not a token's."""
     return bool(reading.group == reading.slot)
-
-
-@inline
-def mark_of(tables: Tables, reading: Records, column: int) -> Records:
-    """What a class has learned of a token, or of a number's bin."""
-    if is_number(reading):
-        return tables.bins[reading.link, reading.bin, column]
-    return tables.marks[reading.slot, column]

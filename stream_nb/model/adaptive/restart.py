@@ -1,11 +1,10 @@
 """Starting a class afresh when its features mislead: to forget is quicker than to unlearn."""
 
-import math
-
 from stream_nb.model.adaptive.tables import PROTOTYPES, SLOW, Tables
 from stream_nb.model.adaptive.weights import DOUBT
 from stream_nb.model.arrays import NO_CLASS, Floats, Records
 from stream_nb.model.compiled import inline, loop
+from stream_nb.model.logarithm import log
 
 WORSE_THAN_CHANCE = 0.8
 ALARM = 6.5
@@ -19,7 +18,7 @@ def watch_class(tables: Tables, label: int, probabilities: Floats, heed: float) 
     """
     class_ = tables.classes[label]
     chance = WORSE_THAN_CHANCE * class_.shares[SLOW]
-    shortfall = math.log((chance + DOUBT) / (probabilities[label] + DOUBT))
+    shortfall = log((chance + DOUBT) / (probabilities[label] + DOUBT))
     class_.alarm = max(class_.alarm + heed * shortfall, 0.0)
     if class_.alarm <= ALARM:
         return NO_CLASS

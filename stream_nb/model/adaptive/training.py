@@ -2,10 +2,12 @@
 
 import math
 
+import numpy as np
+
 from stream_nb.model.adaptive import ruler
 from stream_nb.model.adaptive.evidence import EXCESS_SCALE
-from stream_nb.model.adaptive.reading import Workspace, is_number, mark_of
-from stream_nb.model.adaptive.tables import RECENT, SLOW, Tables
+from stream_nb.model.adaptive.reading import Workspace, is_number
+from stream_nb.model.adaptive.tables import FAST, RECENT, SLOW, Tables
 from stream_nb.model.adaptive.weights import descend, flushed, rate_of
 from stream_nb.model.arrays import Floats, Records
 from stream_nb.model.compiled import inline
@@ -17,11 +19,11 @@ EXCESS_RATE = rate_of(16)  # in a token's or a bin's own events
 SHARE_RATES = (rate_of(2), rate_of(128))  # in the shard's events
 
 TRUST_STEP, MARK_STEP = 0.03, 0.07
-SLIGHT = 0.003
-"""A smaller error is not worth a step."""
 FLAT_VARIANCE = 1 / 12
 """The variance of ranks, from which each bell starts."""
 LEAST_VARIANCE = 0.003
+STALE = 0.05
+"""A bell keeps its width, which is costly to work out, until its variance is this far off."""
 
 
 @inline
@@ -49,9 +51,10 @@ def learn_cells(
     pace = math.sqrt(math.sqrt(10 / max(len(readings), 4)))
     for reading in readings:
         _learn_marks(tables, room.scores, reading, label, heed, pace)
+        if reading.graded:
+            _learn_bell(tables, room, reading, FAST, label, heed, pace)
+            _learn_bell(tables, room, reading, SLOW, label, heed, pace)
         if is_number(reading):
-            for speed in range(2):
-                _learn_bell(tables, room, reading, speed, label, heed, pace)
             link = reading.link
             ruler.observe(tables.rulers[link], tables.bins[link], reading.bin, values[reading.cell])
 
@@ -60,12 +63,14 @@ def learn_cells(
 def _learn_marks(
     tables: Tables, errors: Floats, reading: Records, label: int, heed: float, pace: float
 ) -> None:
-    gradient = 0.0
+    marks = (
+        tables.bins[reading.link, reading.bin] if is_number(reading) else tables.marks[reading.slot]
+    )
+    strength, gradient = reading.strength, 0.0
     for column in range(len(errors)):
-        mark, error = mark_of(tables, reading, column), errors[column] * reading.strength
+        mark, error = marks[column], errors[column] * strength
         gradient += error * mark.excess
-        if abs(error) > SLIGHT:
-            descend(mark, error, pace * MARK_STEP)
+        descend(mark, error, pace * MARK_STEP)
         excess = (column == label) - tables.classes[column].shares[SLOW]
         mark.excess = flushed(mark.excess + heed * EXCESS_RATE * (excess - mark.excess))
     descend(tables.trust[reading.group, RECENT], gradient * EXCESS_SCALE, pace * TRUST_STEP)
@@ -91,5 +96,7 @@ def _learn_bell(
     mean, variance = combine(count, bell.mean, before, heed, reading.rank, 0.0)
     bell.count = min(count + heed, 1 / BELL_RATES[speed] - 1)
     bell.mean, bell.variance = flushed(mean), flushed(variance)
-    bell.precision = 0.5 / (variance + LEAST_VARIANCE)
-    bell.log_height = -0.5 * math.log(2 * math.pi * (variance + LEAST_VARIANCE))
+    variance += LEAST_VARIANCE
+    if abs(2 * bell.precision * variance - 1) > STALE:
+        bell.precision = 0.5 / variance
+        bell.log_height = -0.5 * np.log(np.float32(2 * math.pi * variance))

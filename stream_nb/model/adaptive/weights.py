@@ -7,6 +7,8 @@ from stream_nb.model.compiled import inline
 
 NEGLIGIBLE = 1e-12
 """A smaller number is stored as zero, since processors are slow on those near underflow."""
+SLIGHT = 0.01
+"""A smaller gradient is not worth a step."""
 DOUBT = 0.02
 """Added to a probability before its log is taken, which bounds what one event can prove."""
 
@@ -25,6 +27,6 @@ def flushed(number: float) -> float:
 @inline
 def descend(weight: Records, gradient: float, step: float) -> None:
     """AdaGrad (Duchi, Hazan and Singer, 2011), with a sum that leaks so that it never stalls."""
-    squares = weight.squares * 0.998 + gradient * gradient
-    weight.squares = flushed(squares)
-    weight.value += step * gradient / math.sqrt(squares + 0.2)
+    if abs(gradient) > SLIGHT:
+        weight.squares = squares = weight.squares * 0.998 + gradient * gradient
+        weight.value += step * gradient / math.sqrt(squares + 0.2)
