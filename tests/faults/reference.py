@@ -68,7 +68,9 @@ def sort_out(records, label_field, default):
         else:
             late[id_] = record, label
     labelled = [
-        event._replace(label=event.label or late.pop(event.id, (None, default))[1])
+        event._replace(label=late.pop(event.id, (None, default))[1])
+        if event.id and not event.label
+        else event
         for event in events
     ]
     return labelled, dead + [record for record, _ in late.values()]
