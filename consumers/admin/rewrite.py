@@ -12,7 +12,7 @@ from contextlib import ExitStack, closing, contextmanager
 
 import msgspec
 
-from consumers.kafka import Claim, Member, connect
+from consumers.kafka import Claim, Cluster, Interrupted, Member, Partition, connect
 from consumers.settings import Settings
 from consumers.state.commit import Transactions
 from consumers.state.follower import Follower
@@ -55,12 +55,13 @@ def _rewriting(
     kafka, engine = settings.kafka, Engine(settings.engine)
     with ExitStack() as stack:
         cluster = stack.enter_context(closing(connect(kafka)))
+        layout = prepare_topics(cluster, settings.topics)
+        _await_coordinator(cluster, layout.input(0))
         if members := len(cluster.group_members()):
             raise UserError(
                 f"the group {kafka.group} has {members} running worker{'s' * (members > 1)}; stop "
                 f"all first. One that was killed counts for {kafka.session_timeout:g} s more"
             )
-        layout = prepare_topics(cluster, settings.topics)
         member = stack.enter_context(closing(cluster.member(settings.topics.input)))
         claim = _claim_all(member, layout.shards)
         follower = stack.enter_context(closing(Follower(cluster, layout, engine, edit=edit)))
@@ -73,6 +74,19 @@ def _rewriting(
         identity = f"{kafka.group}-{uuid.uuid4().hex}"
         with closing(Transactions(follower, member, kafka.group, identity)) as transactions:
             transactions.commit(shards, math.inf)
+
+
+def _await_coordinator(cluster: Cluster, partition: Partition) -> None:
+    """A new cluster makes its offsets topic only when it is first asked about a group."""
+    deadline = time.monotonic() + JOIN_SECONDS
+    while True:
+        try:
+            cluster.group_positions([partition], stable=False)
+            return
+        except Interrupted:
+            if time.monotonic() > deadline:
+                raise
+            time.sleep(0.2)
 
 
 def _claim_all(member: Member, shards: int) -> Claim:

@@ -156,7 +156,11 @@ class Cluster(Protocol):
         """The group's offsets, where it has any. `stable` waits for open transactions."""
 
     def group_members(self) -> dict[str, list[Partition]]:
-        """Each member's name and partitions."""
+        """Each member's name and partitions.
+
+        Ask only once `group_positions` has answered: librdkafka may abort the process if the
+        group has no coordinator.
+        """
 
     def reader(self, offsets: Mapping[Partition, int], wait_ms: int = 100) -> Reader:
         """Read from these offsets. The broker holds an empty fetch for `wait_ms`."""

@@ -35,6 +35,7 @@ def group(secured, client, tmp_path, monkeypatch, caplog):
 
 
 def test_a_worker_logs_in_and_never_logs_its_password(group, caplog):
+    group.command("model", "reset")  # The first time, on a cluster that has never had a group.
     group.send(events(20))
     group.drain()
     group.assert_learned(events(20))
