@@ -30,7 +30,9 @@ def learning_curve(models: Mapping[str, Scores]) -> str:
     curves = {n: ([p.learned for p in ps], [p.cumulative for p in ps]) for n, ps in points.items()}
     learned = [point.learned for point in own]
     rules = (learned, [p.majority for p in own]), (learned, [p.repeat for p in own])
-    across = Axis(max(learned[0], 1), learned[-1], "events learned", log=True)
+    # A challenger that was added later has learned less, and an imported model more.
+    every = [point.learned for each in points.values() for point in each]
+    across = Axis(max(min(every), 1), max(every), "events learned", log=True)
     plot, keys = accuracies(across, curves, rules)
     caption = "The share of all predictions so far that were right."
     return figure("Learning curve", legend(keys) + plot.html(caption), caption)
