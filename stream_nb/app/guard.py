@@ -24,7 +24,7 @@ POLICY = (
 
 def too_large(megabytes: int) -> str:
     return (
-        f"This file is over the limit of {megabytes:,} MB. "
+        f"The file that you chose is over the limit of {megabytes:,} MB. "
         "Compress it, or start the app with a larger --max-upload."
     )
 

@@ -12,6 +12,7 @@ import numpy as np
 from stream_nb.app.wording import IGNORE, plainly
 from stream_nb.engine import Engine
 from stream_nb.errors import UserError
+from stream_nb.events.values import storable
 from stream_nb.files.header import loosely
 from stream_nb.files.options import ReadOptions
 from stream_nb.files.reader import Reader
@@ -104,10 +105,11 @@ def _kinds(batch: Batch, names: dict[str, None]) -> dict[str, list[Kind]]:
     _, codes, values = batch.cells
     uses = np.bincount(codes[~np.isnan(values)], minlength=len(batch.keys)).tolist()
     counts: dict[str, Counter[Kind]] = defaultdict(Counter)
+    columns = {storable(name): name for name in names}
     for key, count in zip(batch.keys, uses, strict=True):
-        name = field_of(key)
-        while name and name not in names:
-            name = name.rpartition(".")[0]
+        field = field_of(key)
+        while field and field not in columns:
+            field = field.rpartition(".")[0]
         if count:
-            counts[name][Kind(key[0])] += count
+            counts[columns.get(field, "")][Kind(key[0])] += count
     return {name: [kind for kind, _ in each.most_common()] for name, each in counts.items()}

@@ -12,7 +12,7 @@ from playwright.sync_api import expect, sync_playwright
 
 from tests.broker.topics import wait_for
 
-PATIENCE_SECONDS = 50
+PATIENCE_SECONDS = 180
 """The first run on a machine compiles the kernels."""
 STREAM_NB = [sys.executable, "-m", "stream_nb"]
 

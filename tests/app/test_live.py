@@ -11,6 +11,7 @@ from tests.app.browser import App
 from tests.service.support import Group
 
 MARKUP = "<img src=x>"
+POINTS = "lines => lines.map(line => line.getAttribute('points'))"
 
 
 def tile(visitor, name):
@@ -45,6 +46,9 @@ def test_a_worker_runs_on_the_downloads_and_is_watched(visitor, visit, group, ir
         expect(watcher.problem).to_contain_text("no worker has run with these settings")
         assert group.state not in group.topics.names()
 
+        with group.worker(**tables) as running:
+            running.until(lambda: running.worker.monitor.ready)
+        expect(tile(watcher, "predictions")).to_have_text("0")
         group.command("model", "import", visitor.download("Download the model", tmp_path), **tables)
         group.send(flowers.to_dicts())
         expect(tile(watcher, "lag")).to_have_text("150")
@@ -69,6 +73,8 @@ def test_a_worker_runs_on_the_downloads_and_is_watched(visitor, visit, group, ir
         assert record == MARKUP
         assert watcher.page.locator("img").count() == 0
         assert watcher.fits()
+        for line in watcher.card("Learning curve").locator("polyline").evaluate_all(POINTS):
+            assert all(0 <= float(place) <= 100 for place in line.replace(",", " ").split())
         watcher.page.close()
 
 
@@ -80,6 +86,17 @@ def test_the_demo_opens_on_the_live_view(visit, tmp_path):
         predictions = tile(visitor, "predictions")
         expect(predictions).not_to_have_text(predictions.text_content())
         assert len(visitor.table("Latest predictions")) == 8
+
+        visitor.page.get_by_label("Pause").check()
+        other = visit(app)
+        paused = predictions.text_content()
+        for _ in range(2):
+            moving = tile(other, "predictions")
+            expect(moving).not_to_have_text(moving.text_content())
+        assert predictions.text_content() == paused
+        visitor.page.get_by_label("Pause").uncheck()
+        expect(predictions).not_to_have_text(paused)
+        other.page.close()
         visitor.page.close()
         app.process.terminate()
         assert app.process.wait(60) == 0

@@ -5,8 +5,11 @@ import json
 import re
 
 import polars as pl
+import psutil
 import pytest
 from playwright.sync_api import expect
+
+from tests.broker.topics import wait_for
 
 
 def percent(share):
@@ -184,6 +187,7 @@ def test_a_long_run_shows_progress_blocks_nobody_and_stops(visit, app, iris, tmp
     expect(busy.page.get_by_role("progressbar", name="Evaluating")).to_be_visible()
     busy.press("Stop")
     expect(busy.page.get_by_text("then press Evaluate")).to_be_visible()
+    wait_for(lambda: psutil.Process(app.process.pid).cpu_percent(0.5) < 3)
 
 
 @pytest.mark.parametrize("width", [360, 1280])

@@ -45,13 +45,13 @@ METHODS = {
         "Cross-validation",
         "folds",
         {"value": DEFAULT_FOLDS, "min": 2},
-        "Each row is tested by a model that has not learned it. For a learning curve, replay.",
+        "Each row is tested by a model that has not learned it.",
     ),
     "holdout": Method(
         "Train/test split",
         "holdout",
         {"value": 0.2, "min": 0.01, "max": 0.99, "step": 0.01},
-        "The model learns the other rows. For a learning curve, replay.",
+        "The model learns the other rows.",
     ),
     "replay": Method(
         "Replay in order",
@@ -231,7 +231,13 @@ def _results(trial: Trial) -> TagList:
         ui.download_link("report", "Download the report"),
         class_="onward",
     )
-    return TagList(tags.p(summary, class_="summary"), onward, ui.HTML(trial.findings))
+    curve = widgets.caption(f"For a learning curve, choose “{METHODS['replay'].title}”.")
+    return TagList(
+        tags.p(summary, class_="summary"),
+        onward,
+        ui.HTML(trial.findings),
+        None if trial.result.method == "replay" else curve,
+    )
 
 
 def _size(size: int) -> str:
