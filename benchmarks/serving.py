@@ -12,7 +12,7 @@ from benchmarks import rig, workloads
 from benchmarks.harness import Figure, benchmark, rate
 from tests.broker.cluster import HOST
 
-CLIENTS, PREDICTIONS_A_SECOND = 10, 100
+CLIENTS, PREDICTIONS_A_SECOND = 25, 100
 
 
 def ask(connection, path, body=None):
