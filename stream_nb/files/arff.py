@@ -6,7 +6,7 @@ from functools import partial
 from typing import IO
 
 from stream_nb.files.chunk import Chunk
-from stream_nb.files.header import Context
+from stream_nb.files.header import MOST_COLUMNS, Context
 from stream_nb.files.lines import Dialect, LineParser, Row
 from stream_nb.files.text import Blocks
 
@@ -14,15 +14,18 @@ QUOTED = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+" """.strip()
 ATTRIBUTE = re.compile(rf"@attribute\s+({QUOTED}|[^\s{{]+)\s*(.*)", re.IGNORECASE)
 VALUE = re.compile(rf"""\s*+({QUOTED}|(?!['"])[^,]*+)\s*+,""")
 SPARSE_VALUE = re.compile(rf"\s*+([0-9]{{1,9}})\s{VALUE.pattern}")
-HEAD_LINES = 30_000
+HEAD_LINES = (1_000, 2 * MOST_COLUMNS)
+"""How far to look for the end of the header, at first and at most."""
 ESCAPES = {"n": "\n", "r": "\r", "t": "\t"}
 
 
 def read_arff(stream: IO[bytes], context: Context) -> Iterator[Chunk]:
     """The rows below `@data`."""
     blocks = Blocks(stream, context)
-    head = [line.strip() for line in blocks.peek(HEAD_LINES)]
-    start = next((i + 1 for i, line in enumerate(head) if line.lower().startswith("@data")), 0)
+    for count in HEAD_LINES:
+        head = [line.strip() for line in blocks.peek(count)]
+        if start := next((i for i, line in enumerate(head, 1) if line[:5].lower() == "@data"), 0):
+            break
     attributes = [match for line in head[:start] if (match := ATTRIBUTE.match(line))]
     if not attributes:
         raise context.error("an ARFF file needs @attribute lines and then @data")

@@ -144,7 +144,7 @@ class LineParser:
         if self.numeric:
             with suppress(pl.exceptions.ComputeError):
                 frame = self._read(text, self.numeric)
-                if all(in_range(frame[self.numeric])):
+                if all(map(in_range, map(frame.get_column, self.numeric))):
                     return frame
         frame = self._read(text, [])
         self.numeric = self._numeric(frame.select(self.numeric))

@@ -1,6 +1,6 @@
 """Numbers as spreadsheets write them: decimal commas, thousands separators, other minus signs."""
 
-from itertools import compress
+from typing import cast
 
 import numpy as np
 import polars as pl
@@ -33,11 +33,10 @@ def as_floats(frame: pl.DataFrame, fields: Fields) -> pl.DataFrame:
     return frame.with_columns(_numbers(frame, likely))
 
 
-def in_range(numbers: pl.DataFrame) -> list[bool]:
-    """Whether each column's values are numbers as text too, which "inf" and "12e456" are not."""
-    ends = np.array([each.row(0) for each in (numbers.min(), numbers.max(), numbers.sum())], float)
-    fits: list[bool] = (~((np.abs(ends[:2]) > LARGEST).any(axis=0) | np.isnan(ends[2]))).tolist()
-    return fits
+def in_range(numbers: pl.Series) -> bool:
+    """Whether these are all numbers as text too, which "inf", "nan" and "12e456" are not."""
+    low, high, total = cast(list[float], [numbers.min() or 0, numbers.max() or 0, numbers.sum()])
+    return low >= -LARGEST and high <= LARGEST and total == total
 
 
 def has_decimal_commas(texts: pl.DataFrame) -> bool:
@@ -55,10 +54,8 @@ def _numbers(frame: pl.DataFrame, names: list[str]) -> list[pl.Series]:
     if not names:
         return []
     texts = frame[names]
-    numbers = texts.cast(pl.Float64, strict=False)
-    checks = numbers.null_count().row(0), texts.null_count().row(0), in_range(numbers)
-    fits = (failed == gaps and within for failed, gaps, within in zip(*checks, strict=True))
-    return list(compress(numbers, fits))
+    pairs = zip(texts.cast(pl.Float64, strict=False), texts, strict=True)
+    return [new for new, old in pairs if new.null_count() == old.null_count() and in_range(new)]
 
 
 class NumberStyles:

@@ -3,9 +3,8 @@
 import difflib
 import os
 import re
-import time
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Callable, Generator, Iterable, Iterator
+from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -22,6 +21,7 @@ from stream_nb.files.header import Fields
 from stream_nb.files.options import ReadOptions
 from stream_nb.files.reader import Reader
 from stream_nb.files.writer import Rows, Writer, write_predictions
+from stream_nb.grids import printable
 from stream_nb.model.arrays import Indexes
 from stream_nb.model.saved import StrPath
 from stream_nb.replay import sources
@@ -58,7 +58,7 @@ class Feed:
         inputs = None if self._is_topic else sources.as_inputs(data)
         fields = Fields.of(settings.events, settings.models.values(), also)
         self._reader = Reader(inputs or [], reading, fields, floats=not keep_text)
-        self._parts: Iterator[Part]
+        self._parts: Generator[Part, None, None]
         if inputs:
             known = list(engine.model().statistics.classes)
             self._parts = ahead(sources.from_reader(self._reader, engine.decoder, known))
@@ -69,30 +69,33 @@ class Feed:
         self._files = [os.fspath(p) for p in inputs or () if isinstance(p, str | os.PathLike)]
         self._rejected = Remarks()
         self._fields: list[str] = []
-        self._started = time.perf_counter()
         self.names: list[str] = []
         """The files, or whatever else has been read."""
         self.rows = 0
 
     def __iter__(self) -> Iterator[Part]:
+        skipped = 0
         for part in self._parts:
             if part.source.topic not in self.names:
                 self.names.append(part.source.topic)
             if not self._fields and len(part.events):
                 self._fields = _field_names(part.events)
             self.rows += len(part.events)
+            skipped += part.events.skipped
             yield part
+        if skipped:
+            self.note(f"records that hold no event were skipped: {skipped:,}")
 
     def labelled(self) -> Iterator[Part]:
         """The parts, with a refusal as soon as it is certain that the settings miss the label."""
         settings, most = self._settings.events, self._settings.limits.classes
-        found = self._settings.labels.default is not None
+        found = optional = self._settings.labels.default is not None
         for part in self:
             events, table = part.events, part.events.table
             if part.frame is not None and settings.id not in ("", EventSettings.id):
                 self.require(settings.id, "--id", events)
             may_follow = len(self._files) > 1 and table.lookup(settings.id) is not None
-            if part.frame is not None and not (found or may_follow):
+            if part.frame is not None and not (optional or may_follow):
                 self.require(settings.label, "--label", events)
             if len(events.labels.classes) > most:
                 raise UserError(
@@ -138,17 +141,16 @@ class Feed:
         if not count:
             raise UserError(f"there are no events in {names}" if names else "there are no events")
 
-    @property
-    def seconds(self) -> float:
-        """The time since the run began."""
-        return time.perf_counter() - self._started
-
-    def writing(self, path: StrPath | None) -> AbstractContextManager[Writer | None]:
-        """A writer for these rows, if there is a path."""
-        if path is None:
-            return nullcontext()
-        refuse_overwriting(self._files, path)
-        return write_predictions(path, self._reader.spelling)
+    @contextmanager
+    def opened(self, predictions: StrPath | None) -> Iterator[Writer | None]:
+        """Gives a writer for the rows, if there is a path. However it ends, reading stops."""
+        with ExitStack() as stack:
+            stack.enter_context(closing(self._parts))
+            refuse_overwriting(self._files, predictions)
+            if predictions is None:
+                yield None
+            else:
+                yield stack.enter_context(write_predictions(predictions, self._reader.spelling))
 
     def _placed(self, bad: BadRow) -> BadRow:
         if not self._is_topic or bad.line < 0:
@@ -167,7 +169,7 @@ class Feed:
         hint = "; if that is a row of data, name the columns with --columns"
         headless = self._files and any(re.fullmatch(r"[-\d.,]+|.{60,}", name) for name in fields)
         return UserError(
-            f"{self.names[-1]}: {problem}{advice}; give {flag} one of: {listed}"
+            f"{self.names[-1]}: {problem}{advice}; give {flag} one of: {printable(listed)}"
             + (hint if headless else "")
         )
 

@@ -52,7 +52,7 @@ def predict(
     known = list(dict.fromkeys(filter(None, map(field_of, keys))))
     feed = Feed(data, engine, reading, keep_text=True, also=known)
     absent, events = set(known), 0
-    with feed.writing(output) as writer:
+    with feed.opened(output) as writer:
         assert writer
         for part in feed:
             outcome, size = engine.predict(part.events), len(part.events)

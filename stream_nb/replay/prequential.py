@@ -62,7 +62,7 @@ def replay(
     records = {name: Record() for name in engine.views}
     champion, sample, marks = records[settings.champion], Sample(), DriftMarks() if drift else None
     events = 0
-    with feed.writing(predictions) as writer:
+    with feed.opened(predictions) as writer:
         for part, outcome in _outcomes(feed, teacher, Clock(time) if time else None):
             events += len(outcome.rows)
             feed.reject(part.source, outcome.rejections)
@@ -78,12 +78,13 @@ def replay(
                 accuracy = champion.correct / champion.scored if champion.scored else None
                 progress(Progress(feed.rows, part.fraction, accuracy))
         feed.require_events(events)
+    if evicted := engine.shard(SHARD).counts["evicted"]:
+        feed.note(f"events that stopped waiting for lack of limits.waiting_bytes: {evicted:,}")
     return Result(
         method="replay",
         description=_describe(delay, wait, engine),
         sources=feed.names,
         events=events,
-        seconds=feed.seconds,
         remarks=feed.remarks(),
         hints=teacher.hints(),
         performances={contenders.title(n): record.performance() for n, record in records.items()},

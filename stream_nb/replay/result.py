@@ -31,7 +31,6 @@ class Result(Gridded):
     description: str
     sources: list[str]
     events: int
-    seconds: float
     remarks: Remarks
     hints: list[str]
     performances: dict[str, Performance]

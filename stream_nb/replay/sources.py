@@ -1,7 +1,7 @@
 """Files, frames, dicts and topics, each as consecutive parts of decoded events."""
 
 import os
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Generator, Iterable, Iterator, Mapping, Sequence
 from itertools import chain, islice
 from typing import Any, NamedTuple, Protocol
 
@@ -102,7 +102,7 @@ def from_topic(topic: Topic, decoder: Decoder) -> Iterator[Part]:
             yield Part(events, source, None, topic.records.fraction)
 
 
-def from_dicts(items: Iterable[Any], decoder: Decoder) -> Iterator[Part]:
+def from_dicts(items: Iterable[Any], decoder: Decoder) -> Generator[Part, None, None]:
     """Dicts, or the pairs of features and label that River's data sets yield."""
     if isinstance(items, Mapping) or not isinstance(items, Iterable):
         raise UserError(f"give paths, a frame or an iterable of dicts, not {type(items).__name__}")

@@ -54,9 +54,9 @@ def _fitted(grid: Grid, width: int) -> Iterator[Grid]:
         return
     header, *rows = (row[: count + 1] for row in table)
     yield Grid(grid.title, header, rows)
-    header, *rows = ((row[0], *row[count + 1 :]) for row in table if any(row[count + 1 :]))
+    header, *rest = ((row[0], *row[count + 1 :]) for row in table if any(row[count + 1 :]))
     title = f"{grid.title.removesuffix(CONTINUED)}{CONTINUED}"
-    yield from _fitted(Grid(title, header, rows, grid.note), width)
+    yield from _fitted(Grid(title, header, rest, grid.note), width)
 
 
 def _advice(result: Result) -> Table:

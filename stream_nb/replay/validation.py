@@ -56,7 +56,7 @@ def evaluate(
     engine = contenders.engine()
     feed = Feed(data, engine, reading, keep_text=predictions is not None)
     tell = progress or (lambda _: None)
-    with feed.writing(predictions) as writer, closing(Examples(engine, seed)) as examples:
+    with feed.opened(predictions) as writer, closing(Examples(engine, seed)) as examples:
         examples.read(feed, tell, keep_rows=writer is not None)
         if holdout is None:
             folds = folds or DEFAULT_FOLDS
@@ -89,7 +89,6 @@ def evaluate(
         description=f"{f'{folds}-fold cross-validation' if folds else split}, seed {seed}",
         sources=feed.names,
         events=len(assigned),
-        seconds=feed.seconds,
         remarks=feed.remarks(),
         hints=examples.hints.finish(engine.model().statistics),
         performances=performances,

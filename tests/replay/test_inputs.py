@@ -86,6 +86,13 @@ def test_a_column_may_turn_from_integers_to_decimals_and_words(small_batches):
     assert figures("rows.csv") == figures(rows)
 
 
+def test_a_later_file_without_the_label_is_named():
+    FRAME.write_csv("1.csv")
+    FRAME.rename({"label": "class"}).write_csv("2.csv")
+    with pytest.raises(UserError, match=r"2\.csv: there is no column 'label'"):
+        replay(["1.csv", "2.csv"], drift=False)
+
+
 def test_any_name_is_a_column():
     Path("rows.csv").write_text("*,^a.*$,prediction,label\n1,x,1,a\nNA,y,2,b\n")
     result = replay("rows.csv", predictions="out.csv", drift=False)

@@ -1,4 +1,6 @@
+import json
 from datetime import datetime, timedelta
+from pathlib import Path
 
 import polars as pl
 import pytest
@@ -9,6 +11,7 @@ from river.evaluate import progressive_val_score
 from stream_nb import OnlineNaiveBayes
 from stream_nb.engine import EngineSettings, LabelSettings
 from stream_nb.errors import UserError
+from stream_nb.model.settings import Limits
 from stream_nb.replay import replay
 from tests.replay.conftest import labelled
 
@@ -93,6 +96,16 @@ def test_labels_may_come_in_a_later_file():
     result = replay(["events.csv", "labels.csv"], drift=False)
     assert (result.events, result.summary.observations, result.rejected) == (50, 50, 0)
     assert "No prediction was scored" in str(result)
+
+
+def test_evicted_events_and_skipped_records_are_told(small_batches):
+    small_batches()
+    lines = [json.dumps({"id": n, "x": n}) for n in range(900)]
+    Path("rows.jsonl").write_text("\n".join([*lines, "[]", '{"id": 899, "label": "a"}']))
+    settings = EngineSettings(limits=Limits(waiting_bytes=20_000))
+    skipped, evicted = replay("rows.jsonl", settings, drift=False).remarks.notes
+    assert skipped.endswith("skipped: 1")
+    assert "limits.waiting_bytes" in evicted
 
 
 def test_odd_times_are_named():
