@@ -108,7 +108,10 @@ def run_peer(name, frame, delay=0):
 
 
 def measure(run):
-    """A row of figures for each stream. A quick run times the peers on a stream's first rows."""
+    """A row of figures for each stream.
+
+    A quick run times the peers on a stream's first rows only, where their trees are still small.
+    """
     rows = []
     for stream, read in STREAMS.items():
         frame = read(run.data)
@@ -118,10 +121,11 @@ def measure(run):
         row |= {"Adaptive, late": score(frame, "adaptive", DELAY).accuracy}
         row |= {"Adaptive, six partitions": partitioned_accuracy(frame)}
         for peer in (ARF, TREE):
-            row[peer], row[f"{peer} seconds"] = run_peer(peer, head)
+            row[peer], seconds = run_peer(peer, head)
+            row[f"{peer} seconds"] = seconds * len(frame) / len(head)
             if not run.quick:
                 row[f"{peer}, late"] = run_peer(peer, frame, DELAY)[0]
-        row |= {"Log loss": prompt.log_loss, "events": len(head), "seconds": our_seconds(head)}
+        row |= {"Log loss": prompt.log_loss, "events": len(frame), "seconds": our_seconds(frame)}
         rows.append(row)
     return pl.DataFrame(rows)
 
@@ -140,7 +144,7 @@ def figures(table, quick):
     yield Figure("Adaptive, suite log loss", mean["Log loss"], "nats", at_most=0.3)
     gain = (table["Adaptive"] - table["Plain"]).min()
     yield Figure("Adaptive, least gain on plain", gain, "points", at_least=-0.5)
-    for peer, least in ((ARF, 30), (TREE, None)):
+    for peer, least in ((ARF, None if quick else 30), (TREE, None)):
         ours, theirs = (mean["events"] / mean[key] for key in ("seconds", f"{peer} seconds"))
         yield Figure("Adaptive, prequential", ours, "events/s", f"River {peer}", theirs, least)
 
