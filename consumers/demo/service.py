@@ -10,7 +10,6 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 
 from confluent_kafka import Producer
-from numba.core import event
 
 from consumers.kafka import KafkaSettings
 from consumers.monitor.monitor import Monitor
@@ -19,6 +18,7 @@ from consumers.monitor.settings import HttpSettings
 from consumers.settings import NamedModel, Settings
 from consumers.worker import Worker
 from stream_nb.errors import UserError
+from stream_nb.model.compiled import announcing
 
 Say = Callable[[str], None]
 
@@ -40,24 +40,13 @@ class Demo:
             self._work.result()
 
 
-class _CompileNotice(event.Listener):
-    def __init__(self, say: Say) -> None:
-        self._say = say
-
-    def on_start(self, event: object) -> None:
-        self._say("Compiling the model for this machine. Only the first run does: about a minute")
-
-    def on_end(self, event: object) -> None:
-        pass
-
-
 @contextmanager
 def running(http: HttpSettings, say: Say) -> Iterator[Demo]:
     """Start the service, telling `say` of each step, and stop it when the block ends."""
     with ExitStack() as stack:
         settings = stack.enter_context(_embedded())
         say("Loading the model")
-        with event.install_listener("numba:compile", _CompileNotice(say)):
+        with announcing(say):
             worker = Worker(settings)
             worker.engine.warm_up()
         worker.monitor.beat(False)

@@ -29,7 +29,9 @@ def app(*, port: int | None = None, max_upload: int = 1000, flags: ServiceFlags 
     if flags != NO_FLAGS:  # A config.toml that merely lies here can fail only the Live page.
         flags.load()
     serving = load_app()
-    signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that uploads are deleted.
+    for ending in signal.Signals:  # End as on Ctrl-C, so that uploads are deleted.
+        if ending.name in ("SIGTERM", "SIGHUP") and signal.getsignal(ending) == signal.SIG_DFL:
+            signal.signal(ending, signal.default_int_handler)
     with serving(flags.load, port, max_upload) as url, suppress(KeyboardInterrupt):
         announce(url)
         threading.Event().wait()

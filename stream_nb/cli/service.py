@@ -6,13 +6,14 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Literal
 
 from cyclopts import Parameter
 
 from consumers.kafka import Interrupted
 from consumers.kafka.settings import SECRET
 from consumers.settings import Settings, load_settings
+from stream_nb.cli.options import Repeated
 from stream_nb.errors import UserError
 
 
@@ -33,9 +34,7 @@ class ServiceFlags:
     bootstrap_servers: str | None = None
     group: str | None = None
     client: Literal["confluent", "kafka-python"] | None = None
-    set: Annotated[
-        tuple[str, ...], Parameter(negative=(), consume_multiple=False, show_default=False)
-    ] = ()
+    set: Repeated = ()
 
     def load(self) -> Settings:
         flags = dict(map(_assignment, self.set))

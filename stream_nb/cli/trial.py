@@ -18,6 +18,7 @@ from stream_nb.cli.options import Repeated, Switch
 from stream_nb.engine import EngineSettings
 from stream_nb.errors import UserError
 from stream_nb.files.writer import STANDARD_OUTPUT, check_writable
+from stream_nb.model.compiled import announcing
 from stream_nb.replay import Progress as Step
 from stream_nb.replay import Result, configure
 from stream_nb.replay.feed import Listener, refuse_overwriting
@@ -127,15 +128,16 @@ def progress_bar() -> Iterator[Listener]:
     """A bar on standard error, if that is a terminal. It leaves no trace."""
     console = errors()
     columns = BarColumn(), TaskProgressColumn(), "{task.description}", TimeRemainingColumn()
-    with Progress(
+    bar = Progress(
         *columns,
         console=console,
         transient=True,
         refresh_per_second=4,
         redirect_stdout=False,
         disable=not console.is_terminal,
-    ) as bar:
-        task = bar.add_task("starting; the first run compiles the model", total=None)
+    )
+    with bar, announcing(console.print):
+        task = bar.add_task("starting", total=None)
 
         def show(step: Step) -> None:
             accuracy = "" if step.accuracy is None else f", {step.accuracy:.1%} right"

@@ -1,9 +1,11 @@
 """How kernels are compiled: cached on disk, free of the GIL, and never with fast-math."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any, TypeVar, cast
 
 import numba
+from numba.core import event
 from numba.extending import register_jitable
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -35,3 +37,20 @@ def direct(function: Function, *example: object) -> Function:
     Nothing checks the arguments, so they must have exactly the example's types.
     """
     return cast(Function, cast(Any, function).compile(tuple(map(_numba.typeof, example))))
+
+
+@contextmanager
+def announcing(say: Callable[[str], object]) -> Iterator[None]:
+    """Explain the wait, once, if a kernel has to be compiled within this block."""
+    notices = ["Compiling the model for this machine. Only the first run does: up to a minute."]
+
+    class Notice(event.Listener):
+        def on_start(self, event: object) -> None:
+            if notices:
+                say(notices.pop())
+
+        def on_end(self, event: object) -> None:
+            pass
+
+    with event.install_listener("numba:compile", Notice()):
+        yield

@@ -125,7 +125,9 @@ def test_it_stops_cleanly_and_deletes_uploads(browser, iris, tmp_path):
         page.goto(app.url)
         page.locator("#opening .empty").wait_for()
         page.set_input_files("#data", iris)
-        wait_for(lambda: "iris.csv" in app.files())
+        page.locator("[name=folds]").fill("150")
+        page.get_by_role("button", name="Evaluate").click()
+        assert "iris.csv" in app.files()
         app.process.terminate()
         assert app.process.wait(60) == 0
         assert app.files() == []

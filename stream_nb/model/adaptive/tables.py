@@ -46,9 +46,11 @@ CLASS = np.dtype(
 MARK = np.dtype(
     [*_LEARNED, ("excess", "<f4")]  # the class's recent share here, less its share of all labels
 )
+"""What a token, or a bin of a number, says about a class."""
 BELL = np.dtype(
     [(name, "<f4") for name in ("count", "mean", "variance", "precision", "log_height")]
 )
+"""A Gaussian that follows a number's recent ranks in a class."""
 RULER = np.dtype(
     [("size", "<i8"), ("seen", "<i8"), ("edges", "<f8", EDGES + 1), ("hits", "<f8", EDGES + 2)]
 )
