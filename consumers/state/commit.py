@@ -32,7 +32,6 @@ class Transactions:
     def __init__(self, follower: Follower, member: Member, group: str, identity: str) -> None:
         self._follower, self._layout, self._engine = follower, follower.layout, follower.engine
         self._member, self._group = member, group
-        # Under the same identity, this also ends whatever an earlier writer left open.
         self._writer = follower.cluster.writer(identity, self._layout.limits.values())
         self._background = ThreadPoolExecutor(1, "commit")
         self._open = False

@@ -4,7 +4,7 @@ from contextlib import closing
 from datetime import datetime
 from typing import Literal
 
-from consumers.kafka import EARLIEST, LATEST, Claim, Interrupted, KafkaSettings, Partition
+from consumers.kafka import EARLIEST, LATEST, Claim, Interrupted, KafkaSettings, Partition, Position
 from consumers.state.follower import RECORDS_AT_ONCE, Follower, Pulse, read_to
 from consumers.state.log import Commit, LogReader, Note, Progress
 from consumers.state.owned import OwnedShard
@@ -50,7 +50,7 @@ class Restore:
         sources = [source for shard in shards for source in layout.sources(shard)]
         # In this order. Once the offsets are stable, the last owner can commit nothing more, and
         # all that it did commit is below the high watermark.
-        self._group = cluster.group_positions(sources, stable=True)
+        self._group = self._stable_positions(sources)
         states = [layout.state(shard) for shard in shards]
         self._follower.catch_up(cluster.offsets(states, LATEST), self._pulse)
         stores = [*sources, *map(layout.waiting, shards)]
@@ -60,6 +60,16 @@ class Restore:
         if self.losses and cluster.group_positions(sources, stable=True) != self._group:
             raise Interrupted("another worker took over during the restore")
         return owned
+
+    def _stable_positions(self, sources: list[Partition]) -> dict[Partition, Position]:
+        try:
+            return self._cluster.group_positions(sources, stable=True)
+        except Interrupted:
+            self._cluster.group_positions(sources, stable=False)  # This fails in an outage.
+        raise Interrupted(
+            "a transaction on the group's offsets is still open. If it outlasts "
+            "kafka.transaction_timeout, look for it with: kafka-transactions.sh find-hanging"
+        )
 
     def _take(self, number: int, tenure: int) -> OwnedShard:
         reader = self._follower.leave(number)

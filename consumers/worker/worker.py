@@ -27,7 +27,7 @@ class Worker:
         self.settings = settings
         self.engine = Engine(settings.engine, forward=settings.topics.labels is not None)
         self.monitor = Monitor(self.engine)
-        self._identity = f"{settings.kafka.group}-{uuid.uuid4().hex}"
+        self._identity: str | None = None
         self._journal = Journal(self.monitor)
         self._stopping = False
         self._cluster: Cluster | None = None
@@ -66,13 +66,24 @@ class Worker:
         cluster = self._cluster = self._cluster or connect(settings.kafka)
         layout = prepare_topics(cluster, settings.topics)
         member = self._member = self._member or cluster.member(settings.topics.input)
-        loop = Loop(settings, cluster, layout, member, self.monitor, self._journal, self._identity)
+        identity = self._renew_identity(cluster)
+        loop = Loop(settings, cluster, layout, member, self.monitor, self._journal, identity)
         with closing(loop):
             try:
                 loop.run(lambda: self._stopping)
             except Interrupted:
                 self.monitor.aborted()
                 raise
+
+    def _renew_identity(self, cluster: Cluster) -> str:
+        """End what the last transactional id left open, and take a new one.
+
+        Under the old one, a later commit would also commit what a broker had failed to abort.
+        """
+        if self._identity:
+            cluster.writer(self._identity).close()
+        self._identity = f"{self.settings.kafka.group}-{uuid.uuid4().hex}"
+        return self._identity
 
     def _wait_out(self, cause: str, seconds: float) -> None:
         if self._stopping:

@@ -23,7 +23,9 @@ def app(tmp_path_factory):
     arguments = "app", "--port", 0, "--max-upload", 8
     with no_broker() as flags, App(tmp_path_factory.mktemp("app"), *arguments, *flags) as started:
         yield started
-        assert "Traceback" not in started.output()
+        # Shiny prints one if a page closes just as its timer fires.
+        output = started.output()
+        assert output.count("Traceback") == output.count("exceptions.CancelledError"), output
 
 
 @pytest.fixture

@@ -78,7 +78,15 @@ def in_commit(campaign, step, action):
 
 def restart_broker(campaign, cluster):
     with ONE_BROKER_DOWN, under_load(campaign):
-        cluster.restart(campaign.random.choice(cluster.nodes))
+        node = campaign.random.choice(cluster.nodes)
+        # A lone broker leaves open any transaction that ends while it stops (KAFKA-20734).
+        paused = campaign.crew if len(cluster.nodes) == 1 else []
+        for worker in paused:
+            worker.pause()
+        cluster.stop(node)
+        for worker in paused:
+            worker.resume()
+        cluster.start(node)
         campaign.await_progress()
 
 

@@ -99,3 +99,5 @@ class Session:
         except KafkaException as failure:
             if failure.args[0].code() not in harmless:
                 raise self.explain(failure.args[0], action) from None
+        except TimeoutError as error:
+            raise Interrupted(f"can't {action}: {error}") from None

@@ -17,6 +17,7 @@ from consumers.kafka.interface import (
     Partition,
     Position,
 )
+from consumers.kafka.watchdog import within
 
 UNSENT_RECORDS = 200_000
 ANY_PARTITION = -1
@@ -47,6 +48,8 @@ class ConfluentWriter:
             # A failed delivery fails the commit, so no report is needed for each record.
             fixed["transactional.id"] = transactional_id
             fixed["transaction.timeout.ms"] = int(self._timeout * 1000)
+            # Starting over from the bootstrap servers strands a request to a coordinator for good.
+            tuning["metadata.recovery.strategy"] = "none"
         else:
             self._timeout = 60
             fixed["delivery.report.only.error"] = True
@@ -108,8 +111,10 @@ class ConfluentWriter:
 
     def send_offsets(self, positions: Mapping[Partition, Position], claim: Claim) -> None:
         offsets = [TopicPartition(*where, *position) for where, position in positions.items()]
+        send = self._producer.send_offsets_to_transaction
+        # It ignores its own timeout for as long as it can't reach the group's coordinator.
         with self._trying("commit offsets"):
-            self._producer.send_offsets_to_transaction(offsets, claim.token, self._timeout)
+            within(self._timeout + 1, send, offsets, claim.token, self._timeout)
 
     def commit(self) -> None:
         with self._trying("commit"):

@@ -9,9 +9,10 @@ from kafka.admin import ConfigResource, ConfigResourceType
 from consumers.kafka.interface import REQUEST_SECONDS, Member, Partition, Position, Reader, Writer
 from consumers.kafka.python.member import PythonMember
 from consumers.kafka.python.reader import PythonReader
-from consumers.kafka.python.session import Session, within
+from consumers.kafka.python.session import Session
 from consumers.kafka.python.writer import PythonWriter
 from consumers.kafka.settings import KafkaSettings
+from consumers.kafka.watchdog import within
 
 
 class PythonCluster:

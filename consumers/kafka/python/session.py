@@ -1,19 +1,15 @@
 """kafka-python's configuration and errors, in the interface's terms."""
 
 import logging
-import threading
-from collections.abc import Callable, Iterator
-from concurrent.futures import Future
+from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any, TypeVar
+from typing import Any
 
 from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer, errors
 
 from consumers.kafka.interface import REQUEST_SECONDS, Interrupted, OutOfRange
 from consumers.kafka.settings import KafkaSettings
 from stream_nb.errors import UserError
-
-T = TypeVar("T")
 
 log = logging.getLogger(__name__)
 
@@ -66,7 +62,7 @@ class Session(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         log.debug("%s", self.settings.redact(record.getMessage()))
         cause = record.args[-1] if record.args and isinstance(record.args, tuple) else None
-        if isinstance(cause, Exception) and not isinstance(self.connection_error, REFUSALS):
+        if isinstance(cause, Exception) and not _is_refusal(self.connection_error):
             self.connection_error = cause
 
     def client(self, kind: Any, tuning: dict[str, Any], fixed: dict[str, Any]) -> Any:
@@ -99,7 +95,7 @@ class Session(logging.Handler):
 
     def explain(self, error: BaseException, action: str) -> Exception:
         message = f"can't {action}: {self.settings.redact(error)}"
-        if isinstance(error, REFUSALS) or "certificate verify failed" in message:
+        if _is_refusal(error):
             return UserError(message)
         if isinstance(error, errors.OffsetOutOfRangeError):
             return OutOfRange(message)
@@ -112,8 +108,12 @@ class Session(logging.Handler):
             yield
         except harmless:
             pass
-        except errors.KafkaError as error:
+        except (errors.KafkaError, TimeoutError) as error:
             raise self.explain(error, action) from None
+
+
+def _is_refusal(error: BaseException | None) -> bool:
+    return isinstance(error, REFUSALS) or "certificate verify failed" in str(error)
 
 
 def _typed(option: object) -> object:
@@ -121,20 +121,3 @@ def _typed(option: object) -> object:
     if isinstance(option, str) and option.isdecimal():
         return int(option)
     return {"true": True, "false": False}.get(str(option).lower(), option)
-
-
-def within(seconds: float, call: Callable[..., T], *arguments: object) -> T:
-    """Bound a call that has no timeout of its own. One that overruns is abandoned."""
-    result: Future[T] = Future()
-
-    def run() -> None:
-        try:
-            result.set_result(call(*arguments))
-        except Exception as error:
-            result.set_exception(error)
-
-    threading.Thread(target=run, name="kafka-call", daemon=True).start()
-    try:
-        return result.result(seconds)
-    except TimeoutError:
-        raise errors.KafkaTimeoutError(f"no answer in {seconds:g} s") from None

@@ -8,7 +8,8 @@ from typing import Any
 from kafka import KafkaProducer, OffsetAndMetadata, TopicPartition, errors
 
 from consumers.kafka.interface import UNSENT_BYTES, Claim, Headers, Partition, Position
-from consumers.kafka.python.session import Session, within
+from consumers.kafka.python.session import Session
+from consumers.kafka.watchdog import within
 
 UNSENT_RECORDS = 50_000
 
@@ -94,7 +95,7 @@ class PythonWriter:
         self._open = False
 
     def close(self) -> None:
-        with suppress(errors.KafkaError):
+        with suppress(errors.KafkaError, TimeoutError):
             if self._open:
                 self._open = False
                 within(2, self._producer.abort_transaction)
