@@ -11,7 +11,8 @@ from stream_nb.events.decoder import Decoder
 from stream_nb.events.events import Events
 
 FIRST_RECORDS = 500
-MOST_RECORDS = 8000
+MOST_EVENTS = 4000
+"""A larger poll is slower, since it overflows the processor's cache."""
 MOST_BYTES = 2 << 20
 MOST_SECONDS = 1.0
 """What one poll may take to process, so that a slow model or decoder still commits in time."""
@@ -50,7 +51,7 @@ class Intake:
     def poll(self, timeout: float, most: int | None = None) -> Poll:
         if self._ahead:
             return self._ahead.popleft()
-        return self._read(timeout, min(self._limit, most or MOST_RECORDS))
+        return self._read(timeout, min(self._limit, most or MOST_EVENTS))
 
     def read_ahead(self, until: Future[None]) -> None:
         """Use a wait to prepare the next records."""
@@ -67,7 +68,9 @@ class Intake:
             sample = [value for batch in poll.batches for value in batch.records.values[::64]]
             by_size = MOST_BYTES * len(sample) // max(sum(map(len, filter(None, sample))), 1)
             by_time = int(poll.size * MOST_SECONDS / max(seconds + poll.seconds, 1e-6))
-            self._limit = max(1, min(by_size, by_time, 4 * self._limit, MOST_RECORDS))
+            events = sum(len(batch.events or ()) for batch in poll.batches)
+            by_count = MOST_EVENTS * poll.size // max(events, poll.size, 1)
+            self._limit = max(1, min(by_size, by_time, by_count, 4 * self._limit))
 
     def positions(self) -> dict[Partition, int]:
         """The next offsets, past transaction markers. None are known while records lie ahead."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from functools import lru_cache
+from io import BytesIO
 from itertools import chain, pairwise, repeat
 from typing import Any
 
@@ -12,7 +13,7 @@ from stream_nb.engine.outcome import Outcome, Source
 from stream_nb.engine.plan import per_row
 from stream_nb.model.arrays import NO_CLASS, Classes
 
-_encode = msgspec.json.Encoder().encode
+_ENCODER = msgspec.json.Encoder()
 
 
 class Prediction(msgspec.Struct, omit_defaults=True, gc=False):
@@ -37,14 +38,19 @@ def encode_predictions(
     predictions = _predictions(outcome, source or Source())
     records, in_array = outcome.records.tolist(), outcome.events.in_array
     if in_array is None:
-        return records, list(map(_encode, predictions))
+        return records, _encode_each(predictions)
     predictions = list(predictions)
-    starts = [0, *(np.flatnonzero(np.diff(records)) + 1).tolist(), len(records)] if records else []
-    answers = [
-        _encode(predictions[start:stop] if in_array[outcome.rows[start]] else predictions[start])
+    starts = [0, *(np.flatnonzero(np.diff(outcome.records)) + 1).tolist(), len(records)] if records else []
+    answers = (
+        predictions[start:stop] if in_array[outcome.rows[start]] else predictions[start]
         for start, stop in pairwise(starts)
-    ]
-    return [records[start] for start in starts[:-1]], answers
+    )
+    return [records[start] for start in starts[:-1]], _encode_each(answers)
+
+
+def _encode_each(answers: Iterable[Any]) -> list[bytes]:
+    """One buffer that is then cut up is faster than one that grows for each answer."""
+    return list(map(bytes.rstrip, BytesIO(_ENCODER.encode_lines(answers))))
 
 
 def _predictions(outcome: Outcome, source: Source) -> Iterable[Prediction]:

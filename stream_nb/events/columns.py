@@ -43,7 +43,7 @@ def read_table(field: Field, table: Table, faults: Faults) -> Batch:
     for kind, run in groupby(_read_members(field, table, faults), type):
         if kind is _Numbers:
             fields, columns = zip(*run, strict=True)
-            parts.append(read_matrix(fields, np.array(columns).T, faults))
+            parts.append(read_matrix(fields, np.stack(columns, axis=1), faults))
         else:
             parts += run  # type: ignore[arg-type]
     return Batch.beside(parts, table.size)
@@ -149,7 +149,10 @@ def out_of_range(matrix: Floats, least: Floats) -> Indexes:
     rows, columns = matrix.shape
     found, count = np.empty(rows, np.int64), 0
     for row in range(rows):
-        for column in range(columns):
+        suspect = False
+        for column in range(columns):  # With no way out, this loop is vectorised.
+            suspect |= (matrix[row, column] < least[column]) | (matrix[row, column] > LARGEST)
+        for column in range(columns * suspect):
             if matrix[row, column] < least[column] or matrix[row, column] > LARGEST:
                 found[count] = row * columns + column
                 count += 1

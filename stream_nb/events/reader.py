@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from math import hypot
 from operator import itemgetter
+from struct import Struct
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -37,6 +38,7 @@ class _Shape(NamedTuple):
     fields: list[Field]
     get: Callable[[dict[Any, Any]], Sequence[Any]]
     number_keys: list[str] | None
+    pack: Callable[..., bytes]
 
 
 class Reader:
@@ -75,13 +77,13 @@ class Reader:
 
         Numeric events of one shape share one list of keys, which callers may compare by identity.
         """
-        names, fields, get, number_keys = self._shape
+        names, fields, get, number_keys, pack = self._shape
         if tuple(event) != names:
-            self._shape = _, fields, get, number_keys = self._shape_of(event)
+            self._shape = _, fields, get, number_keys, pack = self._shape_of(event)
         items = get(event)
         try:
             if number_keys and NUMBERS.issuperset(map(type, items)) and hypot(*items) < LARGEST:
-                return number_keys, np.array(items, np.float64)
+                return number_keys, np.frombuffer(bytearray(pack(*items)))
         except OverflowError:
             pass
         keys: list[str] = []
@@ -95,4 +97,5 @@ class Reader:
         keys = [f.number_key for f in fields if f.number_key and f.least and not f.screens]
         names = [field.key for field in fields]
         get = itemgetter(*names) if len(names) > 1 else lambda event: [event[n] for n in names]
-        return _Shape(tuple(event), fields, get, keys if len(keys) == len(fields) else None)
+        pack = Struct(f"{len(keys)}d").pack
+        return _Shape(tuple(event), fields, get, keys if len(keys) == len(fields) else None, pack)

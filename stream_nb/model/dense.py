@@ -62,27 +62,39 @@ def dense_form(state: State, lesson: Lesson) -> tuple[Codes, Floats, Steps, Shee
 
 @inline
 def _load(state: State, slot: int, sheets: Sheets, feature: int) -> None:
+    for column in range(len(sheets.weight)):
+        moment, at = state.moments[state.entries[slot].link, column], (column, feature)
+        sheets.weight[at] = state.weight[slot, column]
+        sheets.mean[at], sheets.variance[at] = moment.mean, moment.variance
+    _load_densities(state, slot, sheets, feature)
+
+
+@inline
+def _load_densities(state: State, slot: int, sheets: Sheets, feature: int) -> None:
     entry = state.entries[slot]
     if entry.pending:
         derive_densities(state, slot)
     sheets.regular[feature] = entry.regular
     for column in range(len(sheets.weight)):
         moment, at = state.moments[entry.link, column], (column, feature)
-        sheets.weight[at] = state.weight[slot, column]
-        sheets.mean[at], sheets.variance[at] = moment.mean, moment.variance
         sheets.centre[at], sheets.precision[at] = moment.centre, moment.precision
         sheets.log_height[at] = moment.log_height
 
 
 @inline
 def _store(state: State, slot: int, sheets: Sheets, feature: int) -> None:
-    entry = state.entries[slot]
-    entry.pending = 2
     for column in range(len(sheets.weight)):
-        moment, at = state.moments[entry.link, column], (column, feature)
-        state.weight[slot, column] = sheets.weight[at]
-        moment.mean, moment.variance = sheets.mean[at], sheets.variance[at]
-        entry.known |= sheets.weight[at] > 0
+        _store_class(state, slot, sheets, feature, column)
+
+
+@inline
+def _store_class(state: State, slot: int, sheets: Sheets, feature: int, column: int) -> None:
+    entry, at = state.entries[slot], (column, feature)
+    moment = state.moments[entry.link, column]
+    state.weight[slot, column] = sheets.weight[at]
+    moment.mean, moment.variance = sheets.mean[at], sheets.variance[at]
+    entry.known |= sheets.weight[at] > 0
+    entry.pending = 2
 
 
 @inline
@@ -169,8 +181,12 @@ def predict_then_learn(
         _learn_row(sheets, values, label, steps.weights[step])
         if not _derive_row(sheets, label):
             for feature in range(len(slots)):
-                if not (sheets.regular[feature] and sheets.variance[label, feature] > TINY):
+                if not sheets.regular[feature]:  # Then the state has all its other lessons.
+                    _store_class(state, slots[feature], sheets, feature, label)
+                elif sheets.variance[label, feature] > TINY:
+                    continue
+                else:
                     _store(state, slots[feature], sheets, feature)
-                    _load(state, slots[feature], sheets, feature)
+                _load_densities(state, slots[feature], sheets, feature)
     for feature in range(len(slots)):
         _store(state, slots[feature], sheets, feature)

@@ -129,7 +129,15 @@ class Topics:
         """The group's committed offset in each partition that has one."""
         numbers = self.admin.list_topics(topic, timeout=30).topics[topic].partitions
         asked = [TopicPartition(topic, number) for number in numbers]
-        found = self._onlooker(group).committed(asked, 30) if asked else []
+
+        def ask():
+            try:
+                return self._onlooker(group).committed(asked, 30)
+            except KafkaException as error:
+                if error.args[0].code() != KafkaError.NOT_COORDINATOR:
+                    raise
+
+        found = wait_for(ask, what="the group's coordinator") if asked else []
         return {at.partition: at.offset for at in found if at.offset >= 0}
 
     def members(self, group):

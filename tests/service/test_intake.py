@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from consumers.kafka import Partition, Records
-from consumers.worker.intake import MOST_BYTES, MOST_RECORDS, Intake
+from consumers.worker.intake import MOST_BYTES, MOST_EVENTS, Intake
 from stream_nb.engine import Engine, EngineSettings
 
 INPUT = Partition("events", 0)
@@ -26,7 +26,7 @@ class Backlog:
 
 @pytest.mark.parametrize(
     ("size", "seconds_each", "most"),
-    [(10, 0, MOST_RECORDS), (50_000, 0, MOST_BYTES // 50_000), (10, 0.05, 20), (10, 5, 1)],
+    [(10, 0, MOST_EVENTS), (50_000, 0, MOST_BYTES // 50_000), (10, 0.05, 20), (10, 5, 1)],
 )
 def test_a_poll_settles_at_what_fits(size, seconds_each, most):
     intake = Intake(Backlog(b"{}".ljust(size)), INPUT.topic, Engine(EngineSettings()).decoder)
