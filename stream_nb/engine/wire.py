@@ -8,6 +8,7 @@ from typing import Any
 
 import msgspec
 import numpy as np
+from numpy.typing import NDArray
 
 from stream_nb.engine.outcome import Outcome, Source
 from stream_nb.engine.plan import per_row
@@ -40,7 +41,7 @@ def encode_predictions(
     if in_array is None:
         return records, _encode_each(predictions)
     predictions = list(predictions)
-    starts = [0, *(np.flatnonzero(np.diff(outcome.records)) + 1).tolist(), len(records)] if records else []
+    starts = _run_starts(outcome.records)
     answers = (
         predictions[start:stop] if in_array[outcome.rows[start]] else predictions[start]
         for start, stop in pairwise(starts)
@@ -51,6 +52,11 @@ def encode_predictions(
 def _encode_each(answers: Iterable[Any]) -> list[bytes]:
     """One buffer that is then cut up is faster than one that grows for each answer."""
     return list(map(bytes.rstrip, BytesIO(_ENCODER.encode_lines(answers))))
+
+
+def _run_starts(values: NDArray[Any]) -> list[int]:
+    """Where each run of equal values starts, and where the last one ends."""
+    return [0, *(np.flatnonzero(np.diff(values)) + 1).tolist(), len(values)] if len(values) else []
 
 
 def _predictions(outcome: Outcome, source: Source) -> Iterable[Prediction]:
@@ -87,8 +93,7 @@ def _names(classes: list[str], codes: Classes) -> list[str | None]:
 def _probabilities(outcome: Outcome) -> Iterator[Iterable[Any]]:
     """For each run of predictions that knew the same classes, their probabilities by name."""
     known = outcome.known
-    starts = [0, *(np.flatnonzero(np.diff(known)) + 1).tolist(), len(known)] if len(known) else []
-    for start, stop in pairwise(starts):
+    for start, stop in pairwise(_run_starts(known)):
         order = sorted(range(known[start]), key=outcome.classes.__getitem__)
         build = _probabilities_type(tuple(outcome.classes[column] for column in order))
         columns = outcome.probabilities[start:stop].T[order].tolist()
