@@ -108,6 +108,8 @@ class Settings(BaseModel):
                 "topics are named after kafka.group, so keep it to letters, digits and . _ -"
             )
         self.topics = self.topics.model_copy(update=named)
+        if not self.events.label:
+            raise ValueError("events.label is empty, so nothing would be learned")
         labels = self.labels
         if not self.topics.labels and (labels.id, labels.label, labels.value) != (None,) * 3:
             raise ValueError("labels.id, label and value describe topics.labels, which is not set")

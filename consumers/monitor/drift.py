@@ -91,7 +91,7 @@ class Drift:
             return
         self.feature_drifts += len(shifts)
         held = {name: entry for name, entry in self._held.items() if now < entry[1]}
-        if new := [shift.feature for shift in shifts if shift.feature not in held]:
+        if new := dict.fromkeys(shift.feature for shift in shifts if shift.feature not in held):
             log.info("Drift in partition %s: %.300s shifted", work.shard, ", ".join(new))
             fresh = {shift.feature: (shift.ratio, now + HOLD_SECONDS) for shift in shifts}
             self._held = fresh | held

@@ -1,5 +1,6 @@
 """Parsing records, which hold one event or an array of them, into a table."""
 
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache, reduce
@@ -18,6 +19,7 @@ _JSON = msgspec.json.Decoder(dict[str, Any] | list[Any])
 # Here an overflow becomes infinity, to be rejected by its field's name.
 _ANY_JSON = msgspec.json.Decoder(float_hook=float)
 _ELEMENTS = msgspec.json.Decoder(list[msgspec.Raw])
+_STRING_OR_NAN = re.compile(rb'("(?:[^"\\]|\\.)*+"?)|NaN', re.DOTALL)
 RELEARN_AFTER = 500
 """Batches after which the expected fields are found anew, so that vanished ones drop out."""
 
@@ -47,7 +49,7 @@ def to_json(event: Any) -> bytes:
 
 def elements(record: bytes) -> list[bytes]:
     """The elements of a JSON array, byte for byte."""
-    return list(map(bytes, _ELEMENTS.decode(record)))
+    return list(map(bytes, _ELEMENTS.decode(_with_nulls(record))))
 
 
 class JsonParser:
@@ -104,7 +106,7 @@ def _parse_all(records: Sequence[Any], decode: Parse, limit: int) -> list[Any]:
         try:
             results += decoded  # After an error it goes on with the next record.
         except (ValueError, RecursionError):
-            result = _parse_one(records[len(results)], _parse_json, limit)
+            result = _parse_one(records[len(results)], parse_json, limit)
             results.append(_Strangers(result) if type(result) is list else result)
     return results
 
@@ -128,9 +130,17 @@ def _are_few(records: Sequence[bytes | None]) -> bool:
     return len(records) < FEW_ROWS and not any(r and r.startswith(b"[") for r in records)
 
 
-def _parse_json(record: bytes) -> Any:
-    event = _ANY_JSON.decode(record)
+def parse_json(record: bytes) -> Any:
+    """What one record holds, the slow way that takes NaN and overflows."""
+    event = _ANY_JSON.decode(_with_nulls(record))
     return _not_an_object(None) if event is None else event
+
+
+def _with_nulls(record: bytes) -> bytes:
+    """A bare NaN is not JSON, but it is how Python's `json` writes a gap in a frame."""
+    if b"NaN" not in record:
+        return record
+    return _STRING_OR_NAN.sub(lambda found: found[1] or b"null", record)
 
 
 def _not_an_object(value: Any) -> RejectedError:

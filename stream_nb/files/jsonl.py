@@ -6,11 +6,11 @@ from typing import IO
 import msgspec
 import numpy as np
 
+from stream_nb.events.records import elements
 from stream_nb.files.chunk import Chunk
 from stream_nb.files.header import Context
 from stream_nb.files.text import LONGEST_LINE, Blocks
 
-ARRAY = msgspec.json.Decoder(list[msgspec.Raw])
 ARRAY_CHUNK = 1 << 15
 
 
@@ -50,9 +50,9 @@ def _elements(text: bytes, blocks: Blocks, context: Context) -> Iterator[Chunk]:
             )
         parts.append(blocks.read())
     try:
-        elements = ARRAY.decode(b"".join(parts))
+        events = elements(b"".join(parts))
     except (msgspec.DecodeError, RecursionError) as error:
         raise context.error(f"this is neither JSON Lines nor one JSON array: {error}") from None
-    for start in range(0, len(elements), ARRAY_CHUNK):
-        records = [bytes(element) for element in elements[start : start + ARRAY_CHUNK]]
+    for start in range(0, len(events), ARRAY_CHUNK):
+        records = events[start : start + ARRAY_CHUNK]
         yield Chunk(context.source, np.arange(len(records)) + start + 1, records)

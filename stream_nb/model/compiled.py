@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from typing import Any, TypeVar, cast
 
 import numba
@@ -14,15 +15,22 @@ _numba: Any = numba
 _register: Any = register_jitable
 
 
+def _cached(function: Function, **options: bool) -> Function:
+    compile_ = partial(_numba.njit, function, nogil=True, error_model="numpy", **options)
+    try:
+        return cast(Function, compile_(cache=True))
+    except RuntimeError:  # No folder for the cache can be written to.
+        return cast(Function, compile_())
+
+
 def kernel(function: Function) -> Function:
     """Compile a function that Python calls."""
-    return cast(Function, _numba.njit(cache=True, nogil=True, error_model="numpy")(function))
+    return _cached(function)
 
 
 def loop(function: Function) -> Function:
     """Compile a kernel that allocates nothing, and so can skip all reference counting."""
-    compile_ = _numba.njit(cache=True, nogil=True, error_model="numpy", _nrt=False)
-    return cast(Function, compile_(function))
+    return _cached(function, _nrt=False)
 
 
 def inline(function: Function) -> Function:

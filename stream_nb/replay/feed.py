@@ -8,11 +8,10 @@ from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import msgspec
-
 from stream_nb.engine import Engine, Source
 from stream_nb.errors import UserError
 from stream_nb.events.events import Events
+from stream_nb.events.records import parse_json
 from stream_nb.events.rejection import Rejection
 from stream_nb.events.settings import EventSettings
 from stream_nb.files.ahead import ahead
@@ -178,8 +177,7 @@ def rows_of(part: Part, rows: Indexes) -> Rows:
     """Some of a part's events, as they were written."""
     if part.frame is not None:
         return part.frame if len(rows) == part.frame.height else part.frame[rows]
-    payloads, decoder = part.events.payloads, msgspec.json.Decoder(float_hook=float)
-    return [decoder.decode(payloads[row]) for row in rows.tolist()]
+    return [parse_json(part.events.payloads[row]) for row in rows.tolist()]
 
 
 def refuse_overwriting(inputs: Iterable[StrPath], *outputs: StrPath | None) -> None:

@@ -45,6 +45,18 @@ def test_an_array_gets_an_array_and_a_bad_element_goes_alone():
     assert driver.counts["skipped"] == 2
 
 
+def test_a_bare_nan_is_a_gap_also_in_an_array_that_waits():
+    def sent(gap):
+        event = {"id": "NaN", "x": gap, "note": 'a "NaN', "label": gap}
+        records = [event, [event | {"id": "b", "y": 1}, 7], {"id": "b", "label": "a"}]
+        return Driver().send(GOOD + [json.dumps(record).encode() for record in records])
+
+    with_nan, with_null = sent(float("nan")), sent(None)
+    assert with_nan.answers == with_null.answers
+    assert with_nan.answers[30]["id"] == "NaN"
+    assert (with_nan.counts["joined"], len(with_nan.dead)) == (1, 1)
+
+
 def from_csv(record):
     x, label = record.decode().split(",")
     return {"x": x, "label": label} if x else None
