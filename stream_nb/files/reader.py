@@ -27,9 +27,6 @@ class Reader:
     Text formats give String columns, so "007" stays as written. With `floats`, a chunk's column
     is Float64 where that means the same and is faster. Bad rows are left out and counted in
     `remarks`; a file that cannot be understood at all raises UserError.
-
-    >>> reader = Reader(["monday.csv", "tuesday.csv.gz"])
-    >>> for source, lines, rows in reader: ...  # doctest: +SKIP
     """
 
     def __init__(
@@ -41,11 +38,9 @@ class Reader:
         floats: bool = False,
     ) -> None:
         self.inputs = [inputs] if isinstance(inputs, str | os.PathLike | pl.DataFrame) else inputs
-        self.options, self.fields, self.floats = (
-            options or ReadOptions(),
-            fields or Fields(),
-            floats,
-        )
+        self._sizes = [_size(item) for item in self.inputs]
+        self.options, self.fields = options or ReadOptions(), fields or Fields()
+        self.floats = floats
         self.remarks = Remarks()
         self.spelling: dict[str, str] = {}
         """Each column's name as it was first written."""
@@ -53,8 +48,7 @@ class Reader:
         """The share of the input that has been read, if that is known."""
 
     def __iter__(self) -> Iterator[Chunk]:
-        self.remarks = Remarks()
-        sizes = [_size(item) for item in self.inputs]
+        self.remarks, sizes = Remarks(), self._sizes
         for number, item in enumerate(self.inputs):
             for chunk, position in self._read(item):
                 if all(sizes):

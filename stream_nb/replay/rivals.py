@@ -40,8 +40,9 @@ def river_classifier(name: str, arguments: dict[str, Any]) -> base.Classifier:
     }
     kind = classes.get(name.rpartition(".")[2])
     if kind is None:
-        nearest = difflib.get_close_matches(name, [*classes, "plain", "adaptive"], 1, 0)[0]
-        raise UserError(f"there is no model {name!r} to compare with; did you mean {nearest}?")
+        near = difflib.get_close_matches(name, [*classes, "plain", "adaptive"], 1, 0.5)
+        advice = f"did you mean {near[0]}?" if near else "name plain, adaptive or a class of River"
+        raise UserError(f"there is no model {name!r} to compare with; {advice}")
     if "seed" in inspect.signature(kind).parameters:
         arguments = {"seed": SEED, **arguments}
     try:
