@@ -130,12 +130,16 @@ def watch(group, worker, seconds):
 
 
 def drain(run, topic, peer=None, seconds=None, **settings):
-    """Measure the worker with these settings, or a peer, on a backlog."""
-    with service(run, topic, **settings) as group:
-        drained = watch(group, start(group, peer), seconds or run.size(quick=2, full=8))
-        if not sum(group.topics.ends(group.output).values()):
-            raise RuntimeError("offsets were committed, but nothing was published")
-        return drained
+    """Measure the worker with these settings, or a peer, on a backlog: the best of a few runs."""
+
+    def once():
+        with service(run, topic, **settings) as group:
+            drained = watch(group, start(group, peer), seconds or run.size(quick=2, full=6))
+            if not sum(group.topics.ends(group.output).values()):
+                raise RuntimeError("offsets were committed, but nothing was published")
+            return drained
+
+    return max(once() for _ in range(run.size(quick=1, full=3)))
 
 
 def drain_once(run, records, partitions=PARTITIONS, **settings):

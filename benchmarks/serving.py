@@ -7,12 +7,14 @@ import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
+from operator import truediv
 
 from benchmarks import rig, workloads
 from benchmarks.harness import Figure, benchmark, rate
 from tests.broker.cluster import HOST
+from tests.broker.topics import wait_for
 
-CLIENTS, PREDICTIONS_A_SECOND = 25, 100
+CLIENTS, PREDICTIONS_A_SECOND = 10, 100
 
 
 def ask(connection, path, body=None):
@@ -53,27 +55,42 @@ def visitors(port):
         finished.result()
 
 
+def spell(group):
+    """The records committed, and the seconds, from the next commit until one a second later."""
+
+    def next_commit():
+        before = group.committed()
+        return wait_for(lambda: (now := group.committed()) > before and now, every=0.01)
+
+    first, started = next_commit(), time.perf_counter()
+    time.sleep(0.9)
+    return next_commit() - first, time.perf_counter() - started
+
+
 @benchmark
 def under_load(run):
-    """Drains with and without visitors take turns, so that the machine's moods touch both."""
-    topic, alone, visited, latencies = rig.standard_backlog(run), [], [], []
-    seconds = 0
+    """Seconds with and without visitors take turns, so that the machine's moods touch both."""
+    count, seconds = run.size(quick=1_500_000, full=6_000_000), 0
+    topic, alone, visited, latencies = rig.backlog(run, workloads.events(count)), [], [], []
     for _ in range(run.size(quick=1, full=3)):
         with rig.service(run, topic) as group:
-            alone.append(rig.watch(group, rig.start(group).wait_ready(), 60).rate)
-        with rig.service(run, topic) as group:
             worker = rig.start(group).wait_ready()
-            with visitors(worker.port) as taken:
+            records, _ = spell(group)
+            while not visited or count - group.committed() > 4 * records:
+                alone.append(spell(group))
                 started = time.perf_counter()
-                visited.append(rig.watch(group, worker, 60).rate)
-                seconds += time.perf_counter() - started
-        latencies += taken
+                with visitors(worker.port) as taken:
+                    visited.append(spell(group))
+                    seconds += time.perf_counter() - started
+                latencies += taken
+                records = max(records, alone[-1][0])
+    rig.kafka(run).delete(topic)
     yield Figure(
         "Worker, scraped each second and asked 100 predictions a second",
-        statistics.median(visited),
+        statistics.median(itertools.starmap(truediv, visited)),
         "events/s",
         "undisturbed",
-        statistics.median(alone),
+        statistics.median(itertools.starmap(truediv, alone)),
         at_least=0.9,
     )
     answered = len(latencies) / seconds

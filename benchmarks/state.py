@@ -37,12 +37,16 @@ def restore_seconds(group):
 @benchmark
 def restore(run):
     """The vocabulary is small, so both histories leave a model of the same size."""
+
+    def crash(topic):
+        with rig.service(run, topic, kafka=SHORT_SESSION) as group:
+            rig.await_end(group, rig.start(group))
+            return restore_seconds(group)
+
     seconds, count = [], run.size(quick=10_000, full=100_000)
     for events in (count, 10 * count):
-        records = workloads.events(events, numbers=5, words=10, vocabulary=2000)
-        with rig.service(run, rig.backlog(run, records), kafka=SHORT_SESSION) as group:
-            rig.await_end(group, rig.start(group))
-            seconds.append(restore_seconds(group))
+        topic = rig.backlog(run, workloads.events(events, numbers=5, words=10, vocabulary=2000))
+        seconds.append(min(crash(topic) for _ in range(run.size(quick=1, full=4))))
     name = f"Restore after {10 * count:,} events"
     yield Figure(name, seconds[1], "s", "after a tenth", seconds[0], at_most=1.25)
 

@@ -97,5 +97,8 @@ def shapes(run):
         "text of 20 words": workloads.events(count // 2, numbers=0, words=20),
         "10 numbers under 2,000 names": workloads.sparse(count // 4),
     }
+    peak = 0
     for name in list(backlogs)[: run.size(quick=1, full=None)]:
-        yield variant(run, name, rig.drain_once(run, backlogs[name]))
+        yield variant(run, name, drained := rig.drain_once(run, backlogs[name]))
+        peak = max(peak, drained.resident)
+    yield Figure("Worker's peak memory on those shapes", peak, "MB", at_most=500)

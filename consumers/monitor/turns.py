@@ -15,11 +15,8 @@ Answer = TypeVar("Answer")
 PATIENCE_SECONDS = 5.0
 SPELL_SECONDS = 0.05
 """The engine is awaited in spells, between which health and metrics are served."""
-BEHIND_RECORDS, REST_SECONDS = 10_000, 0.04
-"""While the worker is behind, HTTP rests after each turn, so that requests come in groups.
-
-Each wake-up takes the interpreter from the worker, and costs several times a request's own work.
-"""
+BEHIND_RECORDS, GATHER_SECONDS = 10_000, 0.05
+"""While the worker is behind, a turn waits for more requests, since each turn slows the worker."""
 NOT_READY = "the worker is waiting for Kafka, or restoring its model"
 
 
@@ -60,6 +57,8 @@ class Turns:
 
     async def _take_turn(self) -> None:
         monitor, deadline = self._monitor, time.monotonic() + PATIENCE_SECONDS
+        if sum(monitor.lags.values()) > BEHIND_RECORDS:
+            await asyncio.sleep(GATHER_SECONDS)
         while not monitor.lock.acquire(timeout=SPELL_SECONDS):
             if time.monotonic() > deadline:
                 self._answer_all("the worker is busy")
@@ -69,9 +68,6 @@ class Turns:
             self._answer_all(None if monitor.ready else NOT_READY)
         finally:
             monitor.lock.release()
-        if sum(monitor.lags.values()) > BEHIND_RECORDS:
-            await asyncio.sleep(0)  # The answers go out first.
-            time.sleep(REST_SECONDS)
 
     def _answer_all(self, obstacle: str | None) -> None:
         waiting, self._waiting = self._waiting, {}

@@ -13,10 +13,11 @@ from stream_nb.events.events import Events
 FIRST_RECORDS = 500
 MOST_EVENTS = 4000
 """A larger poll is slower, since it overflows the processor's cache."""
-MOST_BYTES = 2 << 20
+MOST_BYTES = 4 << 20
 MOST_SECONDS = 1.0
 """What one poll may take to process, so that a slow model or decoder still commits in time."""
-POLLS_AHEAD = 3
+POLLS_AHEAD, SECONDS_AHEAD = 8, 0.025
+"""The most to read during a commit. The time that decoding takes stands for its memory too."""
 
 
 class Batch(NamedTuple):
@@ -59,7 +60,7 @@ class Intake:
             poll = self._read(0, self._limit)
             if poll.size:
                 self._ahead.append(poll)
-            if not poll.full:
+            if not poll.full or sum(each.seconds for each in self._ahead) > SECONDS_AHEAD:
                 return
 
     def pace(self, poll: Poll, seconds: float) -> None:

@@ -21,7 +21,7 @@ from stream_nb.events.decoder import Decoder
 from stream_nb.events.events import Events
 from stream_nb.events.reader import Reader, Reading
 from stream_nb.events.rejection import Faults, Origin, Rejection
-from stream_nb.model.arrays import NO_CLASS, Flags
+from stream_nb.model.arrays import NO_CLASS, Flags, integers
 from stream_nb.model.explanation import explanations
 from stream_nb.model.settings import ModelSettings
 
@@ -168,7 +168,7 @@ class Engine(Shards):
         outcome = Outcome(name, events, readings[name].batch, classes, rows, *forecast, why)
         outcome.scored = {m: chain_scored([r.scored for r in rs]) for m, rs in results.items()}
         outcome.rejections, outcome.forward = rejections, forward
-        outcome.delays = np.array(delays, np.int64).clip(0) if delays else outcome.delays
+        outcome.delays = integers(delays).clip(0)
         for result in results[name]:
             if result.overflow:
                 shard.counts["tokens_over_limit"] += result.overflow.total()

@@ -14,7 +14,7 @@ from stream_nb.evaluation.scoreboard import Scored
 from stream_nb.events.reader import Reading
 from stream_nb.events.rejection import Reason, RejectedError
 from stream_nb.model.admission import admit, admit_like
-from stream_nb.model.arrays import NO_CLASS, Flags, Indexes
+from stream_nb.model.arrays import NO_CLASS, Flags, Indexes, integers
 from stream_nb.model.batch import Batch, Steps
 from stream_nb.model.explanation import explanations
 from stream_nb.model.learner import Share
@@ -40,13 +40,14 @@ class Script(NamedTuple):
             return cls(steps, classes, np.arange(size))
         codes = {name: code for code, name in enumerate(classes)}
         late = [codes.setdefault(match.label, len(codes)) for match in plan.matches]
+        after = integers(plan.after)
         steps = Steps(
-            np.insert(plan.rows, plan.after, np.arange(rows, rows + matches)),
-            np.insert(np.ones(size, np.bool_), plan.after, False),
-            np.insert(plan.labels, plan.after, late),
+            np.insert(plan.rows, after, np.arange(rows, rows + matches)),
+            np.insert(np.ones(size, np.bool_), after, False),
+            np.insert(plan.labels, after, integers(late)),
             np.ones(size + matches),
         )
-        return cls(steps, list(codes), np.insert(np.arange(size), plan.after, np.arange(matches)))
+        return cls(steps, list(codes), np.insert(np.arange(size), after, np.arange(matches)))
 
     def select(self, keep: Flags) -> "Script":
         """Some of the steps."""

@@ -9,7 +9,7 @@ from stream_nb.engine.join import Join, Match
 from stream_nb.engine.outcome import Source
 from stream_nb.engine.tickets import EventTicket, LabelTicket, Ticket
 from stream_nb.events.events import Events
-from stream_nb.model.arrays import NO_CLASS, Classes, Flags, Indexes
+from stream_nb.model.arrays import NO_CLASS, Classes, Flags, Indexes, integers
 
 
 @dataclass
@@ -104,7 +104,7 @@ class _Draft:
         self.on_label = self._forward.append if forwards else join.label
 
     def finish(self) -> Plan:
-        rows, labels, before = np.array(self.steps, np.int64).reshape(-1, 3).T
+        rows, labels, before = integers(self.steps).reshape(-1, 3).T
         after = before.searchsorted(np.arange(len(self._matches)), side="right").tolist()
         return Plan(rows.copy(), labels.astype(np.int32), [], after, self.tickets, self._forward)
 

@@ -1,8 +1,7 @@
 """Pairing each label with the prediction that was published for its event."""
 
-from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from itertools import repeat
+from itertools import compress, repeat
 from typing import NamedTuple
 
 import msgspec
@@ -11,7 +10,8 @@ import numpy as np
 from stream_nb.engine.join import Match
 from stream_nb.engine.tickets import EventTicket, Published
 from stream_nb.evaluation.scoreboard import Scored
-from stream_nb.model.arrays import NO_CLASS, Flags, Floats, Indexes, distinct
+from stream_nb.events.table import factorize
+from stream_nb.model.arrays import NO_CLASS, Flags, Floats, Indexes, distinct, integers
 from stream_nb.model.batch import Steps
 from stream_nb.model.explanation import Explanation
 from stream_nb.model.prequential import Forecast
@@ -41,8 +41,8 @@ def publish(model: str, predictions: Predictions, tickets: Mapping[int, EventTic
             learned[rows].tolist(),
         )
         for row, published in zip(predictions.rows[rows].tolist(), said, strict=True):
-            if row in tickets:
-                tickets[row].published.append(published)
+            if ticket := tickets.get(row):
+                ticket.published.append(published)
 
 
 def score(
@@ -67,28 +67,27 @@ def score(
 
 def _with_late(model: str, prompt: Scored, is_prompt: Flags, events: list[EventTicket]) -> Scored:
     """Spread the prompt rows out, and fill the rest from the events' tickets."""
-    by_classes: dict[bytes, tuple[list[int], list[Published]]] = defaultdict(lambda: ([], []))
-    for row, event in zip(np.flatnonzero(~is_prompt).tolist(), events, strict=True):
-        for published in event.published:  # A challenger that came later has none.
-            if published.model == model:
-                rows, group = by_classes[published.classes]
-                rows.append(row)
-                group.append(published)
+    said = [p for event in events for p in event.published if p.model == model]
+    rows = np.flatnonzero(~is_prompt)
+    if len(said) < len(events):  # A challenger that came later has said nothing of some.
+        rows = rows[[any(p.model == model for p in event.published) for event in events]]
+    rosters, codes = factorize([p.classes for p in said])
     columns = {name: column for column, name in enumerate(prompt.classes)}
-    places = {
-        names: [columns.setdefault(n, len(columns)) for n in msgspec.json.decode(names)]
-        for names in by_classes
-    }
+    places = [
+        [columns.setdefault(n, len(columns)) for n in msgspec.json.decode(r)] for r in rosters
+    ]
     size = len(is_prompt)
     predicted, learned = np.full(size, NO_CLASS, np.int32), np.zeros(size, np.int64)
     probabilities = np.zeros((size, len(columns)))
     predicted[is_prompt], learned[is_prompt] = prompt.predicted, prompt.learned
     probabilities[is_prompt, : len(prompt.classes)] = prompt.probabilities
-    for names, (rows, group) in by_classes.items():
-        predicted[rows] = np.array([*places[names], NO_CLASS])[[p.predicted for p in group]]
-        learned[rows] = [published.learned for published in group]
+    learned[rows] = integers([p.learned for p in said])
+    for code, place in enumerate(places):
+        own = codes == code
+        group = said if len(places) == 1 else list(compress(said, own.tolist()))
+        predicted[rows[own]] = np.array([*place, NO_CLASS])[integers([p.predicted for p in group])]
         stored = np.frombuffer(b"".join([p.probabilities for p in group]), "<f8")
-        probabilities[np.ix_(rows, places[names])] = stored.reshape(len(rows), len(places[names]))
+        probabilities[np.ix_(rows[own], place)] = stored.reshape(len(group), len(place))
     return Scored(list(columns), prompt.truth, predicted, probabilities, learned)
 
 

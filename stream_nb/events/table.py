@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import chain, count, repeat
+from math import nan
 from operator import itemgetter
 from typing import Any, NamedTuple
 
@@ -180,7 +181,7 @@ def as_numbers(column: Column) -> Floats | None:
     if not isinstance(column, list):
         return None
     with suppress(TypeError, ValueError, OverflowError, RecursionError):
-        if len(column) > 100 and type(column[0]) is float:
+        if len(column) > 100 and set(map(type, column[:8])) == {float}:
             # MessagePack is the quickest way from floats to an array that also checks each type.
             header = 3 if len(column) < 2**16 else 5
             floats = np.frombuffer(msgspec.msgpack.encode(column), _PACKED_FLOAT, offset=header)
@@ -192,9 +193,8 @@ def as_numbers(column: Column) -> Floats | None:
                 return spelled
     with suppress(msgspec.ValidationError, OverflowError):
         numbers = msgspec.convert(column, list[float | None])
-        with suppress(struct.error):  # Twice as fast, but takes no gaps.
-            return np.frombuffer(struct.pack(f"{len(numbers)}d", *numbers))
-        return np.array(numbers, np.float64)
+        filled = [nan if number is None else number for number in numbers]
+        return np.frombuffer(struct.pack(f"{len(filled)}d", *filled))
     return None
 
 

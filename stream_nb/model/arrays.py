@@ -1,5 +1,7 @@
 """The array types that the kernels exchange."""
 
+import struct
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -21,3 +23,8 @@ def distinct(numbers: NDArray[Any]) -> NDArray[Any]:
     """`np.unique` of integers by sorting, which is several times faster than its hashing."""
     ordered = np.sort(numbers)
     return np.concatenate([ordered[:1], ordered[1:][ordered[1:] != ordered[:-1]]])
+
+
+def integers(values: Sequence[int]) -> Indexes:
+    """`np.array`, in half the time."""
+    return np.frombuffer(bytearray(struct.pack(f"{len(values)}q", *values)), np.int64)
