@@ -1,10 +1,14 @@
 """SCRAM over TLS, with each client."""
 
 import logging
+import socket
 from contextlib import ExitStack, closing
+from types import SimpleNamespace
 
 import pytest
+from kafka.net.transport import KafkaTCPTransport
 
+import consumers.kafka.python  # noqa: F401 - it patches kafka-python
 from tests.broker.cluster import PASSWORD, USER
 from tests.broker.fixtures import started
 from tests.broker.service import Service
@@ -49,6 +53,16 @@ def test_a_wrong_password_is_one_clear_line(group, monkeypatch, caplog):
     assert "authentication failed" in message.lower()
     assert "\n" not in message
     assert "not-the-password" not in message + caplog.text
+
+
+def test_kafka_python_hears_a_reply_that_comes_with_the_hang_up():
+    ours, brokers = socket.socketpair()
+    with ours:
+        with brokers:
+            brokers.sendall(b"wrong password")
+        transport = SimpleNamespace(_sock=ours)
+        assert KafkaTCPTransport._sock_recv(transport) == (b"wrong password", None)
+        assert "disconnected" in str(KafkaTCPTransport._sock_recv(transport)[1])
 
 
 def test_an_unknown_certificate_is_refused(group):

@@ -5,19 +5,9 @@ from typing import Any
 
 import numpy as np
 from kafka import TopicPartition
-from kafka.consumer.fetcher import Fetcher
 
 from consumers.kafka.interface import Partition, Records
 from consumers.kafka.python.session import Session
-
-
-def _contains_abort_marker(_: object, batch: Any) -> bool:
-    """As kafka-python's own, but it survives the empty control batches that compaction leaves."""
-    marker = next(iter(batch), None) if batch.is_control_batch else None
-    return marker is not None and bool(marker.abort)
-
-
-Fetcher.PartitionRecords._contains_abort_marker = _contains_abort_marker
 
 
 class PythonReader:
