@@ -145,6 +145,18 @@ def test_only_committed_records_are_read_and_positions_pass_the_rest(cluster, to
     assert column(batches, "values") == [b"committed"]
 
 
+@pytest.mark.parametrize("other", ["confluent", "kafka-python"])
+def test_either_client_reads_the_notes_on_the_offsets(cluster, reach, topics, keep, other):
+    topic = topics.create(partitions=20)
+    [claim] = settle(keep(cluster.member(topic)), partitions=20)
+    positions = {Partition(topic, n): Position(n, "note" * n) for n in range(20)}
+    writer = keep(cluster.writer(topic))
+    writer.begin()
+    writer.send_offsets(positions, claim)
+    writer.commit()
+    assert reach(client=other).group_positions(positions, True) == positions
+
+
 def test_an_open_transaction_hides_its_end_until_its_id_returns(cluster, topics, keep):
     partition = Partition(topics.create(), 0)
     first = keep(cluster.writer(partition.topic))

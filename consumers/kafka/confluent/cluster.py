@@ -121,7 +121,7 @@ class ConfluentCluster:
                 if each.error:
                     raise KafkaException(each.error)
         return {
-            Partition(each.topic, each.partition): Position(each.offset, each.metadata or "")
+            Partition(each.topic, each.partition): Position(each.offset, _metadata(each))
             for each in found
             if each.offset >= 0
         }
@@ -152,3 +152,11 @@ class ConfluentCluster:
 
     def close(self) -> None:
         """The admin client has no close: it ends when it is collected."""
+
+
+def _metadata(committed: TopicPartition) -> str:
+    """What another program committed lacks the final NUL, and may come with stray bytes."""
+    try:
+        return committed.metadata or ""
+    except UnicodeDecodeError:
+        return ""

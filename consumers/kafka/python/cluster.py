@@ -74,7 +74,11 @@ class PythonCluster:
                 )
                 for partition in partitions
             }
-        return {where: Position(at.offset, at.metadata or "") for where, at in found.items() if at}
+        return {
+            where: Position(at.offset, (at.metadata or "").removesuffix("\0"))
+            for where, at in found.items()
+            if at
+        }
 
     def group_members(self) -> dict[str, list[Partition]]:
         group = self._session.settings.group

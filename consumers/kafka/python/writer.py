@@ -84,7 +84,11 @@ class PythonWriter:
         self._open = True
 
     def send_offsets(self, positions: Mapping[Partition, Position], claim: Claim) -> None:
-        offsets = {TopicPartition(*p): OffsetAndMetadata(*at) for p, at in positions.items()}
+        # confluent-kafka ends its metadata with a NUL, and reads past the end of any without one.
+        offsets = {
+            TopicPartition(*where): OffsetAndMetadata(offset, f"{metadata}\0")
+            for where, (offset, metadata) in positions.items()
+        }
         with self._trying("commit offsets"):
             within(self._timeout, self._producer.send_offsets_to_transaction, offsets, claim.token)
 
