@@ -1,7 +1,7 @@
 """Pairing each label with the prediction that was published for its event."""
 
 from collections.abc import Mapping, Sequence
-from itertools import compress, repeat
+from itertools import repeat
 from typing import NamedTuple
 
 import msgspec
@@ -83,11 +83,11 @@ def _with_late(model: str, prompt: Scored, is_prompt: Flags, events: list[EventT
     probabilities[is_prompt, : len(prompt.classes)] = prompt.probabilities
     learned[rows] = integers([p.learned for p in said])
     for code, place in enumerate(places):
-        own = codes == code
-        group = said if len(places) == 1 else list(compress(said, own.tolist()))
+        own = np.flatnonzero(codes == code)
+        group = [said[at] for at in own.tolist()]
         predicted[rows[own]] = np.array([*place, NO_CLASS])[integers([p.predicted for p in group])]
         stored = np.frombuffer(b"".join([p.probabilities for p in group]), "<f8")
-        probabilities[np.ix_(rows[own], place)] = stored.reshape(len(group), len(place))
+        probabilities[rows[own, None], place] = stored.reshape(len(group), len(place))
     return Scored(list(columns), prompt.truth, predicted, probabilities, learned)
 
 

@@ -193,8 +193,10 @@ def as_numbers(column: Column) -> Floats | None:
                 return spelled
     with suppress(msgspec.ValidationError, OverflowError):
         numbers = msgspec.convert(column, list[float | None])
-        filled = [nan if number is None else number for number in numbers]
-        return np.frombuffer(struct.pack(f"{len(filled)}d", *filled))
+        pack = struct.Struct(f"{len(numbers)}d").pack
+        with suppress(struct.error):  # It takes no gaps.
+            return np.frombuffer(pack(*numbers))
+        return np.frombuffer(pack(*[nan if number is None else number for number in numbers]))
     return None
 
 

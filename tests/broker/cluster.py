@@ -116,10 +116,6 @@ class Cluster:
             process.kill()
             process.wait()
 
-    def restart(self, *nodes):
-        self.stop(*nodes)
-        self.start(*nodes)
-
     def log(self, node=0):
         return self.folder / f"broker-{node}.log"
 
