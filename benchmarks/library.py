@@ -42,7 +42,7 @@ def kernel(run):
     from stream_nb.model.admission import admit_whole
     from stream_nb.model.batch import Batch, Steps
     from stream_nb.model.learner import Learner
-    from stream_nb.model.settings import Limits, ModelSettings
+    from stream_nb.settings.model import Limits, ModelSettings
 
     for numbers, classes in [(10, 4), *OTHER_SHAPES]:
         few = river_rows(numbers, classes)

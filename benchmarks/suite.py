@@ -65,7 +65,7 @@ def score(frame, kind, delay=None):
 def partitioned_accuracy(frame):
     """Rows are dealt to the partitions in turn, and one worker fetches from each in turn."""
     from stream_nb.engine import Engine, EngineSettings
-    from stream_nb.model.settings import ModelSettings
+    from stream_nb.settings.model import ModelSettings
 
     engine = Engine(EngineSettings(models={"adaptive": ModelSettings("adaptive")}))
     for rows in frame.iter_slices(PARTITIONS * FETCH):

@@ -13,10 +13,10 @@ from consumers.kafka import Cluster
 from consumers.settings import Settings, TopicSettings
 from consumers.topics import FRAMING_BYTES, ensure_topic, size_limit
 from stream_nb.errors import UserError
-from stream_nb.events.decoder import Decoder
-from stream_nb.events.events import Events
-from stream_nb.events.values import id_text
-from stream_nb.files.reader import Reader
+from stream_nb.formats.decoder import Decoder
+from stream_nb.formats.files.reader import Reader
+from stream_nb.table.events import Events
+from stream_nb.values import id_text
 
 SLICE_RECORDS = 10_000
 SLICE_SECONDS = 0.005

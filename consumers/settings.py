@@ -17,10 +17,10 @@ from pydantic_core import ErrorDetails
 from consumers.kafka.settings import SECRET, KafkaSettings
 from consumers.monitor.settings import HttpSettings, LogSettings
 from consumers.table import Seconds, Table
-from stream_nb.engine.settings import DEFAULT_MODEL, EngineSettings, LabelSettings
 from stream_nb.errors import UserError
-from stream_nb.events.settings import EventSettings
-from stream_nb.model.settings import Limits, ModelSettings
+from stream_nb.settings.engine import DEFAULT_MODEL, EngineSettings, LabelSettings
+from stream_nb.settings.events import EventSettings
+from stream_nb.settings.model import Limits, ModelSettings
 
 PREFIX = "STREAM_NB_"
 DEFAULT_FILE = Path("config.toml")

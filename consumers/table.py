@@ -6,7 +6,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
 
 def _seconds(duration: object) -> object:
-    from stream_nb.engine.settings import parse_duration
+    from stream_nb.settings.engine import parse_duration
 
     has_unit = isinstance(duration, str) and duration.strip()[-1:].isalpha()
     return parse_duration(str(duration)) / 1000 if has_unit else duration

@@ -14,8 +14,8 @@ if TYPE_CHECKING:
         load,
     )
     from stream_nb.estimators.confusion import confusion_matrix
-    from stream_nb.events.settings import EventSettings
-    from stream_nb.model.settings import Limits
+    from stream_nb.settings.events import EventSettings
+    from stream_nb.settings.model import Limits
 
 __all__ = [
     "AdaptiveNaiveBayes",
@@ -31,8 +31,8 @@ __all__ = [
 ]
 
 _ELSEWHERE = {
-    "EventSettings": "events.settings",
-    "Limits": "model.settings",
+    "EventSettings": "settings.events",
+    "Limits": "settings.model",
     "UserError": "errors",
     "confusion_matrix": "estimators.confusion",
 }

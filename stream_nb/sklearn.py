@@ -17,7 +17,7 @@ from sklearn.utils.validation import (
 from stream_nb.estimators.classifiers import AdaptiveNaiveBayes, Fields, OnlineNaiveBayes
 from stream_nb.estimators.features import is_frame
 from stream_nb.model.arrays import Floats
-from stream_nb.model.settings import FeatureKind
+from stream_nb.settings.model import FeatureKind
 
 KINDS = {"plain": OnlineNaiveBayes, "adaptive": AdaptiveNaiveBayes}
 

@@ -14,7 +14,7 @@ from consumers.state.restore import log_loss
 from consumers.topics import find_topics
 from stream_nb.engine import Engine
 from stream_nb.evaluation.scoreboard import merge
-from stream_nb.grids import Grid, Gridded
+from stream_nb.text_tables import Grid, Gridded
 
 MEMBER_SUFFIX = re.compile(r"-[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$")
 

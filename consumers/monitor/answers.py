@@ -11,7 +11,7 @@ from consumers.monitor.turns import Refusal, Turns
 from stream_nb.engine.engine import Engine
 from stream_nb.engine.outcome import Outcome
 from stream_nb.engine.wire import encode_predictions
-from stream_nb.events.decoder import Decoder
+from stream_nb.formats.decoder import Decoder
 from stream_nb.model.learner import Learner
 from stream_nb.model.statistics import Statistics
 from stream_nb.model.summary import summarize

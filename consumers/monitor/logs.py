@@ -5,7 +5,7 @@ import logging
 from datetime import UTC, datetime
 
 from consumers.monitor.settings import LogSettings
-from stream_nb.grids import printable
+from stream_nb.text_tables import printable
 
 OURS = ("consumers", "stream_nb")
 

@@ -16,8 +16,8 @@ from consumers.monitor.monitor import Monitor, Standing
 from consumers.monitor.settings import HttpSettings
 from stream_nb.evaluation.scoreboard import merge
 from stream_nb.evaluation.scores import Scores
-from stream_nb.events.rejection import Reason
-from stream_nb.grids import printable
+from stream_nb.table.rejection import Reason
+from stream_nb.text_tables import printable
 
 OUTCOMES = (
     *("predicted", "abstained", "rejected", "skipped", "labelled", "joined", "learned"),

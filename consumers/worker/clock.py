@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 from consumers.kafka import Partition
 from consumers.state.log import Progress
 from consumers.topics import Layout
-from consumers.worker.survey import Ends
+from consumers.worker.end_offsets import Ends
 
 
 class Clock:

@@ -7,8 +7,8 @@ from concurrent.futures import Future
 from typing import NamedTuple
 
 from consumers.kafka import Cluster, Partition, Reader, Records
-from stream_nb.events.decoder import Decoder
-from stream_nb.events.events import Events
+from stream_nb.formats.decoder import Decoder
+from stream_nb.table.events import Events
 
 FIRST_RECORDS = 500
 MOST_EVENTS = 4000

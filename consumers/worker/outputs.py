@@ -9,7 +9,7 @@ from typing import Any
 import msgspec
 
 from consumers.kafka import Headers, Records
-from stream_nb.events.rejection import Origin, Rejection
+from stream_nb.table.rejection import Origin, Rejection
 
 TRUNCATED = "stream-nb-truncated"
 MESSAGE_LETTERS = 300

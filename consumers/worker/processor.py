@@ -13,22 +13,26 @@ from consumers.state.owned import OwnedShard
 from consumers.state.pieces import Damaged
 from consumers.topics import Layout
 from consumers.worker.intake import Batch
-from consumers.worker.journal import Journal
 from consumers.worker.outputs import Envelopes, dead_letter
+from consumers.worker.progress_log import ProgressLog
 from stream_nb.engine import Engine, Outcome, Source
-from stream_nb.engine.settings import parse_duration
 from stream_nb.engine.tickets import Ticket
 from stream_nb.engine.wire import encode_predictions
-from stream_nb.events.rejection import Origin, Reason, Rejection
+from stream_nb.settings.engine import parse_duration
+from stream_nb.table.rejection import Origin, Reason, Rejection
 
 
 class Processor:
     def __init__(
-        self, layout: Layout, monitor: Monitor, journal: Journal, transactions: Transactions
+        self,
+        layout: Layout,
+        monitor: Monitor,
+        progress_log: ProgressLog,
+        transactions: Transactions,
     ) -> None:
         self._layout, self._monitor, self._transactions = layout, monitor, transactions
         self._engine: Engine = monitor.engine
-        self._journal, topics = journal, layout.topics
+        self._progress_log, topics = progress_log, layout.topics
         self._envelopes = Envelopes(topics.keep_headers, layout.room(topics.output))
 
     def process(self, shard: OwnedShard, batch: Batch, until: int) -> Outcome:
@@ -85,4 +89,4 @@ class Processor:
         room = self._layout.room(self._layout.topics.dead_letters)
         unknown = Origin(*self._layout.input(shard.number), -1)
         shard.dead_letters += (dead_letter(r, records, unknown, room) for r in outcome.rejections)
-        self._journal.note(outcome)
+        self._progress_log.note(outcome)

@@ -10,8 +10,8 @@ from consumers.kafka import Cluster, Interrupted, Member, connect
 from consumers.monitor.monitor import Monitor
 from consumers.settings import Settings
 from consumers.topics import prepare_topics
-from consumers.worker.journal import Journal
 from consumers.worker.loop import Loop
+from consumers.worker.progress_log import ProgressLog
 from stream_nb.engine import Engine
 
 log = logging.getLogger(__name__)
@@ -28,7 +28,7 @@ class Worker:
         self.engine = Engine(settings.engine, forward=settings.topics.labels is not None)
         self.monitor = Monitor(self.engine)
         self._identity: str | None = None
-        self._journal = Journal(self.monitor)
+        self._progress_log = ProgressLog(self.monitor)
         self._stopping = False
         self._cluster: Cluster | None = None
         self._member: Member | None = None
@@ -67,7 +67,7 @@ class Worker:
         layout = prepare_topics(cluster, settings.topics)
         member = self._member = self._member or cluster.member(settings.topics.input)
         identity = self._renew_identity(cluster)
-        loop = Loop(settings, cluster, layout, member, self.monitor, self._journal, identity)
+        loop = Loop(settings, cluster, layout, member, self.monitor, self._progress_log, identity)
         with closing(loop):
             try:
                 loop.run(lambda: self._stopping)

@@ -8,13 +8,13 @@ from typing import Any
 
 import tomli_w
 
-from stream_nb.engine.settings import DEFAULT_MODEL
 from stream_nb.errors import UserError
 from stream_nb.estimators.classifiers import load
-from stream_nb.events.settings import EventSettings
 from stream_nb.model.keys import field_of
 from stream_nb.model.saved import SavedModels
-from stream_nb.model.settings import ModelSettings
+from stream_nb.settings.engine import DEFAULT_MODEL
+from stream_nb.settings.events import EventSettings
+from stream_nb.settings.model import ModelSettings
 
 FILE_NAME = "model.nb"
 CONFIG_HEAD = f"""\

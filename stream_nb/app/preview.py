@@ -12,15 +12,15 @@ import numpy as np
 from stream_nb.app.wording import IGNORE, plainly
 from stream_nb.engine import Engine
 from stream_nb.errors import UserError
-from stream_nb.events.values import storable
-from stream_nb.files.header import loosely
-from stream_nb.files.options import ReadOptions
-from stream_nb.files.reader import Reader
+from stream_nb.formats.files.header import loosely
+from stream_nb.formats.files.options import ReadOptions
+from stream_nb.formats.files.reader import Reader
 from stream_nb.model.batch import Batch
 from stream_nb.model.keys import Kind, field_of
 from stream_nb.replay import configure
 from stream_nb.replay.screening import new_hints, screen
 from stream_nb.replay.sources import from_reader
+from stream_nb.values import storable
 
 SAMPLE_ROWS = 1000
 SAMPLE_CELLS = 200_000

@@ -13,10 +13,10 @@ from stream_nb.app.guard import MEGABYTE, too_large
 from stream_nb.app.wording import READING
 from stream_nb.errors import UserError
 from stream_nb.evaluation.terminal import percent
-from stream_nb.files.options import ReadOptions
-from stream_nb.grids import Grid
+from stream_nb.formats.files.options import ReadOptions
 from stream_nb.replay import Progress
 from stream_nb.replay.report.document import card
+from stream_nb.text_tables import Grid
 
 Form = Mapping[str, str]
 

@@ -5,7 +5,7 @@ import tempfile
 from dataclasses import replace
 from pathlib import Path
 
-from stream_nb.files.chunk import Remarks
+from stream_nb.formats.files.chunk import Remarks
 
 FOLDER_PREFIX = "stream-nb-app-"
 READING = {

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
-from stream_nb.files.options import ReadOptions
+from stream_nb.formats.files.options import ReadOptions
 
 Repeated = Annotated[
     tuple[str, ...], Parameter(negative=(), consume_multiple=False, show_default=False)

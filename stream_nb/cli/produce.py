@@ -13,8 +13,8 @@ from consumers.settings import Settings
 from stream_nb.cli.options import NO_READ_FLAGS, ReadFlags
 from stream_nb.cli.service import NO_FLAGS, ServiceFlags
 from stream_nb.errors import UserError
-from stream_nb.files.header import Fields
-from stream_nb.files.reader import Reader
+from stream_nb.formats.files.header import Fields
+from stream_nb.formats.files.reader import Reader
 
 
 def produce(

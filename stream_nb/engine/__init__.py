@@ -2,6 +2,6 @@
 
 from stream_nb.engine.engine import Engine
 from stream_nb.engine.outcome import Outcome, Source
-from stream_nb.engine.settings import EngineSettings, LabelSettings
+from stream_nb.settings.engine import EngineSettings, LabelSettings
 
 __all__ = ["Engine", "EngineSettings", "LabelSettings", "Outcome", "Source"]

@@ -12,18 +12,18 @@ from stream_nb.engine.label_records import LabelRecords
 from stream_nb.engine.outcome import Outcome, Source
 from stream_nb.engine.plan import Plan, Planner
 from stream_nb.engine.scoring import chain_predictions, chain_scored
-from stream_nb.engine.settings import EngineSettings
 from stream_nb.engine.shard import Shard
 from stream_nb.engine.shards import Shards
 from stream_nb.engine.tickets import EventTicket, Ticket
 from stream_nb.engine.view import most_learned
-from stream_nb.events.decoder import Decoder
-from stream_nb.events.events import Events
-from stream_nb.events.reader import Reader, Reading
-from stream_nb.events.rejection import Faults, Origin, Rejection
+from stream_nb.features.reader import Reader, Reading
+from stream_nb.formats.decoder import Decoder
 from stream_nb.model.arrays import NO_CLASS, Flags, integers
 from stream_nb.model.explanation import explanations
-from stream_nb.model.settings import ModelSettings
+from stream_nb.settings.engine import EngineSettings
+from stream_nb.settings.model import ModelSettings
+from stream_nb.table.events import Events
+from stream_nb.table.rejection import Faults, Origin, Rejection
 
 Readings = dict[str, Reading]
 

@@ -11,14 +11,14 @@ from stream_nb.engine.scoring import Predictions, publish, score
 from stream_nb.engine.shard import Part
 from stream_nb.engine.view import View
 from stream_nb.evaluation.scoreboard import Scored
-from stream_nb.events.reader import Reading
-from stream_nb.events.rejection import Reason, RejectedError
+from stream_nb.features.reader import Reading
 from stream_nb.model.admission import admit, admit_like
 from stream_nb.model.arrays import NO_CLASS, Flags, Indexes, integers
 from stream_nb.model.batch import Batch, Steps
 from stream_nb.model.explanation import explanations
 from stream_nb.model.learner import Share
-from stream_nb.model.settings import Limits
+from stream_nb.settings.model import Limits
+from stream_nb.table.rejection import Reason, RejectedError
 
 
 class Script(NamedTuple):

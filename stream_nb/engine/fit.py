@@ -3,11 +3,11 @@
 from msgspec.msgpack import encode as pack
 
 from stream_nb.errors import MisfitError
-from stream_nb.events.rules import Rules, Treatment
-from stream_nb.events.settings import EventSettings
+from stream_nb.features.rules import Rules, Treatment
 from stream_nb.model.keys import field_of
-from stream_nb.model.settings import ModelSettings
 from stream_nb.model.statistics import PRIOR_KEY
+from stream_nb.settings.events import EventSettings
+from stream_nb.settings.model import ModelSettings
 
 
 def check_fit(

@@ -6,13 +6,13 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
-from stream_nb.events.rules import Rules
-from stream_nb.events.table import factorize
-from stream_nb.events.values import fold
+from stream_nb.features.rules import Rules
 from stream_nb.model.arrays import Indexes
 from stream_nb.model.batch import Batch
 from stream_nb.model.keys import Kind, field_of, group_of
 from stream_nb.model.statistics import Statistics
+from stream_nb.table.columns import factorize
+from stream_nb.values import fold
 
 SAMPLE = 1_000
 FEWEST = 30

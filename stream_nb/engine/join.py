@@ -5,12 +5,12 @@ from collections import Counter
 
 import msgspec
 
-from stream_nb.engine.settings import OWN_PREDICTION, LabelSettings, parse_duration
 from stream_nb.engine.tickets import EventTicket, LabelTicket
 from stream_nb.engine.waiting import WaitingRoom
-from stream_nb.events.rejection import Origin, Reason, Rejection
-from stream_nb.events.values import class_name
 from stream_nb.model.arrays import NO_CLASS
+from stream_nb.settings.engine import OWN_PREDICTION, LabelSettings, parse_duration
+from stream_nb.table.rejection import Origin, Reason, Rejection
+from stream_nb.values import class_name
 
 REMEMBERED_IDS = 8192
 

@@ -5,11 +5,11 @@ from dataclasses import replace
 
 from stream_nb.engine.outcome import Source
 from stream_nb.engine.plan import per_row
-from stream_nb.engine.settings import EngineSettings
 from stream_nb.engine.tickets import LabelTicket, Ticket
-from stream_nb.events.decoder import Decoder
-from stream_nb.events.rejection import Reason, Rejection
-from stream_nb.events.values import class_name
+from stream_nb.formats.decoder import Decoder
+from stream_nb.settings.engine import EngineSettings
+from stream_nb.table.rejection import Reason, Rejection
+from stream_nb.values import class_name
 
 
 class LabelRecords:

@@ -8,11 +8,11 @@ import numpy as np
 
 from stream_nb.engine.tickets import Ticket
 from stream_nb.evaluation.scoreboard import Scored
-from stream_nb.events.events import Events
-from stream_nb.events.rejection import Rejection
 from stream_nb.model.arrays import Classes, Floats, Indexes
 from stream_nb.model.batch import Batch
 from stream_nb.model.explanation import Explanation
+from stream_nb.table.events import Events
+from stream_nb.table.rejection import Rejection
 
 
 class Source(NamedTuple):

@@ -8,8 +8,8 @@ import numpy as np
 from stream_nb.engine.join import Join, Match
 from stream_nb.engine.outcome import Source
 from stream_nb.engine.tickets import EventTicket, LabelTicket, Ticket
-from stream_nb.events.events import Events
 from stream_nb.model.arrays import NO_CLASS, Classes, Flags, Indexes, integers
+from stream_nb.table.events import Events
 
 
 @dataclass

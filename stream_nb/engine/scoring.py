@@ -10,11 +10,11 @@ import numpy as np
 from stream_nb.engine.join import Match
 from stream_nb.engine.tickets import EventTicket, Published
 from stream_nb.evaluation.scoreboard import Scored
-from stream_nb.events.table import factorize
 from stream_nb.model.arrays import NO_CLASS, Flags, Floats, Indexes, distinct, integers
 from stream_nb.model.batch import Steps
 from stream_nb.model.explanation import Explanation
 from stream_nb.model.prequential import Forecast
+from stream_nb.table.columns import factorize
 
 
 class Predictions(NamedTuple):

@@ -8,15 +8,15 @@ import msgspec
 import numpy as np
 
 from stream_nb.engine.join import Join
-from stream_nb.engine.settings import EngineSettings
 from stream_nb.engine.waiting import Register, WaitingRoom
 from stream_nb.errors import DamagedError
 from stream_nb.evaluation.scoreboard import Scoreboard
 from stream_nb.model.arrays import Codes, Indexes, distinct
 from stream_nb.model.kinds import new_learner
-from stream_nb.model.settings import ModelSettings
 from stream_nb.model.snapshot import Snapshot
 from stream_nb.model.state import PRIOR_SLOT, TOKEN, UNKNOWN_SLOT
+from stream_nb.settings.engine import EngineSettings
+from stream_nb.settings.model import ModelSettings
 
 
 class StoredModel(msgspec.Struct):

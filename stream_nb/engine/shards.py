@@ -3,16 +3,16 @@
 from dataclasses import asdict, replace
 
 from stream_nb.engine.fit import check_fit
-from stream_nb.engine.settings import EngineSettings
 from stream_nb.engine.shard import Part, Shard, StoredModel, StoredShard
 from stream_nb.engine.view import View
 from stream_nb.errors import DamagedError, MisfitError
-from stream_nb.events.reader import Reader
-from stream_nb.events.values import class_name
+from stream_nb.features.reader import Reader
 from stream_nb.model.learner import Learner
 from stream_nb.model.saved import SavedModel, SavedModels
-from stream_nb.model.settings import ModelSettings
 from stream_nb.model.state import PRIOR_SLOT
+from stream_nb.settings.engine import EngineSettings
+from stream_nb.settings.model import ModelSettings
+from stream_nb.values import class_name
 
 
 class Shards:

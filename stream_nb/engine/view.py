@@ -5,12 +5,12 @@ from collections.abc import Mapping
 import numpy as np
 
 from stream_nb.engine.shard import Part
-from stream_nb.events.reader import Reader
+from stream_nb.features.reader import Reader
 from stream_nb.model.arrays import Codes
 from stream_nb.model.kinds import new_learner
 from stream_nb.model.learner import Learner
-from stream_nb.model.settings import ModelSettings
 from stream_nb.model.state import PRIOR_SLOT
+from stream_nb.settings.model import ModelSettings
 
 
 class View:

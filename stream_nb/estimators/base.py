@@ -9,13 +9,13 @@ from river import base
 from stream_nb.errors import UserError
 from stream_nb.estimators.features import Features
 from stream_nb.estimators.targets import sorted_positions
-from stream_nb.events.reader import Reader
-from stream_nb.events.settings import EventSettings
-from stream_nb.events.values import as_json_type, class_name
+from stream_nb.features.reader import Reader
 from stream_nb.model.kinds import new_learner
 from stream_nb.model.saved import SavedModel, SavedModels, StrPath
-from stream_nb.model.settings import Limits, ModelSettings
 from stream_nb.model.summary import Summary, summarize
+from stream_nb.settings.events import EventSettings
+from stream_nb.settings.model import Limits, ModelSettings
+from stream_nb.values import as_json_type, class_name
 
 ALL_ARE_FEATURES = EventSettings(id="", label="")
 """Python callers pass the label apart, so no field is an id or a label unless they say so."""

@@ -6,9 +6,9 @@ from typing import Any, ClassVar, Literal
 from river.base import tags
 
 from stream_nb.estimators.many import Classifier
-from stream_nb.events.settings import EventSettings
 from stream_nb.model.saved import SavedModels, StrPath
-from stream_nb.model.settings import FeatureKind, Limits, ModelSettings
+from stream_nb.settings.events import EventSettings
+from stream_nb.settings.model import FeatureKind, Limits, ModelSettings
 
 Fields = Iterable[str | int] | str | None
 

@@ -9,12 +9,12 @@ from numpy.typing import DTypeLike, NDArray
 
 from stream_nb.errors import UserError
 from stream_nb.estimators.targets import read_targets, sorted_positions
-from stream_nb.events.rules import Rules
-from stream_nb.events.settings import EventSettings
-from stream_nb.events.values import class_name
-from stream_nb.grids import Grid, Gridded
+from stream_nb.features.rules import Rules
 from stream_nb.model.arrays import NO_CLASS
-from stream_nb.model.settings import Limits, ModelSettings
+from stream_nb.settings.events import EventSettings
+from stream_nb.settings.model import Limits, ModelSettings
+from stream_nb.text_tables import Grid, Gridded
+from stream_nb.values import class_name
 
 
 @dataclass(frozen=True, repr=False, eq=False)

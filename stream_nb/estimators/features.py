@@ -9,13 +9,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from stream_nb.errors import UserError
-from stream_nb.events.frames import pandas_column, polars_table
-from stream_nb.events.reader import Reader, Reading
-from stream_nb.events.rejection import RejectedError
-from stream_nb.events.sparse import read_sparse
-from stream_nb.events.table import Column, Columns, tabulate
+from stream_nb.features.reader import Reader, Reading
+from stream_nb.features.sparse import read_sparse
+from stream_nb.formats.frames import pandas_column, polars_table
 from stream_nb.model.batch import Batch
 from stream_nb.model.threads import spread
+from stream_nb.table.columns import Column, Columns, tabulate
+from stream_nb.table.rejection import RejectedError
 
 CHUNK_ROWS = 2**15
 CHUNK_CELLS = 2**21

@@ -8,13 +8,13 @@ import numpy as np
 from stream_nb.errors import UserError
 from stream_nb.estimators.base import NaiveBayes
 from stream_nb.estimators.targets import read_targets, read_weights
-from stream_nb.events.values import LARGEST
 from stream_nb.model.admission import admit_keys
 from stream_nb.model.arrays import NO_CLASS, Codes
 from stream_nb.model.batch import Batch
 from stream_nb.model.explanation import Explanation, explanations
 from stream_nb.model.single import single_kernels
 from stream_nb.model.state import UNKNOWN_SLOT
+from stream_nb.values import LARGEST
 
 
 class OneByOne(NaiveBayes):

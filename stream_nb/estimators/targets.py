@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 
 from stream_nb.errors import UserError
-from stream_nb.events.envelope import Labels, read_labels
-from stream_nb.events.frames import pandas_column, polars_column
-from stream_nb.events.rejection import Faults, RejectedError
-from stream_nb.events.rules import Rules
-from stream_nb.events.table import Column
-from stream_nb.events.values import LARGEST
+from stream_nb.features.rules import Rules
+from stream_nb.formats.frames import pandas_column, polars_column
 from stream_nb.model.arrays import Floats
+from stream_nb.table.columns import Column
+from stream_nb.table.envelope import Labels, read_labels
+from stream_nb.table.rejection import Faults, RejectedError
+from stream_nb.values import LARGEST
 
 
 def is_one_label(y: Any) -> bool:

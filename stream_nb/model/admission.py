@@ -15,9 +15,9 @@ from stream_nb.model.arrays import NO_CLASS, Classes, Codes, Flags, Floats, Inde
 from stream_nb.model.batch import Batch, Cells, Steps
 from stream_nb.model.compiled import kernel
 from stream_nb.model.keys import SEPARATOR, Kind
-from stream_nb.model.settings import Limits
 from stream_nb.model.state import UNKNOWN_SLOT
 from stream_nb.model.statistics import Statistics
+from stream_nb.settings.model import Limits
 
 
 class Lesson(NamedTuple):

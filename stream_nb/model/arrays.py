@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+Bytes = NDArray[np.uint8]
 Floats = NDArray[np.float64]
 Indexes = NDArray[np.int64]
 Codes = NDArray[np.uint32]

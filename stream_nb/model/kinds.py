@@ -1,7 +1,7 @@
 """The kinds of model."""
 
 from stream_nb.model.learner import Learner
-from stream_nb.model.settings import ModelSettings
+from stream_nb.settings.model import ModelSettings
 
 
 def new_learner(settings: ModelSettings) -> Learner:

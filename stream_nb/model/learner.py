@@ -13,10 +13,10 @@ from stream_nb.model.decision import Rule
 from stream_nb.model.frozen import predict_all
 from stream_nb.model.parallel import learn_all, learn_lesson
 from stream_nb.model.prequential import Forecast, Reasons, predict_then_learn
-from stream_nb.model.settings import ModelSettings
 from stream_nb.model.single import single_kernels
 from stream_nb.model.snapshot import Snapshot
 from stream_nb.model.statistics import Statistics
+from stream_nb.settings.model import ModelSettings
 
 
 class Share(NamedTuple):

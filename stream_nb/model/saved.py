@@ -12,8 +12,8 @@ import msgspec
 from stream_nb.errors import DamagedError, UserError
 from stream_nb.model.kinds import new_learner
 from stream_nb.model.learner import Learner
-from stream_nb.model.settings import ModelSettings
 from stream_nb.model.snapshot import Snapshot
+from stream_nb.settings.model import ModelSettings
 
 SIGNATURE = b"stream-nb model\n"
 VERSION = 1

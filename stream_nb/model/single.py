@@ -10,10 +10,10 @@ from stream_nb.model.arrays import Codes, Floats
 from stream_nb.model.compiled import direct, loop
 from stream_nb.model.decision import Rule, decide
 from stream_nb.model.evidence import add_cell, normalise, set_priors
-from stream_nb.model.settings import ModelSettings
 from stream_nb.model.state import State
 from stream_nb.model.statistics import Statistics
 from stream_nb.model.welford import learn_cell, start_lesson
+from stream_nb.settings.model import ModelSettings
 
 
 @loop

@@ -11,7 +11,6 @@ from numpy.typing import NDArray
 from stream_nb.model import welford
 from stream_nb.model.arrays import Codes, Flags, Floats, Indexes
 from stream_nb.model.keys import SEPARATOR, Kind
-from stream_nb.model.settings import ModelSettings
 from stream_nb.model.state import (
     CATEGORY_GROUP,
     COUNT_GROUP,
@@ -25,6 +24,7 @@ from stream_nb.model.state import (
     UNKNOWN_SLOT,
     State,
 )
+from stream_nb.settings.model import ModelSettings
 
 PRIOR_KEY = "prior"
 ROLES: dict[str, int] = {

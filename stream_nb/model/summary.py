@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from stream_nb.grids import Grid, Gridded
 from stream_nb.model.arrays import Floats, Indexes
 from stream_nb.model.keys import Kind, token_of
 from stream_nb.model.state import PRIOR_SLOT, TOKEN
 from stream_nb.model.statistics import Statistics
+from stream_nb.text_tables import Grid, Gridded
 
 COUNTS = "(counts)"
 """The name under which all counted fields stand, since they are one multinomial feature."""

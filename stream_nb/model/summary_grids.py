@@ -3,8 +3,8 @@
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
-from stream_nb.grids import Grid
 from stream_nb.model.summary import Class, Feature, Summary
+from stream_nb.text_tables import Grid
 
 CLASSES_ABREAST = 4
 MOST_CLASSES = 12

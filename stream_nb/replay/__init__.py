@@ -6,7 +6,7 @@
 (0.89, 0.56)
 """
 
-from stream_nb.files.options import ReadOptions
+from stream_nb.formats.files.options import ReadOptions
 from stream_nb.replay.choices import configure
 from stream_nb.replay.feed import Progress
 from stream_nb.replay.prediction import predict

@@ -9,8 +9,8 @@ import msgspec
 
 from stream_nb.engine import EngineSettings
 from stream_nb.errors import UserError
-from stream_nb.events.settings import EventSettings
-from stream_nb.model.settings import ModelSettings
+from stream_nb.settings.events import EventSettings
+from stream_nb.settings.model import ModelSettings
 
 Table = TypeVar("Table", EventSettings, ModelSettings)
 

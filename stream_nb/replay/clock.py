@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 
 from stream_nb.errors import UserError
-from stream_nb.events.events import Events
-from stream_nb.events.rejection import RejectedError
-from stream_nb.events.table import encode
-from stream_nb.events.values import as_json_type, parse_number
 from stream_nb.model.arrays import Floats, Indexes
+from stream_nb.table.columns import encode
+from stream_nb.table.events import Events
+from stream_nb.table.rejection import RejectedError
+from stream_nb.values import as_json_type, parse_number
 
 EARLIEST = -(2**52)
 UNREADABLE = math.inf

@@ -11,18 +11,18 @@ import numpy as np
 
 from stream_nb.engine import Engine, Outcome, Source
 from stream_nb.engine.scoring import widen
-from stream_nb.engine.settings import parse_duration
 from stream_nb.errors import UserError
 from stream_nb.evaluation.scoreboard import Scored
-from stream_nb.events.events import Events
-from stream_nb.events.rejection import Reason, Rejection
 from stream_nb.model.admission import admit
 from stream_nb.model.arrays import NO_CLASS, Classes, Indexes
 from stream_nb.model.batch import Batch, Steps
 from stream_nb.model.learner import Learner
 from stream_nb.model.prequential import Forecast
-from stream_nb.model.settings import Limits
 from stream_nb.replay.screening import new_hints, screen
+from stream_nb.settings.engine import parse_duration
+from stream_nb.settings.model import Limits
+from stream_nb.table.events import Events
+from stream_nb.table.rejection import Reason, Rejection
 
 END = 2**62
 

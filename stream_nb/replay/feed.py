@@ -10,21 +10,21 @@ from typing import Any, NamedTuple
 
 from stream_nb.engine import Engine, Source
 from stream_nb.errors import UserError
-from stream_nb.events.events import Events
-from stream_nb.events.records import parse_json
-from stream_nb.events.rejection import Rejection
-from stream_nb.events.settings import EventSettings
-from stream_nb.files.ahead import ahead
-from stream_nb.files.chunk import SHOWN, BadRow, Remarks
-from stream_nb.files.header import Fields
-from stream_nb.files.options import ReadOptions
-from stream_nb.files.reader import Reader
-from stream_nb.files.writer import Rows, Writer, write_predictions
-from stream_nb.grids import printable
+from stream_nb.formats.files.chunk import SHOWN, BadRow, Remarks
+from stream_nb.formats.files.header import Fields
+from stream_nb.formats.files.options import ReadOptions
+from stream_nb.formats.files.prefetch import prefetch
+from stream_nb.formats.files.reader import Reader
+from stream_nb.formats.files.writer import Rows, Writer, write_predictions
+from stream_nb.formats.records import parse_json
 from stream_nb.model.arrays import Indexes
 from stream_nb.model.saved import StrPath
 from stream_nb.replay import sources
 from stream_nb.replay.sources import OFFSET_BITS, Part, Topic
+from stream_nb.settings.events import EventSettings
+from stream_nb.table.events import Events
+from stream_nb.table.rejection import Rejection
+from stream_nb.text_tables import printable
 
 MOST_LISTED = 40
 
@@ -60,9 +60,9 @@ class Feed:
         self._parts: Generator[Part, None, None]
         if inputs:
             known = list(engine.model().statistics.classes)
-            self._parts = ahead(sources.from_reader(self._reader, engine.decoder, known))
+            self._parts = prefetch(sources.from_reader(self._reader, engine.decoder, known))
         elif self._is_topic:
-            self._parts = ahead(sources.from_topic(data, engine.decoder))
+            self._parts = prefetch(sources.from_topic(data, engine.decoder))
         else:
             self._parts = sources.from_dicts(data, engine.decoder)
         self._files = [os.fspath(p) for p in inputs or () if isinstance(p, str | os.PathLike)]

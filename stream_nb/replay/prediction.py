@@ -6,16 +6,16 @@ import numpy as np
 
 from stream_nb.engine import Engine, EngineSettings
 from stream_nb.errors import UserError
-from stream_nb.events.settings import EventSettings
-from stream_nb.files.chunk import Remarks
-from stream_nb.files.options import ReadOptions
-from stream_nb.files.writer import Predictions
+from stream_nb.formats.files.chunk import Remarks
+from stream_nb.formats.files.options import ReadOptions
+from stream_nb.formats.files.writer import Predictions
 from stream_nb.model.arrays import NO_CLASS
 from stream_nb.model.batch import Batch
 from stream_nb.model.keys import field_of
 from stream_nb.model.saved import SavedModels, StrPath
 from stream_nb.model.state import PRIOR_SLOT
 from stream_nb.replay.feed import Feed, Listener, Progress, rows_of
+from stream_nb.settings.events import EventSettings
 
 MOST_NAMED = 8
 

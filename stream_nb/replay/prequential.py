@@ -5,16 +5,16 @@ from typing import Any
 
 from stream_nb.engine import Engine, EngineSettings, Outcome, Source
 from stream_nb.errors import UserError
-from stream_nb.files.options import ReadOptions
-from stream_nb.files.writer import Predictions
+from stream_nb.formats.files.options import ReadOptions
+from stream_nb.formats.files.writer import Predictions
 from stream_nb.model.saved import StrPath
 from stream_nb.replay.choices import configure
 from stream_nb.replay.clock import Clock
-from stream_nb.replay.contenders import Compare, Contenders
+from stream_nb.replay.comparison import Compare, Comparison
 from stream_nb.replay.delay import END, Delay, Delayed
+from stream_nb.replay.drift_points import DriftPoints
 from stream_nb.replay.feed import Feed, Listener, Progress, rows_of
-from stream_nb.replay.marks import DriftMarks
-from stream_nb.replay.record import Record
+from stream_nb.replay.performance import Record
 from stream_nb.replay.result import Result
 from stream_nb.replay.sample import Sample
 from stream_nb.replay.sources import Part, Topic
@@ -55,12 +55,12 @@ def replay(
         raise UserError(f"--delay {delay} is a duration, so name the events' time with --time")
     if time:
         settings = configure(settings, ignore=[*settings.events.ignore, time])
-    contenders = Contenders(settings, compare)
-    engine = contenders.engine()
+    comparison = Comparison(settings, compare)
+    engine = comparison.engine()
     teacher = Delayed(engine, wait) if wait else engine
     feed = Feed(data, engine, reading, keep_text=predictions is not None)
     records = {name: Record() for name in engine.views}
-    champion, sample, marks = records[settings.champion], Sample(), DriftMarks() if drift else None
+    champion, sample, marks = records[settings.champion], Sample(), DriftPoints() if drift else None
     events = 0
     with feed.opened(predictions) as writer:
         for part, outcome in _outcomes(feed, teacher, Clock(time) if time else None):
@@ -87,8 +87,8 @@ def replay(
         events=events,
         remarks=feed.remarks(),
         hints=teacher.hints(),
-        performances={contenders.title(n): record.performance() for n, record in records.items()},
-        saved=contenders.export(engine),
+        performances={comparison.title(n): record.performance() for n, record in records.items()},
+        saved=comparison.export(engine),
         points=sample.points(),
         drift=marks.marks(champion.scores()) if marks else None,
     )

@@ -6,14 +6,14 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal
 
 from stream_nb.evaluation.scores import Baselines, Scores
-from stream_nb.files.chunk import Remarks
-from stream_nb.files.writer import replacing
-from stream_nb.grids import Grid, Gridded
+from stream_nb.formats.files.chunk import Remarks
+from stream_nb.formats.files.writer import replacing
 from stream_nb.model.saved import SavedModels, StrPath
 from stream_nb.model.summary import Summary, summarize
-from stream_nb.replay.marks import Mark
-from stream_nb.replay.record import Performance
+from stream_nb.replay.drift_points import Mark
+from stream_nb.replay.performance import Performance
 from stream_nb.replay.sample import Points
+from stream_nb.text_tables import Grid, Gridded
 
 if TYPE_CHECKING:
     from rich.console import RenderableType

@@ -7,11 +7,11 @@ import numpy as np
 
 from stream_nb.engine import Engine
 from stream_nb.engine.hints import Hints
-from stream_nb.events.events import Events
-from stream_nb.events.reader import Reader
-from stream_nb.events.rejection import Rejection
+from stream_nb.features.reader import Reader
 from stream_nb.model.arrays import Indexes
 from stream_nb.model.batch import Batch
+from stream_nb.table.events import Events
+from stream_nb.table.rejection import Rejection
 
 
 class Screened(NamedTuple):

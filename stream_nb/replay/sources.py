@@ -10,12 +10,12 @@ import polars as pl
 
 from stream_nb.engine import Source
 from stream_nb.errors import UserError
-from stream_nb.events.decoder import Decoder
-from stream_nb.events.events import Events
-from stream_nb.events.values import as_json_type
-from stream_nb.files.numbers import as_floats
-from stream_nb.files.reader import Input, Reader
+from stream_nb.formats.decoder import Decoder
+from stream_nb.formats.files.numbers import as_floats
+from stream_nb.formats.files.reader import Input, Reader
 from stream_nb.model.arrays import Indexes
+from stream_nb.table.events import Events
+from stream_nb.values import as_json_type
 
 DICTS = 20_000
 FEWEST_ROWS, MOST_ROWS, MOST_PROBABILITIES = 2_000, 1 << 16, 1 << 21

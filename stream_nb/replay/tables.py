@@ -7,9 +7,9 @@ import numpy as np
 
 from stream_nb.evaluation.scores import Scores
 from stream_nb.evaluation.terminal import percent
-from stream_nb.grids import Grid
-from stream_nb.replay.record import Performance
+from stream_nb.replay.performance import Performance
 from stream_nb.replay.result import Result
+from stream_nb.text_tables import Grid
 
 MOST_CLASSES = 30
 MOST_ABREAST = 8

@@ -9,9 +9,9 @@ from rich.table import Table
 from rich.text import Text
 
 from stream_nb.evaluation.terminal import Chart, Line, learning_curve, percent
-from stream_nb.grids import Grid, printable
 from stream_nb.replay import tables
 from stream_nb.replay.result import Result
+from stream_nb.text_tables import Grid, printable
 
 GAP = 3
 CONTINUED = ", continued"

@@ -10,8 +10,8 @@ import numpy as np
 from stream_nb.engine import Engine, EngineSettings
 from stream_nb.errors import UserError
 from stream_nb.evaluation.scoreboard import Scored
-from stream_nb.files.options import ReadOptions
-from stream_nb.files.writer import Predictions, Rows, Writer
+from stream_nb.formats.files.options import ReadOptions
+from stream_nb.formats.files.writer import Predictions, Rows, Writer
 from stream_nb.model.admission import admit
 from stream_nb.model.arrays import NO_CLASS, Classes, Flags, Indexes
 from stream_nb.model.batch import Batch, Steps
@@ -19,9 +19,9 @@ from stream_nb.model.learner import Learner
 from stream_nb.model.saved import StrPath
 from stream_nb.replay import splits
 from stream_nb.replay.choices import configure
-from stream_nb.replay.contenders import Compare, Contenders
+from stream_nb.replay.comparison import Compare, Comparison
 from stream_nb.replay.feed import Feed, Listener, Progress, rows_of
-from stream_nb.replay.record import Performance, Record
+from stream_nb.replay.performance import Performance, Record
 from stream_nb.replay.result import Result
 from stream_nb.replay.sample import Sample
 from stream_nb.replay.screening import new_hints, screen
@@ -52,8 +52,8 @@ def evaluate(
     arguments are those of `replay`.
     """
     _check(folds, holdout, seed)
-    contenders = Contenders(configure(settings, **choices), compare)
-    engine = contenders.engine()
+    comparison = Comparison(configure(settings, **choices), compare)
+    engine = comparison.engine()
     feed = Feed(data, engine, reading, keep_text=predictions is not None)
     tell = progress or (lambda _: None)
     with feed.opened(predictions) as writer, closing(Examples(engine, seed)) as examples:
@@ -69,15 +69,15 @@ def evaluate(
         for name in engine.views:
             trial = Trial(examples, name, assigned, keep=writer is not None and not performances)
             for fold in range(folds or 1):
-                trial.test(fold, learner := contenders.learner(name, engine))
+                trial.test(fold, learner := comparison.learner(name, engine))
                 tell(Progress(feed.rows, next(fractions)))
-            performances[contenders.title(name)] = trial.performance()
+            performances[comparison.title(name)] = trial.performance()
             if name == engine.settings.champion:
                 points = trial.sample.points()
                 if writer:
                     trial.write(writer)
                 if folds:
-                    examples.teach(name, learner := contenders.learner(name, engine), assigned >= 0)
+                    examples.teach(name, learner := comparison.learner(name, engine), assigned >= 0)
                 engine.views[name].learner = learner
     saved = engine.export()
     for name in list(saved.models)[1:]:

@@ -5,11 +5,11 @@ from hypothesis import strategies as st
 
 from stream_nb.evaluation.drift import MOST_FEATURES, ErrorDrift, FeatureDrift
 from stream_nb.evaluation.scoreboard import Scored
-from stream_nb.events.reader import Reader
-from stream_nb.events.settings import EventSettings
-from stream_nb.events.table import tabulate
+from stream_nb.features.reader import Reader
 from stream_nb.model.batch import Batch
-from stream_nb.model.settings import Limits, ModelSettings
+from stream_nb.settings.events import EventSettings
+from stream_nb.settings.model import Limits, ModelSettings
+from stream_nb.table.columns import tabulate
 
 CUTS = st.lists(st.integers(0, 8000), max_size=6).map(sorted)
 

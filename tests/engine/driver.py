@@ -4,9 +4,9 @@ import json
 
 from stream_nb.engine import Engine, EngineSettings, LabelSettings, Source
 from stream_nb.engine.wire import encode_predictions
-from stream_nb.events.settings import EventSettings
-from stream_nb.model.settings import Limits, ModelSettings
 from stream_nb.model.summary import summarize
+from stream_nb.settings.events import EventSettings
+from stream_nb.settings.model import Limits, ModelSettings
 
 
 class Driver:

@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 from stream_nb import OnlineNaiveBayes
 from stream_nb.engine import Engine
 from stream_nb.errors import MisfitError, UserError
-from stream_nb.model.settings import ModelSettings
 from stream_nb.model.summary import summarize
+from stream_nb.settings.model import ModelSettings
 from tests.engine.driver import Driver
 from tests.model.streams import STREAM, spoken
 

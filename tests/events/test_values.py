@@ -4,11 +4,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from stream_nb.events.decoder import Decoder
-from stream_nb.events.reader import Reader
-from stream_nb.events.settings import EventSettings
-from stream_nb.events.values import class_name
-from stream_nb.model.settings import Limits, ModelSettings
+from stream_nb.features.reader import Reader
+from stream_nb.formats.decoder import Decoder
+from stream_nb.settings.events import EventSettings
+from stream_nb.settings.model import Limits, ModelSettings
+from stream_nb.values import class_name
 
 
 def rows_of(reading):

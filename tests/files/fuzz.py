@@ -15,8 +15,8 @@ import polars as pl
 import xlsxwriter
 
 from stream_nb.errors import UserError
-from stream_nb.files.header import Fields
-from stream_nb.files.reader import Reader
+from stream_nb.formats.files.header import Fields
+from stream_nb.formats.files.reader import Reader
 
 FRAME = pl.DataFrame(
     {"x": [1.5, None, -3.0] * 9, "town": ["a,b", 'c"', "é"] * 9, "label": [1] * 27}

@@ -14,11 +14,11 @@ from hypothesis import strategies as st
 from xopen import xopen
 
 from stream_nb.errors import UserError
-from stream_nb.files import text
-from stream_nb.files.ahead import ahead
-from stream_nb.files.header import Fields
-from stream_nb.files.options import ReadOptions
-from stream_nb.files.reader import Reader
+from stream_nb.formats.files import text
+from stream_nb.formats.files.header import Fields
+from stream_nb.formats.files.options import ReadOptions
+from stream_nb.formats.files.prefetch import prefetch
+from stream_nb.formats.files.reader import Reader
 
 CLEAN = "zip,size,town,label\n007,1.5,Köln,a\n010,2,Bonn,b\n007,3.25,,a\n"
 ROWS = [("007", "1.5", "Köln", "a"), ("010", "2", "Bonn", "b"), ("007", "3.25", None, "a")]
@@ -259,7 +259,7 @@ def test_reading_ahead_keeps_the_order_and_the_error():
 
     seen = []
     with pytest.raises(UserError, match="late"):
-        seen.extend(ahead(items()))
+        seen.extend(prefetch(items()))
     assert seen == list(range(9))
 
 

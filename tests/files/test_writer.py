@@ -5,7 +5,7 @@ import polars as pl
 import pytest
 
 from stream_nb.errors import UserError
-from stream_nb.files.writer import Predictions, write_predictions
+from stream_nb.formats.files.writer import Predictions, write_predictions
 
 
 def write(path, *parts):

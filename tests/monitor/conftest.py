@@ -13,7 +13,7 @@ from consumers.monitor.server import serve
 from consumers.monitor.settings import HttpSettings
 from stream_nb.engine.engine import Engine
 from stream_nb.engine.outcome import Source
-from stream_nb.engine.settings import EngineSettings
+from stream_nb.settings.engine import EngineSettings
 
 
 def labelled(count, seed=0, shift=0.0):

@@ -11,7 +11,7 @@ from consumers.monitor import server, turns
 from consumers.monitor.routes import Routes
 from consumers.monitor.settings import HttpSettings
 from stream_nb.errors import UserError
-from stream_nb.model.settings import Limits, ModelSettings
+from stream_nb.settings.model import Limits, ModelSettings
 from tests.monitor.conftest import labelled
 
 PRIVATE = [("/model", None), ("/predict", {"x": 1})]

@@ -6,8 +6,8 @@ import pytest
 from sklearn import metrics as reference
 
 from consumers.monitor import drift, monitor
-from stream_nb.engine.settings import LabelSettings
-from stream_nb.model.settings import Limits, ModelSettings
+from stream_nb.settings.engine import LabelSettings
+from stream_nb.settings.model import Limits, ModelSettings
 from tests.monitor.conftest import labelled
 
 PAIR = {"old": ModelSettings(), "new": ModelSettings(half_life=50)}

@@ -8,7 +8,7 @@ import polars as pl
 import pytest
 
 from stream_nb.cli.main import main
-from stream_nb.files import frames, text
+from stream_nb.formats.files import frames, text
 from stream_nb.replay import sources
 
 

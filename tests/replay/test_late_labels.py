@@ -11,8 +11,8 @@ from river.evaluate import progressive_val_score
 from stream_nb import OnlineNaiveBayes
 from stream_nb.engine import EngineSettings, LabelSettings
 from stream_nb.errors import UserError
-from stream_nb.model.settings import Limits
 from stream_nb.replay import replay
+from stream_nb.settings.model import Limits
 from tests.replay.conftest import labelled
 
 START = datetime(2026, 3, 1)

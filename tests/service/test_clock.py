@@ -7,14 +7,14 @@ from consumers.settings import Settings
 from consumers.state.log import Progress
 from consumers.topics import Layout
 from consumers.worker.clock import Clock
-from consumers.worker.survey import Ends
+from consumers.worker.end_offsets import Ends
 
 TOPICS = Settings(topics={"labels": "labels"}).topics
 INPUT, LABELS, JOIN = (Partition(t, 0) for t in (TOPICS.input, TOPICS.labels, TOPICS.join))
 
 
 def advance(clock, progress, quiet_for=0):
-    """Survey topics that all end at 10, and return the time that the shard may go to."""
+    """EndOffsets topics that all end at 10, and return the time that the shard may go to."""
     now = time.time()
     ends = Ends(now, dict.fromkeys(progress, 10), dict.fromkeys(progress, now - quiet_for), {})
     clock.advance([0], ends, progress)

@@ -10,8 +10,8 @@ import pytest
 from consumers.produce import Sender, produce
 from consumers.settings import Settings
 from stream_nb.errors import UserError
-from stream_nb.files.header import Fields
-from stream_nb.files.reader import Reader
+from stream_nb.formats.files.header import Fields
+from stream_nb.formats.files.reader import Reader
 from tests.broker.cluster import free_ports
 from tests.broker.service import STREAM_NB
 from tests.broker.topics import wait_for

@@ -7,9 +7,9 @@ from htmltools import Tag, tags
 from stream_nb.app import widgets
 from stream_nb.app.preview import Column, Preview
 from stream_nb.errors import UserError
-from stream_nb.events.settings import EventSettings
-from stream_nb.files.header import loosely
+from stream_nb.formats.files.header import loosely
 from stream_nb.model.keys import Kind
+from stream_nb.settings.events import EventSettings
 
 MOST_LISTED = 300
 FOUND = {Kind.GAUSSIAN: "number", Kind.CATEGORICAL: "category", Kind.TEXT: "text"}

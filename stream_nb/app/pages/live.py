@@ -11,11 +11,11 @@ from stream_nb.app import widgets
 from stream_nb.app.watch import REFRESH_SECONDS, Record, Sight, Watcher
 from stream_nb.app.wording import several
 from stream_nb.evaluation.terminal import percent
-from stream_nb.grids import Grid
 from stream_nb.replay import Progress, tables
 from stream_nb.replay.report import charts
 from stream_nb.replay.report.document import card
 from stream_nb.replay.report.plot import Axis, figure, legend
+from stream_nb.text_tables import Grid
 
 RATE_MOMENTS = 6
 MOST_PARTITIONS = 24

@@ -18,9 +18,9 @@ from stream_nb.model.batch import Batch
 from stream_nb.model.learner import Learner, Share
 from stream_nb.model.parallel import learn_lesson
 from stream_nb.model.prequential import Forecast, Reasons
-from stream_nb.model.settings import ModelSettings
 from stream_nb.model.snapshot import Snapshot
 from stream_nb.model.state import PRIOR_SLOT
+from stream_nb.settings.model import ModelSettings
 
 LARGEST_INHERITANCE = 2**25
 """A new shard copies no tracker whose model has more bytes, since every shard would."""

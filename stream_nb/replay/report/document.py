@@ -4,11 +4,11 @@ from html import escape
 from importlib.resources import files
 
 from stream_nb.evaluation.terminal import percent
-from stream_nb.grids import Grid
 from stream_nb.replay import tables
 from stream_nb.replay.report import charts
 from stream_nb.replay.report.features import distributions
 from stream_nb.replay.result import Result
+from stream_nb.text_tables import Grid
 
 STYLE = files(__package__).joinpath("style.css").read_text("utf-8")
 POLICY = "default-src 'none'; style-src 'unsafe-inline'"

@@ -1,1 +1,0 @@
-"""Events: from bytes, dicts, arrays and frames to the Batch that a model takes."""

@@ -1,0 +1,1 @@
+"""Features: what each value of the table means to a model."""

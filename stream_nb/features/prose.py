@@ -1,0 +1,71 @@
+"""A shortcut for columns of text: the words of plain ASCII sentences, found by a kernel.
+
+It makes a Python string for each distinct word, rather than for each word.
+"""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from stream_nb.features.words import LONGEST_WORD, words
+from stream_nb.model.arrays import Bytes, Flags, Indexes
+from stream_nb.model.batch import Batch, Cells
+from stream_nb.model.compiled import kernel
+from stream_nb.model.strings import intern, split_strings
+
+SPACE, BREAK, SIGN, LETTER, FOREIGN = range(5)
+
+
+def _role(letter: str) -> int:
+    """What `words` makes of a character."""
+    if not letter.isascii():
+        return FOREIGN
+    return SPACE if letter.isspace() else {1: LETTER, 2: BREAK, 3: SIGN}[len(words(f"a{letter}a"))]
+
+
+_ROLES = np.array([_role(chr(byte)) for byte in range(256)], np.uint8)
+
+
+def read_prose(texts: Sequence[str], prefix: str, fewest: int) -> tuple[Batch, Flags]:
+    """The words of each text that is ASCII and has at least `fewest` parts between spaces.
+
+    The flags mark those texts. The others get no cells.
+    """
+    # Each character becomes one byte, and is foreign if it was not ASCII.
+    joined = "".join(texts)
+    if joined.isascii():
+        data = joined.encode()
+    else:
+        wide = np.frombuffer(joined.encode("utf-32-le", "surrogatepass"), np.uint32)
+        data = np.minimum(wide, 255).astype(np.uint8).tobytes()
+    ends = np.fromiter(map(len, texts), np.int64, len(texts)).cumsum()
+    letters = np.frombuffer(data.lower(), np.uint8)
+    taken, starts, spans = _split(letters, ends, _ROLES, fewest)
+    codes, distinct = intern(letters, spans)
+    keys = [prefix + word for word in split_strings(distinct)]
+    return Batch(keys, Cells(starts, codes, np.ones(len(codes)))), taken
+
+
+@kernel
+def _split(letters: Bytes, ends: Indexes, roles: Bytes, fewest: int) -> tuple[Flags, Indexes, Any]:
+    """Which texts were taken, where each one's words begin, and each word's start and length."""
+    taken, starts = np.empty(len(ends), np.bool_), np.empty(len(ends) + 1, np.int64)
+    spans = np.empty((len(letters), 2), np.uint32)
+    starts[0] = count = at = 0
+    for row, end in enumerate(ends):
+        parts, foreign, before = 0, False, SPACE
+        while at < end:
+            role, start = roles[letters[at]], at
+            parts += before == SPACE and role != SPACE
+            foreign |= role == FOREIGN
+            before = role
+            at += 1
+            while role == LETTER and at < end and roles[letters[at]] == LETTER:
+                at += 1
+            if role in (LETTER, SIGN):
+                spans[count, 0], spans[count, 1] = start, min(at - start, LONGEST_WORD)
+                count += 1
+        taken[row] = parts >= fewest and not foreign
+        starts[row + 1] = count = count if taken[row] else starts[row]
+    return taken, starts, spans[:count]

@@ -1,0 +1,1 @@
+"""Formats: from records, files, frames and dicts to the table, and predictions back out."""

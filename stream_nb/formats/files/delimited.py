@@ -1,0 +1,118 @@
+"""CSV and TSV."""
+
+import csv
+from collections import Counter
+from collections.abc import Iterator
+from typing import IO
+
+from stream_nb.formats.files.chunk import Chunk
+from stream_nb.formats.files.header import SAMPLE_ROWS, Context, filled, find_header
+from stream_nb.formats.files.lines import LONGEST_RECORD, Dialect, LineParser, Row, Unfinished
+from stream_nb.formats.files.text import LONGEST_LINE, Blocks
+
+SEPARATORS = "\t;,|"
+
+csv.field_size_limit(max(csv.field_size_limit(), 2 * LONGEST_LINE))
+
+
+def read_delimited(stream: IO[bytes], context: Context) -> Iterator[Chunk]:
+    """The rows below the header."""
+    options = context.options
+    blocks = Blocks(stream, context)
+    skipped = options.skip_lines or 0
+    blocks.skip(skipped)
+    sample = blocks.peek(SAMPLE_ROWS)
+    separator = options.separator or ("\t" if options.format == "tsv" else _separator(sample))
+    records = list(_records(sample, separator))
+    by_line: list[list[str]] = [[] for _ in sample]
+    for index, row in records:
+        by_line[index] = row.cells if isinstance(row.cells, list) else []
+    names, start = find_header(by_line, context)
+    start = next((index for index, _ in records if index >= start), len(sample))
+    blocks.skip(start)
+    rows = by_line[start:]
+    padding = max(_usual_width(rows)[0] - len(names), 0)
+    dialect = Dialect(names, separator, '"', padding, QuotedRows(separator, len(names)))
+    return LineParser(dialect, context).chunks(blocks, skipped + start + 1)
+
+
+class QuotedRows:
+    """Parses a row with the standard library. A stray quote never swallows the rows after it."""
+
+    def __init__(self, separator: str, width: int = 0) -> None:
+        self.separator, self.width = separator, width
+        # Lines that a failed search for a closing quote has passed are not searched again.
+        self.searched: tuple[list[str], int] = ([], 0)
+
+    def __call__(self, lines: list[str], index: int, more: bool) -> Row:
+        line = lines[index]
+        plain = line.split(self.separator)
+        if '"' not in line:
+            return Row(plain)
+        stop = len(lines)
+        # Tab-separated text often has no quoting at all: its quotes are part of the values.
+        literal = self.separator == "\t" and len(plain) == self.width
+        if (literal and self._next_is_row(lines, index)) or (
+            self.searched[0] is lines and index < self.searched[1]
+        ):
+            stop, more = index + 1, False
+        reader = csv.reader(
+            _following(lines, index, stop, more),
+            delimiter=self.separator,
+            skipinitialspace=True,
+            strict=True,
+        )
+        try:
+            return Row(next(reader), reader.line_num)
+        except csv.Error:
+            if reader.line_num > 1:
+                self.searched = (lines, index + reader.line_num - 1)
+        if literal:
+            return Row(plain)
+        if line.count('"') % 2:
+            return Row("a quote is not closed")
+        return Row(next(csv.reader([line], delimiter=self.separator, skipinitialspace=True)))
+
+    def _next_is_row(self, lines: list[str], index: int) -> bool:
+        return all(line.count("\t") == self.width - 1 for line in lines[index + 1 : index + 2])
+
+
+def _following(lines: list[str], start: int, stop: int, more: bool) -> Iterator[str]:
+    size = 0
+    for index in range(start, stop):
+        yield lines[index] + "\n"
+        size += len(lines[index]) + 1
+        if size > LONGEST_RECORD:
+            return
+    if more:
+        raise Unfinished
+
+
+def _records(lines: list[str], separator: str) -> Iterator[tuple[int, Row]]:
+    """Each row of a sample, with the index of its first line."""
+    parse, index = QuotedRows(separator), 0
+    while index < len(lines):
+        row = parse(lines, index, False)
+        yield index, row
+        if isinstance(row.cells, str) and index and len(lines) == SAMPLE_ROWS:
+            return  # The sample may end inside a quoted value.
+        index += row.lines
+
+
+def _usual_width(rows: list[list[str]]) -> tuple[int, float]:
+    """The commonest number of fields, and the share of the rows that have it."""
+    widths = Counter(len(row) for row in rows if filled(row))
+    width = max(widths, key=lambda width: (widths[width], width), default=0)
+    return width, widths[width] / max(widths.total(), 1)
+
+
+def _separator(sample: list[str]) -> str:
+    """The separator that splits the most lines into the same number of fields."""
+
+    def fit(separator: str) -> tuple[bool, float, int]:
+        cells = (row.cells for _, row in _records(sample, separator))
+        width, share = _usual_width([row for row in cells if isinstance(row, list)])
+        return width > 1, share, width
+
+    best = max(SEPARATORS, key=fit)
+    return best if fit(best)[0] else ","

@@ -1,0 +1,152 @@
+"""Numbers as spreadsheets write them: decimal commas, thousands separators, other minus signs."""
+
+from typing import cast
+
+import numpy as np
+import polars as pl
+
+from stream_nb.formats.files.chunk import Chunk
+from stream_nb.formats.files.header import Context, Fields
+from stream_nb.values import LARGEST
+
+GAP = " \u00a0\u202f'"
+PLAIN = r"^\s*[-+]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?\s*$"
+NEGATIVE = r"^\s*(?:\u2212([0-9][0-9.,]*)|\(([0-9][0-9.,]*)\)|([0-9][0-9.,]*)-)\s*$"
+NUMBER_LIKE = r"^[\W\d]*\d[\W\deE]*(?: \p{L}{1,3})?$"
+MARKED = rf"[,(\u2212{GAP}]|[0-9]-"
+LOOKED_AT = 100
+DECORATED = r"^(?:-?[$€£¥] ?-?\d[\d.,]*|-?\d[\d.,]*(?: ?[%$€£]| \p{L}{1,3}))$"
+
+
+def _written_with(decimal: str, thousands: str) -> str:
+    whole = rf"(?:[0-9]+|[1-9][0-9]{{0,2}}(?:[{thousands}{GAP}][0-9]{{3}})+)"
+    return rf"^\s*[-+]?{whole}(?:[{decimal}][0-9]+)?(?:[eE][-+]?[0-9]+)?\s*$"
+
+
+STYLES = {"comma": _written_with(",", "."), "point": _written_with(".", ",")}
+
+
+def as_floats(frame: pl.DataFrame, fields: Fields) -> pl.DataFrame:
+    """The frame with Float64 for each text column in which that changes no value's meaning."""
+    names = _texts(frame, fields)
+    likely = [column.name for column in _numbers(frame[:1], names)]  # Most words fail at once.
+    return frame.with_columns(_numbers(frame, likely))
+
+
+def in_range(numbers: pl.Series) -> bool:
+    """Whether these are all numbers as text too, which "inf", "nan" and "12e456" are not."""
+    low, high, total = cast(list[float], [numbers.min() or 0, numbers.max() or 0, numbers.sum()])
+    return low >= -LARGEST and high <= LARGEST and total == total
+
+
+def has_decimal_commas(texts: pl.DataFrame) -> bool:
+    """Whether some value may be such a number. Then "1.234" in any column may be a thousand."""
+    return pl.concat(texts.get_columns()).str.contains(r"^\s*[-+]?[0-9.]+,[0-9]+\s*$").any()
+
+
+def _texts(frame: pl.DataFrame, fields: Fields) -> list[str]:
+    columns = zip(frame.columns, frame.dtypes, strict=True)
+    return [name for name, dtype in columns if dtype == pl.String and not fields.keeps(name)]
+
+
+def _numbers(frame: pl.DataFrame, names: list[str]) -> list[pl.Series]:
+    """Those of the named columns that hold only numbers and gaps, as numbers."""
+    if not names:
+        return []
+    texts = frame[names]
+    pairs = zip(texts.cast(pl.Float64, strict=False), texts, strict=True)
+    return [new for new, old in pairs if new.null_count() == old.null_count() and in_range(new)]
+
+
+class NumberStyles:
+    """Rewrites one file's numbers plainly. A column's style is settled by its first clear value.
+
+    A value that can be read two ways, in a column that nothing else settles, is an error.
+    """
+
+    def __init__(self, context: Context) -> None:
+        self.context = context
+        self.styles: dict[str, str] = {}
+        self.looked = False
+
+    def rewrite(self, chunk: Chunk, frame: pl.DataFrame) -> pl.DataFrame:
+        """The frame with plain numbers in its text columns."""
+        columns = self._number_like(frame)
+        odd = {column.name for column in columns if column.str.contains(MARKED).any()}
+        columns = [_signed(column) if column.name in odd else column for column in columns]
+        if self.context.options.decimal:
+            self.styles = {column.name: self.context.options.decimal for column in columns}
+        unsettled = [column for column in columns if column.name not in self.styles]
+        unclear = [column for column in unsettled if column.name in odd and self._settle(column)]
+        for column in unclear:
+            if len(found := set(self.styles.values())) != 1:
+                self._refuse(chunk, column)
+            self.styles[column.name] = found.pop()
+        if "comma" in self.styles.values():
+            for column in unsettled:
+                if column.name not in self.styles and self._settle(column):
+                    self._refuse(chunk, column)
+        frame = frame.with_columns(
+            _plain(column, self.styles[column.name]) if column.name in self.styles else column
+            for column in columns
+        )
+        if not self.looked:
+            self.looked = True
+            for column in columns:
+                self._note_decorated(chunk, frame[column.name].head(1000))
+        return frame
+
+    def _number_like(self, frame: pl.DataFrame) -> list[pl.Series]:
+        """The text columns that a sample of their values does not show to be words."""
+        if not (texts := _texts(frame, self.context.fields)):
+            return []
+        sample = frame[texts].gather_every(frame.height // LOOKED_AT + 1)
+        shares = sample.select(pl.all().str.contains(NUMBER_LIKE).mean().fill_null(1)).row(0)
+        pairs = zip(texts, shares, strict=True)
+        return [frame[name] for name, share in pairs if share > 0.25 or name in self.styles]
+
+    def _settle(self, column: pl.Series) -> bool:
+        """Record the style of a column of numbers, if it shows. True if it is ambiguous."""
+        comma, point = (column.str.contains(style) for style in STYLES.values())
+        if 2 * (comma | point).sum() <= column.count():
+            return False
+        if (comma & ~point).any() or (point & ~comma).any():
+            style = "comma" if (comma & ~point).sum() > (point & ~comma).sum() else "point"
+            self.styles[column.name] = style
+            return False
+        ambiguous = (comma & column.str.contains("[.,]")).any()
+        if not ambiguous and (comma & ~column.str.contains(PLAIN)).any():
+            self.styles[column.name] = "point"
+        return ambiguous
+
+    def _refuse(self, chunk: Chunk, column: pl.Series) -> None:
+        index = (column.str.contains(STYLES["comma"]) & column.str.contains("[.,]")).arg_true()[0]
+        raise self.context.error(
+            f"line {chunk.lines[index]}: {column[index]!r} in {column.name!r} can be read two "
+            "ways; give --decimal comma or --decimal point"
+        )
+
+    def _note_decorated(self, chunk: Chunk, column: pl.Series) -> None:
+        decorated = np.flatnonzero(column.str.contains(DECORATED).fill_null(False))
+        if (
+            len(decorated)
+            and 2 * (len(decorated) + column.str.contains(PLAIN).sum()) > column.count()
+        ):
+            index = int(decorated[0])
+            self.context.note(
+                f"values of {column.name!r} such as {column[index]!r} (line {chunk.lines[index]}) "
+                "are read as categories; write them as plain numbers if they are amounts"
+            )
+
+
+def _signed(column: pl.Series) -> pl.Series:
+    """Negatives in brackets, with the sign last or with a typeset minus, written plainly."""
+    return (
+        column.str.replace(NEGATIVE, "-$1$2$3") if column.str.contains(NEGATIVE).any() else column
+    )
+
+
+def _plain(column: pl.Series, style: str) -> pl.Series:
+    marks = dict.fromkeys(GAP, "") | ({".": "", ",": "."} if style == "comma" else {",": ""})
+    fits = column.str.contains(STYLES[style]).fill_null(False)
+    return column.str.replace_many(marks).zip_with(fits, column)

@@ -1,0 +1,42 @@
+"""Where a replay met drift, as marks along its scored predictions."""
+
+from typing import NamedTuple
+
+from stream_nb.engine import Outcome
+from stream_nb.evaluation.drift import ErrorDrift, FeatureDrift
+from stream_nb.evaluation.scores import Scores
+
+MOST_MARKS = 1000
+
+
+class Mark(NamedTuple):
+    """Drift that was noticed at the `scored`-th prediction: in a feature, or else in the errors."""
+
+    scored: int
+    feature: str | None
+    description: str
+
+
+class DriftPoints:
+    """Watches the champion's errors and the features that it reads."""
+
+    def __init__(self) -> None:
+        self._errors, self._features = ErrorDrift(), FeatureDrift()
+        self._events = 0
+        self._rises: list[Mark] = []
+        self._shifts: list[tuple[int, str]] = []
+
+    def add(self, outcome: Outcome) -> None:
+        """Take the next outcome."""
+        for at, _, before, after in self._errors.update(outcome.scored[outcome.model]):
+            self._rises.append(Mark(at, None, f"errors rose from {before:.0%} to {after:.0%}"))
+        for at, feature, _ in self._features.update(outcome.batch, outcome.rows):
+            self._shifts.append((int(outcome.learned[at - self._events - 1]) + 1, feature))
+        del self._rises[MOST_MARKS:], self._shifts[MOST_MARKS:]
+        self._events += len(outcome.rows)
+
+    def marks(self, scores: Scores) -> list[Mark]:
+        """The first thousand of each kind, in order. A shift is placed by the labels before it."""
+        share = scores.scored / max(scores.labels, 1)
+        shifts = [Mark(round(n * share), name, f"{name} shifted") for n, name in self._shifts]
+        return sorted(self._rises + shifts, key=lambda mark: mark.scored)

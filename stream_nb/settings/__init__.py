@@ -1,0 +1,1 @@
+"""Settings: what each table of config.toml holds, and how they are loaded."""

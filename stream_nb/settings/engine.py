@@ -1,0 +1,65 @@
+"""What the engine is told."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Literal
+
+from stream_nb.errors import UserError
+from stream_nb.settings.events import EventSettings
+from stream_nb.settings.model import Limits, ModelSettings
+from stream_nb.values import class_name
+
+DEFAULT_MODEL = "default"
+OWN_PREDICTION = "prediction"
+"""As `labels.default`: an event that nobody corrects is learned as what was predicted."""
+
+_MILLISECONDS = {"ms": 1, "s": 1000, "m": 60_000, "h": 3_600_000, "d": 86_400_000, "w": 604_800_000}
+_PART = r"([0-9]{1,9}(?:\.[0-9]+)?) ?(ms|s|m|h|d|w) ?"
+
+
+def parse_duration(text: str) -> int:
+    """Milliseconds from a duration such as "7d", "1.5h" or "1m30s"."""
+    spelled = text.strip().lower()
+    if not re.fullmatch(f"(?:{_PART}){{1,6}}", spelled):
+        raise UserError(f'{text!r} is not a duration; write one like "500ms", "30s", "2h" or "7d"')
+    return round(sum(float(n) * _MILLISECONDS[unit] for n, unit in re.findall(_PART, spelled)))
+
+
+@dataclass(frozen=True)
+class LabelSettings:
+    """The `[labels]` table. `id`, `label` and `value` describe the records of `topics.labels`."""
+
+    wait: str = "7d"
+    default: bool | int | float | str | None = None
+    repeat: Literal["first", "last"] = "first"
+    id: str | None = None
+    label: str | None = None
+    value: bool | int | float | str | None = None
+
+    def __post_init__(self) -> None:
+        parse_duration(self.wait)
+        if self.repeat not in ("first", "last"):
+            raise UserError(f'labels.repeat is "first" or "last", not {self.repeat!r}')
+        if self.label is not None and self.value is not None:
+            raise UserError("set labels.label or labels.value, not both")
+        for name in ("default", "value"):
+            if getattr(self, name) is not None and class_name(getattr(self, name)) is None:
+                raise UserError(f"labels.{name} must name a class")
+
+
+@dataclass(frozen=True)
+class EngineSettings:
+    """The first of `models` is the champion, whose predictions are published."""
+
+    events: EventSettings = field(default_factory=EventSettings)
+    labels: LabelSettings = field(default_factory=LabelSettings)
+    models: Mapping[str, ModelSettings] = field(
+        default_factory=lambda: {DEFAULT_MODEL: ModelSettings()}
+    )
+    limits: Limits = field(default_factory=Limits)
+
+    @property
+    def champion(self) -> str:
+        """The name of the model that publishes."""
+        return next(iter(self.models))

@@ -1,0 +1,48 @@
+"""Which parts of an event are what."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Self
+
+import msgspec
+
+from stream_nb.errors import DamagedError, UserError
+from stream_nb.values import class_name, fold
+
+
+@dataclass(frozen=True)
+class EventSettings:
+    """The `[events]` table. Names may be dotted paths, and cover what is under them."""
+
+    id: str = "id"
+    label: str = "label"
+    time: str | None = None
+    include: Sequence[str] = ()
+    ignore: Sequence[str] = ()
+    features: str | None = None
+    missing: Sequence[bool | float | str] = ()
+    ranges: Mapping[str, Sequence[float]] = field(default_factory=dict)
+    decoder: str | None = None
+
+    def __post_init__(self) -> None:
+        for name in ("include", "ignore", "missing"):
+            if isinstance(getattr(self, name), str):
+                raise UserError(f"events.{name} is a list, such as [{getattr(self, name)!r}]")
+        if self.id == self.label != "":
+            raise UserError(f"{self.id!r} cannot be both the id and the label")
+        for name, bounds in self.ranges.items():
+            if len(bounds) != 2 or not bounds[0] <= bounds[1]:
+                raise UserError(f"the range of {name!r} must be [lowest, highest]")
+
+    @classmethod
+    def stored(cls, table: Mapping[str, Any]) -> Self:
+        """The settings that a saved model holds."""
+        try:
+            return msgspec.convert(table, cls)
+        except msgspec.ValidationError as error:
+            raise DamagedError(f"the model's event settings are damaged: {error}") from None
+
+    @property
+    def missing_labels(self) -> set[str]:
+        """The folded class names that mean no label."""
+        return {fold(class_name(value) or "") for value in self.missing}

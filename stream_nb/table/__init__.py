@@ -1,0 +1,1 @@
+"""The table: the one form that events have, whatever they came as."""

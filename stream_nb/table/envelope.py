@@ -1,0 +1,79 @@
+"""Reading the two parts of an event that are not features: its id and its label."""
+
+from collections.abc import Collection
+from contextlib import suppress
+from functools import cache
+from typing import Annotated, Any, NamedTuple
+
+import msgspec
+import numpy as np
+
+from stream_nb.model.arrays import NO_CLASS, Classes
+from stream_nb.table.columns import Column, as_list, encode
+from stream_nb.table.rejection import Faults, Reason, RejectedError
+from stream_nb.values import as_json_type, class_name, fold
+
+
+class Labels(NamedTuple):
+    """Each row's label as a position in `classes`. `given` has a value as it was passed."""
+
+    classes: list[str]
+    codes: Classes
+    given: list[Any]
+
+
+def read_labels(column: Column, missing: Collection[str], limit: int, faults: Faults) -> Labels:
+    """Name each row's class. `missing` holds folded spellings that mean no label."""
+    distinct, codes = encode(column)
+    positions: dict[str, int] = {}
+    given: list[Any] = []
+    position_of, faulty = [], {}
+    for code, value in enumerate(distinct):
+        name = class_name(value)
+        if name is not None and (fault := _fault("label", value, name, limit)):
+            faulty[code], name = fault, None
+        if name is None or (missing and fold(name) in missing):
+            position_of.append(NO_CLASS)
+            continue
+        if name not in positions:
+            positions[name] = len(given)
+            given.append(value)
+        position_of.append(positions[name])
+    if faulty:
+        for row in np.flatnonzero(np.isin(codes, list(faulty))).tolist():
+            faults.setdefault(row, faulty[int(codes[row])])
+    return Labels(list(positions), np.array(position_of, np.int32).take(codes), given)
+
+
+def read_ids(column: Column, limit: int, faults: Faults) -> list[Any] | None:
+    """Each row's id as it was sent, or None if no row has one."""
+    ids = as_list(column)
+    with suppress(msgspec.ValidationError):
+        msgspec.convert(ids, _short_strings(limit // 4))  # A character takes up to four bytes.
+        return ids or None
+    kinds = set(map(type, ids))
+    if kinds == {type(None)}:
+        return None
+    if kinds == {int} and len(str(max(map(abs, ids)))) < limit:
+        return ids
+    ids = [value if type(value) is str else as_json_type(value) for value in ids]
+    for row, value in enumerate(ids):
+        if value is not None and (fault := _fault("id", value, value, limit)):
+            faults.setdefault(row, fault)
+    return ids
+
+
+@cache
+def _short_strings(longest: int) -> Any:
+    return list[Annotated[str, msgspec.Meta(max_length=longest)]]
+
+
+def _fault(part: str, value: Any, text: Any, limit: int) -> RejectedError | None:
+    if isinstance(value, dict | list):
+        return RejectedError(f"the {part} must be a string, a number or a boolean")
+    if isinstance(value, float) and abs(value) == np.inf:
+        return RejectedError(f"the {part} is an infinite number")
+    if len(str(text).encode(errors="replace")) > limit:
+        message = f"the {part} is longer than limits.id_bytes ({limit:,})"
+        return RejectedError(message, Reason.TOO_LARGE)
+    return None

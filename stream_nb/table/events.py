@@ -1,0 +1,75 @@
+"""Events: a table with its ids and labels, and the way back to the records that it came from."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+from stream_nb.model.arrays import Indexes
+from stream_nb.table.columns import Table
+from stream_nb.table.envelope import Labels
+from stream_nb.table.rejection import Faults, Reason, Rejection
+from stream_nb.values import id_text
+
+
+@dataclass
+class Events:
+    """One row for each event.
+
+    `records` has each row's record. `in_array` is None if no record held an array of events.
+    `rejections` are the records and elements that never became rows; `faults` are the rows whose
+    id or label cannot be used. `sent` are the records' bytes, if they came as bytes.
+    """
+
+    table: Table
+    ids: list[Any] | None
+    labels: Labels
+    faults: Faults
+    records: Indexes
+    as_json: Callable[[], Sequence[bytes]]
+    sent: Sequence[bytes | None] | None = None
+    in_array: list[bool] | None = None
+    rejections: list[Rejection] = field(default_factory=list)
+    skipped: int = 0
+
+    def __len__(self) -> int:
+        return self.table.size
+
+    @cached_property
+    def payloads(self) -> Sequence[bytes]:
+        """Each event as JSON, from which it can be read again when its label comes."""
+        return self.as_json()
+
+    @cached_property
+    def id_texts(self) -> list[str | None]:
+        """Each row's id as it is compared."""
+        if self.ids is None:
+            return [None] * len(self)
+        as_sent = set(map(type, self.ids)) == {str} and all(self.ids)
+        return self.ids if as_sent else list(map(id_text, self.ids))
+
+    def originals(self) -> Sequence[bytes]:
+        """What each row's dead letter would hold."""
+        sent = self.sent
+        if sent is None or sent is self.payloads:
+            return self.payloads
+        alone = self.in_array or [False] * len(self)
+        rows = zip(self.records.tolist(), self.payloads, alone, strict=True)
+        return [payload if apart else sent[record] or b"" for record, payload, apart in rows]
+
+    def rejection(self, row: int, reason: Reason, message: str) -> Rejection:
+        """The dead letter for a row: its record, or itself alone if that held an array."""
+        payload = self.payloads[row] if self.in_array and self.in_array[row] else None
+        return Rejection(int(self.records[row]), reason, message, payload)
+
+    def has_only(self, row: int, paths: Sequence[str]) -> bool:
+        """Whether an event has no value outside the given paths."""
+        return all(path in paths for path in _paths(self.table.row(row), "", 8))
+
+
+def _paths(event: dict[Any, Any], prefix: str, depth: int) -> Iterator[str]:
+    for name, value in event.items():
+        if isinstance(value, dict) and depth:
+            yield from _paths(value, f"{prefix}{name}.", depth - 1)
+        elif value is not None and value == value and value != "":
+            yield f"{prefix}{name}"
