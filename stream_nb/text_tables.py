@@ -16,7 +16,7 @@ def printable(text: str) -> str:
     return "".join(letter if letter.isprintable() else repr(letter)[1:-1] for letter in text)
 
 
-class Grid(NamedTuple):
+class TextTable(NamedTuple):
     """A titled table. Its first `text_columns` are aligned left, and the rest right."""
 
     title: str
@@ -57,18 +57,18 @@ class Grid(NamedTuple):
         return f"<h4>{html.escape(self.title)}</h4>{table if self.rows else ''}{note}"
 
 
-class Gridded(ABC):
-    """Something that shows itself as grids."""
+class Tabular(ABC):
+    """Something that shows itself as tables."""
 
     @abstractmethod
-    def grids(self) -> Iterator[Grid]:
+    def tables(self) -> Iterator[TextTable]:
         """The tables, in reading order."""
 
     def __rich_console__(self, console: object, options: object) -> "Iterator[RenderableType]":
-        for at, grid in enumerate(self.grids()):
+        for at, table in enumerate(self.tables()):
             if at:
                 yield ""
-            yield grid
+            yield table
 
     def __repr__(self) -> str:
         from rich.console import Console
@@ -78,4 +78,4 @@ class Gridded(ABC):
         return "\n".join(line.rstrip() for line in text.getvalue().splitlines())
 
     def _repr_html_(self) -> str:
-        return "".join(grid.html() for grid in self.grids())
+        return "".join(table.html() for table in self.tables())

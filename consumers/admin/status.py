@@ -14,7 +14,7 @@ from consumers.state.restore import log_loss
 from consumers.topics import find_topics
 from stream_nb.engine import Engine
 from stream_nb.evaluation.scoreboard import merge
-from stream_nb.text_tables import Grid, Gridded
+from stream_nb.text_tables import Tabular, TextTable
 
 MEMBER_SUFFIX = re.compile(r"-[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$")
 
@@ -47,7 +47,7 @@ class ModelStatus:
 
 
 @dataclass(frozen=True, repr=False)
-class Status(Gridded):
+class Status(Tabular):
     """The champion is the first of the models."""
 
     group: str
@@ -56,7 +56,7 @@ class Status(Gridded):
     partitions: list[PartitionStatus]
     models: list[ModelStatus]
 
-    def grids(self) -> Iterator[Grid]:
+    def tables(self) -> Iterator[TextTable]:
         rows = [
             [
                 str(p.partition),
@@ -70,7 +70,7 @@ class Status(Gridded):
         header = ["", "Owner", "Lag", "Learned", "Waiting", "Rejected", "Checkpoint", "Accuracy"]
         workers = f"{self.workers} worker{'s' * (self.workers != 1)}"
         problems = "\n".join(p.problem for p in self.partitions if p.problem)
-        yield Grid(
+        yield TextTable(
             f"Partitions of {self.input}: group {self.group}, {workers}", header, rows, problems, 2
         )
         rows = [
@@ -85,7 +85,7 @@ class Status(Gridded):
             for at, m in enumerate(self.models)
         ]
         header = ["", "Learned", "Accuracy", "Rolling", "Majority class", "Repeat last"]
-        yield Grid("Models, beside two baselines", header, rows)
+        yield TextTable("Models, beside two baselines", header, rows)
 
 
 def read_status(settings: Settings) -> Status:

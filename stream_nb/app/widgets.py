@@ -16,7 +16,7 @@ from stream_nb.evaluation.terminal import percent
 from stream_nb.formats.files.options import ReadOptions
 from stream_nb.replay import Progress
 from stream_nb.replay.report.document import card
-from stream_nb.text_tables import Grid
+from stream_nb.text_tables import TextTable
 
 Form = Mapping[str, str]
 
@@ -117,7 +117,9 @@ def table(title: str, names: Sequence[str], rows: Iterable[Sequence[str]]) -> Ta
     """Rows of a file, cut to a size that can be looked at."""
     note = f"The first {MOST_COLUMNS} of {len(names):,} columns." * (len(names) > MOST_COLUMNS)
     header, *cells = ([brief(cell) for cell in row[:MOST_COLUMNS]] for row in (names, *rows))
-    return tags.div(ui.HTML(card(Grid(title, header, cells, note, len(header)))), class_="rows")
+    return tags.div(
+        ui.HTML(card(TextTable(title, header, cells, note, len(header)))), class_="rows"
+    )
 
 
 def brief(text: str, most: int = LONGEST_CELL) -> str:

@@ -13,12 +13,12 @@ from stream_nb.features.rules import Rules
 from stream_nb.model.arrays import NO_CLASS
 from stream_nb.settings.events import EventSettings
 from stream_nb.settings.model import Limits, ModelSettings
-from stream_nb.text_tables import Grid, Gridded
+from stream_nb.text_tables import Tabular, TextTable
 from stream_nb.values import class_name
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class ConfusionMatrix(Gridded):
+class ConfusionMatrix(Tabular):
     """`counts` has a row for each true class and a column for each predicted one.
 
     `unscored` is the number of rows that lack a label or a prediction.
@@ -41,11 +41,11 @@ class ConfusionMatrix(Gridded):
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
         return np.array(self.counts, dtype, copy=copy)
 
-    def grids(self) -> Iterator[Grid]:
+    def tables(self) -> Iterator[TextTable]:
         names = list(map(str, self.classes))
         rows = [(n, *map("{:,}".format, row)) for n, row in zip(names, self.counts, strict=True)]
         note = f"{self.unscored:,} without a label or a prediction" if self.unscored else ""
-        yield Grid("Confusion matrix", ("true \\ predicted", *names), rows, note)
+        yield TextTable("Confusion matrix", ("true \\ predicted", *names), rows, note)
 
 
 def confusion_matrix(y_true: Any, y_pred: Any) -> ConfusionMatrix:

@@ -11,7 +11,7 @@ from stream_nb.model.arrays import Floats, Indexes
 from stream_nb.model.keys import Kind, token_of
 from stream_nb.model.state import PRIOR_SLOT, TOKEN
 from stream_nb.model.statistics import Statistics
-from stream_nb.text_tables import Grid, Gridded
+from stream_nb.text_tables import Tabular, TextTable
 
 COUNTS = "(counts)"
 """The name under which all counted fields stand, since they are one multinomial feature."""
@@ -42,7 +42,7 @@ class Class:
 
 
 @dataclass(repr=False)
-class Summary(Gridded):
+class Summary(Tabular):
     """Counts are weights, so they are fractional with sample weights or a half-life."""
 
     observations: int
@@ -57,10 +57,10 @@ class Summary(Gridded):
             "classes": {name: dict(vars(learned)) for name, learned in self.classes.items()},
         }
 
-    def grids(self) -> Iterator[Grid]:
-        from stream_nb.model.summary_grids import summary_grids
+    def tables(self) -> Iterator[TextTable]:
+        from stream_nb.model.summary_tables import summary_tables
 
-        return summary_grids(self)
+        return summary_tables(self)
 
 
 def summarize(statistics: Statistics, categories: int = 100) -> Summary:

@@ -13,14 +13,14 @@ from stream_nb.model.summary import Summary, summarize
 from stream_nb.replay.drift_points import Mark
 from stream_nb.replay.performance import Performance
 from stream_nb.replay.sample import Points
-from stream_nb.text_tables import Grid, Gridded
+from stream_nb.text_tables import Tabular, TextTable
 
 if TYPE_CHECKING:
     from rich.console import RenderableType
 
 
 @dataclass(repr=False, eq=False)
-class Result(Gridded):
+class Result(Tabular):
     """Prints as the command's summary, and shows as its report in a notebook.
 
     `events` were predicted, or in an evaluation split. `performances` has each model's figures,
@@ -99,10 +99,10 @@ class Result(Gridded):
             values["drift"] = [mark._asdict() for mark in self.drift]
         return values
 
-    def grids(self) -> Iterator[Grid]:
+    def tables(self) -> Iterator[TextTable]:
         from stream_nb.replay import tables
 
-        return tables.all_grids(self)
+        return tables.all_tables(self)
 
     def __rich_console__(self, console: object, options: Any) -> "Iterator[RenderableType]":
         from stream_nb.replay.terminal import summary

@@ -9,7 +9,7 @@ from stream_nb.evaluation.scores import Scores
 from stream_nb.evaluation.terminal import percent
 from stream_nb.replay.performance import Performance
 from stream_nb.replay.result import Result
-from stream_nb.text_tables import Grid
+from stream_nb.text_tables import TextTable
 
 MOST_CLASSES = 30
 MOST_ABREAST = 8
@@ -61,7 +61,7 @@ def verdict(result: Result) -> tuple[bool, str]:
     return False, f"{model} is {-gap:.1f} points behind {rule}.{why}"
 
 
-def models(result: Result) -> Grid:
+def models(result: Result) -> TextTable:
     """Each model beside the baselines."""
     figures = [_figures(each) for each in result.performances.values()]
     names = [name for name in figures[0] if any(row[name] != "-" for row in figures)]
@@ -78,10 +78,10 @@ def models(result: Result) -> Grid:
         "AP": f"AP is the average precision for the class {positive!r}.",
     }
     note = " ".join(meanings[name] for name in names if name in meanings)
-    return Grid("Scores", ("model", *names), rows, note)
+    return TextTable("Scores", ("model", *names), rows, note)
 
 
-def folds(result: Result) -> Grid:
+def folds(result: Result) -> TextTable:
     """Each fold's accuracy, their mean and their deviation."""
     tested = {name: each for name, each in result.performances.items() if each.folds}
     columns = [each.folds[:MOST_FOLDS] for each in tested.values()]
@@ -90,10 +90,10 @@ def folds(result: Result) -> Grid:
     rows += [(n, *map(percent, row)) for n, row in zip(("mean", "deviation"), spreads, strict=True)]
     more = len(result.performance.folds) - MOST_FOLDS
     note = f"The mean includes {more:,} more folds." if more > 0 else ""
-    return Grid("Accuracy by fold", ("fold", *tested), rows, note)
+    return TextTable("Accuracy by fold", ("fold", *tested), rows, note)
 
 
-def classes(scores: Scores) -> Grid:
+def classes(scores: Scores) -> TextTable:
     """Precision, recall and F1 of the largest classes."""
     shown, each = largest(scores, MOST_CLASSES), list(scores.per_class.items())
     rows = [
@@ -101,20 +101,20 @@ def classes(scores: Scores) -> Grid:
         for name, own in map(each.__getitem__, shown)
     ]
     header = ("class", "events", "precision", "recall", "F1")
-    return Grid("Classes", header, rows, left_out(scores, shown))
+    return TextTable("Classes", header, rows, left_out(scores, shown))
 
 
-def confusion(scores: Scores) -> Grid:
+def confusion(scores: Scores) -> TextTable:
     """The counts for the largest classes."""
     shown = largest(scores, MOST_ABREAST)
     names = [scores.classes[at] for at in shown]
     cells = scores.confusion[np.ix_(shown, shown)].tolist()
     rows = [(name, *(f"{n:,}" for n in row)) for name, row in zip(names, cells, strict=True)]
     header = ("label \\ prediction", *names)
-    return Grid("Confusion matrix", header, rows, left_out(scores, shown))
+    return TextTable("Confusion matrix", header, rows, left_out(scores, shown))
 
 
-def drift(result: Result) -> Grid:
+def drift(result: Result) -> TextTable:
     """The first rises in errors, and each feature's first shift."""
     rises = [mark for mark in result.drift or () if mark.feature is None]
     shifts: dict[str, list[int]] = {}
@@ -128,18 +128,18 @@ def drift(result: Result) -> Grid:
     rows = [(words, f"{at:,}") for at, words in sorted(found)]
     note = f"These came first. Rises in errors: {len(rises)}; features that shifted: {len(shifts)}."
     note = note if len(rows) < len(rises) + len(shifts) else ""
-    return Grid("Drift", ("what", "first noticed"), rows, note if rows else "None was found.")
+    return TextTable("Drift", ("what", "first noticed"), rows, note if rows else "None was found.")
 
 
-def bad_rows(result: Result) -> Grid:
+def bad_rows(result: Result) -> TextTable:
     """The first rows that were rejected."""
     rows = [(bad.place, bad.message) for bad in result.remarks.first_bad]
     more = result.rejected - len(rows)
     note = f"… and {more:,} more" if more else ""
-    return Grid(f"Rejected: {result.rejected:,}", ("where", "why"), rows, note, 2)
+    return TextTable(f"Rejected: {result.rejected:,}", ("where", "why"), rows, note, 2)
 
 
-def all_grids(result: Result) -> Iterator[Grid]:
+def all_tables(result: Result) -> Iterator[TextTable]:
     """The tables that apply, in reading order."""
     if result.scores.scored:
         yield models(result)

@@ -11,7 +11,7 @@ from rich.text import Text
 from stream_nb.evaluation.terminal import Chart, Line, learning_curve, percent
 from stream_nb.replay import tables
 from stream_nb.replay.result import Result
-from stream_nb.text_tables import Grid, printable
+from stream_nb.text_tables import TextTable, printable
 
 GAP = 3
 CONTINUED = ", continued"
@@ -28,8 +28,8 @@ def summary(result: Result, width: int) -> Iterator[RenderableType]:
     if result.drift and len(result.performance.rolling) > 1:
         yield Text(f"\nAccuracy of the last {result.performance.window:,} predictions", "bold")
         yield _rolling(result, name)
-    for grid in tables.all_grids(result):
-        for part in _fitted(grid, width):
+    for table in tables.all_tables(result):
+        for part in _fitted(table, width):
             yield from ("", part)
     if result.remarks.notes or result.hints:
         yield ""
@@ -43,20 +43,20 @@ def summary(result: Result, width: int) -> Iterator[RenderableType]:
     )
 
 
-def _fitted(grid: Grid, width: int) -> Iterator[Grid]:
+def _fitted(table: TextTable, width: int) -> Iterator[TextTable]:
     """A table of figures in as many parts as keep its cells on one line each."""
-    table = [grid.header, *grid.rows]
-    first, *widths = (max(map(cell_len, column)) for column in zip(*table, strict=True))
+    cells = [table.header, *table.rows]
+    first, *widths = (max(map(cell_len, column)) for column in zip(*cells, strict=True))
     room = max(width - first, width // 2)
     count = max(sum(used <= room for used in accumulate(each + GAP for each in widths)), 1)
-    if count >= len(widths) or grid.text_columns > 1:
-        yield grid
+    if count >= len(widths) or table.text_columns > 1:
+        yield table
         return
-    header, *rows = (row[: count + 1] for row in table)
-    yield Grid(grid.title, header, rows)
-    header, *rest = ((row[0], *row[count + 1 :]) for row in table if any(row[count + 1 :]))
-    title = f"{grid.title.removesuffix(CONTINUED)}{CONTINUED}"
-    yield from _fitted(Grid(title, header, rest, grid.note), width)
+    header, *rows = (row[: count + 1] for row in cells)
+    yield TextTable(table.title, header, rows)
+    header, *rest = ((row[0], *row[count + 1 :]) for row in cells if any(row[count + 1 :]))
+    title = f"{table.title.removesuffix(CONTINUED)}{CONTINUED}"
+    yield from _fitted(TextTable(title, header, rest, table.note), width)
 
 
 def _advice(result: Result) -> Table:

@@ -15,7 +15,7 @@ from stream_nb.replay import Progress, tables
 from stream_nb.replay.report import charts
 from stream_nb.replay.report.document import card
 from stream_nb.replay.report.plot import Axis, figure, legend
-from stream_nb.text_tables import Grid
+from stream_nb.text_tables import TextTable
 
 RATE_MOMENTS = 6
 MOST_PARTITIONS = 24
@@ -114,7 +114,7 @@ def _rolling(sight: Sight) -> str:
     return figure("Rolling accuracy", legend(keys) + plot.html(caption), caption)
 
 
-def _models(sight: Sight) -> Grid:
+def _models(sight: Sight) -> TextTable:
     scores = sight.now.scores
     champion = next(iter(scores.values()))
     rows = [
@@ -131,10 +131,10 @@ def _models(sight: Sight) -> Grid:
     rows += [(n, "baseline", percent(a), percent(b), "") for n, a, b in zip(*rules, strict=True)]
     header = ("model", "role", "recent", "overall", "log loss")
     note = f"The champion has {several(champion.scored, 'scored prediction')}."
-    return Grid("Accuracy by model", header, rows, note, 2)
+    return TextTable("Accuracy by model", header, rows, note, 2)
 
 
-def _partitions(sight: Sight) -> Grid:
+def _partitions(sight: Sight) -> TextTable:
     now = sight.now
     furthest = sorted(enumerate(now.partitions), key=lambda item: -item[1].lag)[:MOST_PARTITIONS]
     rows = [
@@ -147,13 +147,13 @@ def _partitions(sight: Sight) -> Grid:
     ]
     cut = f"The {len(rows)} furthest behind. " * (len(rows) < len(now.partitions))
     header = ("partition", "lag", "predicted", "waiting", "committed")
-    return Grid("Partitions", header, rows, f"{cut}Waiting events have no label yet.")
+    return TextTable("Partitions", header, rows, f"{cut}Waiting events have no label yet.")
 
 
-def _predictions(records: list[Record]) -> Grid:
+def _predictions(records: list[Record]) -> TextTable:
     rows = [(_clock(record), *_prediction(record.value)) for record in records]
     header = ("time", "id", "prediction", "probability", "label")
-    return Grid("Latest predictions", header, rows, "" if rows else "None yet.", len(header))
+    return TextTable("Latest predictions", header, rows, "" if rows else "None yet.", len(header))
 
 
 def _prediction(value: bytes) -> list[str]:
@@ -170,7 +170,7 @@ def _prediction(value: bytes) -> list[str]:
         return ["", "(not a prediction)", "", ""]
 
 
-def _dead_letters(records: list[Record]) -> Grid:
+def _dead_letters(records: list[Record]) -> TextTable:
     def row(record: Record) -> list[str]:
         names = ("topic", "partition", "offset", "message")
         topic, partition, offset, why = (record.headers.get(f"stream-nb-{n}", "") for n in names)
@@ -178,7 +178,7 @@ def _dead_letters(records: list[Record]) -> Grid:
         return [_clock(record), widgets.brief(why, 200), text, f"{topic}[{partition}] at {offset}"]
 
     header, rows = ("time", "why", "record", "from"), list(map(row, records))
-    return Grid("Latest dead letters", header, rows, "" if rows else "None.", len(header))
+    return TextTable("Latest dead letters", header, rows, "" if rows else "None.", len(header))
 
 
 def _clock(record: Record) -> str:

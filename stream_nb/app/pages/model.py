@@ -88,10 +88,10 @@ def _open(path: Path, name: str | None) -> tuple[list[str], Model]:
 
 
 def _learned(model: Model) -> TagList:
-    priors, *others = model.summary.grids()
+    priors, *others = model.summary.tables()
     cards = (
-        tags.div(ui.HTML(card(grid)), class_="wide" if len(grid.header) > WIDE_COLUMNS else None)
-        for grid in others
+        tags.div(ui.HTML(card(table)), class_="wide" if len(table.header) > WIDE_COLUMNS else None)
+        for table in others
     )
     return TagList(
         title(model),

@@ -8,7 +8,7 @@ from stream_nb.replay import tables
 from stream_nb.replay.report import charts
 from stream_nb.replay.report.features import distributions
 from stream_nb.replay.result import Result
-from stream_nb.text_tables import Grid
+from stream_nb.text_tables import TextTable
 
 STYLE = files(__package__).joinpath("style.css").read_text("utf-8")
 POLICY = "default-src 'none'; style-src 'unsafe-inline'"
@@ -82,6 +82,6 @@ def remarks(result: Result) -> str:
     return listed + (card(tables.bad_rows(result)) if result.rejected else "")
 
 
-def card(grid: Grid) -> str:
+def card(table: TextTable) -> str:
     """A table, which scrolls by itself where it is too wide."""
-    return f'<figure class="scroll">{grid.html()}</figure>'
+    return f'<figure class="scroll">{table.html()}</figure>'

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from stream_nb.model.summary import Class, Feature, Summary
-from stream_nb.text_tables import Grid
+from stream_nb.text_tables import TextTable
 
 CLASSES_ABREAST = 4
 MOST_CLASSES = 12
@@ -12,7 +12,7 @@ MOST_ROWS = 60
 MOST_CATEGORIES = 12
 
 
-def summary_grids(summary: Summary) -> Iterator[Grid]:
+def summary_tables(summary: Summary) -> Iterator[TextTable]:
     """Classes, features, means and deviations, category tables, then telling words."""
     features, classes = summary.features, summary.classes
     title = (
@@ -24,10 +24,12 @@ def summary_grids(summary: Summary) -> Iterator[Grid]:
     rows = [(n, _number(classes[n].count), f"{classes[n].prior:.1%}") for n in largest[:MOST_ROWS]]
     note = f"The tables below show the {MOST_CLASSES} largest classes."
     note = note if len(classes) > MOST_CLASSES else ""
-    yield Grid(title, ("class", "count", "prior"), sorted(rows), note)
+    yield TextTable(title, ("class", "count", "prior"), sorted(rows), note)
     if features:
         kinds = [(name, _kinds(feature)) for name, feature in features.items()]
-        yield Grid("Features", ("feature", "kind"), kinds[:MOST_ROWS], _more(kinds, MOST_ROWS), 2)
+        yield TextTable(
+            "Features", ("feature", "kind"), kinds[:MOST_ROWS], _more(kinds, MOST_ROWS), 2
+        )
 
     shown = {name: classes[name] for name in sorted(largest[:MOST_CLASSES])}
     numbers = [name for name, feature in features.items() if "gaussian" in feature.kinds]
@@ -38,12 +40,12 @@ def summary_grids(summary: Summary) -> Iterator[Grid]:
             yield from _category_table(name, features[name].categories, summary, shown)
         if features[name].words:
             words = [(n, ", ".join(_part(c, name).get("words", ()))) for n, c in shown.items()]
-            yield Grid(f"{name}: the most telling words", ("class", "words"), words, "", 2)
+            yield TextTable(f"{name}: the most telling words", ("class", "words"), words, "", 2)
 
 
 def _category_table(
     name: str, distinct: int, summary: Summary, shown: dict[str, Class]
-) -> Iterator[Grid]:
+) -> Iterator[TextTable]:
     def share(learned: Class, category: str) -> str:
         part = _part(learned, name)
         return f"{part['categories'][category] / part['total']:.1%}" if "total" in part else ""
@@ -61,12 +63,12 @@ def _by_class(
     classes: dict[str, Class],
     cell: Callable[[Class, str], str],
     note: str,
-) -> Iterator[Grid]:
-    """A column for each class, in as many grids as keep the columns readable."""
+) -> Iterator[TextTable]:
+    """A column for each class, in as many tables as keep the columns readable."""
     for start in range(0, len(classes) if names else 0, CLASSES_ABREAST):
         some = list(classes)[start : start + CLASSES_ABREAST]
         rows = [(name, *(cell(classes[label], name) for label in some)) for name in names]
-        yield Grid(f"{title} (continued)" if start else title, (corner, *some), rows, note)
+        yield TextTable(f"{title} (continued)" if start else title, (corner, *some), rows, note)
 
 
 def _part(learned: Class, feature: str) -> dict[str, Any]:
