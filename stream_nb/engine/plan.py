@@ -77,7 +77,7 @@ class Planner:
             elif label is not None and (
                 blank[row] or isinstance(join.room.peek(id_), EventTicket)
                 if id_ in waiting
-                else blank[row] and events.has_only(row, self._envelope)
+                else blank[row] and events.has_only(np.array([row]))[0]
             ):
                 origin = source.topic, source.partition, offsets[row]
                 draft.on_label(LabelTicket(id_, time, originals[row], label, origin))

@@ -18,6 +18,7 @@ from stream_nb.table.columns import Table, tabulate
 from stream_nb.table.envelope import Labels, read_ids, read_labels
 from stream_nb.table.events import Events
 from stream_nb.table.rejection import Faults
+from stream_nb.table.times import read_times
 
 if TYPE_CHECKING:
     import polars as pl
@@ -72,7 +73,13 @@ class Decoder:
             labels = Labels([], np.full(table.size, NO_CLASS, np.int32), [])
         else:
             labels = read_labels(label_column, self._missing, self.limits.id_bytes, faults)
-        return Events(table, ids, labels, faults, np.arange(table.size), as_json)
+        events = Events(table, ids, labels, faults, np.arange(table.size), as_json)
+        events.envelope = self.settings.id, self.settings.label, self.settings.time or ""
+        if name := self.settings.time:
+            column = table.lookup(name)
+            gaps = np.full(table.size, np.nan)
+            events.times = read_times(gaps if column is None else column, name, faults)
+        return events
 
     def _from_parsed(
         self, parsed: Parsed, sent: Sequence[bytes | None], as_json: Callable[[], Sequence[bytes]]

@@ -18,6 +18,7 @@ Parse = Callable[[bytes], Any]
 _JSON = msgspec.json.Decoder(dict[str, Any] | list[Any])
 # Here an overflow becomes infinity, to be rejected by its field's name.
 _ANY_JSON = msgspec.json.Decoder(float_hook=float)
+_CHECK = msgspec.json.Encoder(enc_hook=as_json_type)
 _ELEMENTS = msgspec.json.Decoder(list[msgspec.Raw])
 _STRING_OR_NAN = re.compile(rb'("(?:[^"\\]|\\.)*+"?)|NaN', re.DOTALL)
 RELEARN_AFTER = 500
@@ -87,10 +88,19 @@ def parse_with(decoder: Parse, records: Sequence[bytes | None], limit: int) -> P
 
     def parse(record: bytes) -> Any:
         try:
-            return decoder(record)
+            event = decoder(record)
         except Exception as error:
             message = f"the decoder raised {type(error).__name__}: {error}"
-            return RejectedError(message[:500], Reason.UNDECODABLE)
+            return RejectedError(
+                message[:500].encode(errors="replace").decode(), Reason.UNDECODABLE
+            )
+        try:
+            _CHECK.encode(event)
+        except UnicodeEncodeError:
+            return RejectedError("the decoder gave text that is not valid Unicode")
+        except (TypeError, OverflowError) as error:
+            return RejectedError(f"the decoder gave what no event can hold: {error}")
+        return event
 
     return _gather([_parse_one(record, parse, limit) for record in records], None, None)
 

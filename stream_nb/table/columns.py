@@ -15,8 +15,8 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from stream_nb.model.arrays import Codes, Floats
-from stream_nb.values import LARGEST
+from stream_nb.model.arrays import Codes, Flags, Floats, Indexes
+from stream_nb.values import LARGEST, as_json_type
 
 FEW_ROWS = 12
 """Fewer rows than this are read faster one by one than by columns."""
@@ -130,6 +130,32 @@ def dig(event: Any, path: str) -> Any:
         if letter == "." and path[:at] in event:
             return dig(event[path[:at]], path[at + 1 :])
     return None
+
+
+def has_values(table: Table, rows: Indexes, outside: Sequence[str]) -> Flags:
+    """Whether each of these rows has any value outside some paths."""
+    if isinstance(table, Rows):
+        return np.array([_has_value(table.events[r], "", outside) for r in rows.tolist()], bool)
+    found = np.zeros(len(rows), bool)
+    for name, column in table.columns.items():
+        if name in outside:
+            continue
+        if isinstance(column, np.ndarray):
+            found |= ~np.isnan(column[rows])
+            continue
+        values = list(map(as_list(column).__getitem__, rows.tolist()))
+        if values.count(None) < len(values):
+            found |= [_has_value(value, f"{name}.", outside) for value in values]
+    return found
+
+
+def _has_value(value: Any, prefix: str, outside: Sequence[str]) -> bool:
+    if not isinstance(value, dict):
+        return value is not None and (value := as_json_type(value)) == value and value != ""
+    members = ((f"{prefix}{name}", member) for name, member in value.items())
+    return prefix.count(".") > 32 or any(
+        path not in outside and _has_value(member, f"{path}.", outside) for path, member in members
+    )
 
 
 def as_list(column: Column) -> list[Any]:

@@ -48,8 +48,9 @@ def read_labels(column: Column, missing: Collection[str], limit: int, faults: Fa
 def read_ids(column: Column, limit: int, faults: Faults) -> list[Any] | None:
     """Each row's id as it was sent, or None if no row has one."""
     ids = as_list(column)
-    with suppress(msgspec.ValidationError):
+    with suppress(msgspec.ValidationError, UnicodeEncodeError):
         msgspec.convert(ids, _short_strings(limit // 4))  # A character takes up to four bytes.
+        "".join(ids).encode()
         return ids or None
     kinds = set(map(type, ids))
     if kinds == {type(None)}:
@@ -60,6 +61,7 @@ def read_ids(column: Column, limit: int, faults: Faults) -> list[Any] | None:
     for row, value in enumerate(ids):
         if value is not None and (fault := _fault("id", value, value, limit)):
             faults.setdefault(row, fault)
+            ids[row] = None
     return ids
 
 
@@ -73,6 +75,8 @@ def _fault(part: str, value: Any, text: Any, limit: int) -> RejectedError | None
         return RejectedError(f"the {part} must be a string, a number or a boolean")
     if isinstance(value, float) and abs(value) == np.inf:
         return RejectedError(f"the {part} is an infinite number")
+    if isinstance(value, str) and value != value.encode(errors="replace").decode():
+        return RejectedError(f"the {part} is not valid Unicode")
     if len(str(text).encode(errors="replace")) > limit:
         message = f"the {part} is longer than limits.id_bytes ({limit:,})"
         return RejectedError(message, Reason.TOO_LARGE)

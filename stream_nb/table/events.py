@@ -1,12 +1,12 @@
 """Events: a table with its ids and labels, and the way back to the records that it came from."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
-from stream_nb.model.arrays import Indexes
-from stream_nb.table.columns import Table
+from stream_nb.model.arrays import Flags, Indexes
+from stream_nb.table.columns import Table, has_values
 from stream_nb.table.envelope import Labels
 from stream_nb.table.rejection import Faults, Reason, Rejection
 from stream_nb.values import id_text
@@ -18,7 +18,7 @@ class Events:
 
     `records` has each row's record. `in_array` is None if no record held an array of events.
     `rejections` are the records and elements that never became rows; `faults` are the rows whose
-    id or label cannot be used. `sent` are the records' bytes, if they came as bytes.
+    id, label or time cannot be used. `sent` are the records' bytes, if they came as bytes.
     """
 
     table: Table
@@ -31,6 +31,10 @@ class Events:
     in_array: list[bool] | None = None
     rejections: list[Rejection] = field(default_factory=list)
     skipped: int = 0
+    times: Indexes | None = None
+    """Each row's `events.time` in milliseconds, or NO_TIME. None if that setting is not made."""
+    envelope: Sequence[str] = ()
+    """The paths of the id, the label and the time."""
 
     def __len__(self) -> int:
         return self.table.size
@@ -62,14 +66,6 @@ class Events:
         payload = self.payloads[row] if self.in_array and self.in_array[row] else None
         return Rejection(int(self.records[row]), reason, message, payload)
 
-    def has_only(self, row: int, paths: Sequence[str]) -> bool:
-        """Whether an event has no value outside the given paths."""
-        return all(path in paths for path in _paths(self.table.row(row), "", 8))
-
-
-def _paths(event: dict[Any, Any], prefix: str, depth: int) -> Iterator[str]:
-    for name, value in event.items():
-        if isinstance(value, dict) and depth:
-            yield from _paths(value, f"{prefix}{name}.", depth - 1)
-        elif value is not None and value == value and value != "":
-            yield f"{prefix}{name}"
+    def has_only(self, rows: Indexes) -> Flags:
+        """Whether each of these rows has no value outside its id, its label and its time."""
+        return ~has_values(self.table, rows, self.envelope)

@@ -1,9 +1,14 @@
 import json
 
+import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from stream_nb.formats.decoder import Decoder
+from stream_nb.settings.events import EventSettings
+from stream_nb.settings.model import Limits
+from stream_nb.table.times import NO_TIME
 from tests.engine.driver import Driver
 
 GOOD = [b'{"id": "e%d", "x": %d, "label": "%c"}' % (n, n * n % 7, 97 + n % 2) for n in range(30)]
@@ -91,3 +96,54 @@ def test_any_bytes_give_the_same_outcome_together_as_alone(records):
     alone.send(GOOD).end()
     assert together.answers == alone.answers
     assert sorted((r, p) for r, _, p in together.dead) == sorted((r, p) for r, _, p in alone.dead)
+
+
+@pytest.mark.parametrize("record", [rb'{"id":"b","t":"\ud83d"}', rb'{"\udc00": 1, "id": 5}'])
+def test_half_a_surrogate_pair_from_a_decoder_is_a_dead_letter(record):
+    driver = Driver(events={"decoder": "json:loads"}).send([*GOOD, record]).end()
+    assert [(r, "Unicode" in m, p) for r, m, p in driver.dead] == [("bad_value", True, record)]
+    assert len(driver.answers) == len(GOOD)
+
+
+def decode(events, **settings):
+    return Decoder(EventSettings(**settings), Limits()).from_dicts(events)
+
+
+def test_ids_and_labels_that_are_not_unicode_are_faults():
+    events = decode([{"id": "a\ud800", "label": "x"}, {"id": "b", "label": "\udfff"}, {"id": "c"}])
+    assert (sorted(events.faults), events.labels.classes) == ([0, 1], ["x"])
+
+
+@pytest.mark.parametrize(
+    ("value", "milliseconds"),
+    [
+        (86_400.25, 86_400_250),
+        (1_800_000_000_123, 1_800_000_000_123),
+        (1_800_000_000_123_000_000, 1_800_000_000_123),
+        ("19700102", 19_700_102_000),
+        ("1970-01-02", 86_400_000),
+        ("1970-01-02 00:00:01.5", 86_401_500),
+        ("1970-01-02T01:00:00+01:00", 86_400_000),
+        ("1970-01-02T00:00:00Z", 86_400_000),
+        (None, NO_TIME),
+        ("", NO_TIME),
+    ],
+)
+@pytest.mark.parametrize("others", [[], [None, 7, "2026-03-01 09:30", "2026-03-01 09:30Z"]])
+def test_times(value, milliseconds, others):
+    events = decode([{"at": at} for at in [value] * 20 + others], time="at")
+    assert (events.times[:20].tolist(), events.faults) == ([milliseconds] * 20, {})
+
+
+@pytest.mark.parametrize("value", ["noon", "25:00", True, 1e300, 10**400, [1]])
+def test_an_unreadable_time_is_a_fault_of_its_row(value):
+    events = decode([{"at": 1}, {"at": value}], time="at")
+    assert (events.times.tolist(), list(events.faults)) == ([1000, NO_TIME], [1])
+
+
+@pytest.mark.parametrize("copies", [1, 20])
+def test_a_label_record_has_nothing_but_its_id_label_and_time(copies):
+    label = {"id": 1, "label": "a", "meta": {"at": 3}}
+    more = [{}, {"x": None, "y": ""}, {"x": 0}, {"y": "b"}, {"meta": {"at": 3, "by": "me"}}]
+    events = decode([label | fields for fields in more] * copies, time="meta.at")
+    assert events.has_only(np.arange(5)).tolist() == [True, True, False, False, False]
