@@ -1,5 +1,7 @@
 """The kernel and the Python interfaces, beside River and scikit-learn."""
 
+from unittest import mock
+
 import numpy as np
 import polars as pl
 
@@ -150,6 +152,33 @@ def arrays(run):
     yield fit_and_predict("20 counts, array", *multinomial, random.poisson(2, (count, 20)), y)
     bags = sparse.random_array((count, 20_000), density=0.001, format="csr", rng=random).ceil()
     yield fit_and_predict("20,000 counts, sparse", *multinomial, bags, y)
+
+
+@benchmark
+def shortcuts(run):
+    """Each shortcut of the model beside the general loop, which it must beat to be kept."""
+    from stream_nb import OnlineNaiveBayes
+    from stream_nb.model.batch import Cells
+    from stream_nb.model.learner import Learner
+
+    def row_by_row(learner, batches):
+        return np.concatenate([learner.run(learner.question(b))[0].probabilities for b in batches])
+
+    def gain(name, work, *general):
+        ours = rate(count, work)
+        with mock.patch.object(*general):
+            return Figure(name, ours, "rows/s", "the general loop", rate(count, work), at_least=1.1)
+
+    count, no_matrix = run.size(100_000, 400_000), (Cells, "as_matrix", lambda *_: None)
+    features, y = table(count)
+    X = features.to_numpy(order="c")
+    codes = X.astype(int)
+    numbers = OnlineNaiveBayes().fit(X, y)
+    categories = OnlineNaiveBayes(default_kind="categorical").fit(codes, y)
+    yield gain("Shortcut, dense prequential", lambda: numbers.prequential(X, y), *no_matrix)
+    unfrozen = Learner, "predict", row_by_row
+    yield gain("Shortcut, frozen numbers", lambda: numbers.predict_proba(X), *unfrozen)
+    yield gain("Shortcut, frozen categories", lambda: categories.predict_proba(codes), *unfrozen)
 
 
 def pandas_frame(frame):

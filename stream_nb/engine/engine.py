@@ -96,7 +96,9 @@ class Engine(Shards):
         )
         forecast, reasons = learner.run(question, explain=most > 0)
         why = list(explanations(batch, rows, reasons, classes, most)) if most else None
-        return Outcome(name, events, batch, classes, rows, *forecast, why, rejections=rejections)
+        return Outcome(
+            name, events, batch, classes, rows, *forecast[:4], why, rejections=rejections
+        )
 
     def hints(self) -> list[str]:
         """All hints about likely mistakes, for a stream that has ended."""
@@ -165,7 +167,7 @@ class Engine(Shards):
 
         name = self.settings.champion
         classes, rows, forecast, why = chain_predictions([r.predictions for r in results[name]])
-        outcome = Outcome(name, events, readings[name].batch, classes, rows, *forecast, why)
+        outcome = Outcome(name, events, readings[name].batch, classes, rows, *forecast[:4], why)
         outcome.scored = {m: chain_scored([r.scored for r in rs]) for m, rs in results.items()}
         outcome.rejections, outcome.forward = rejections, forward
         outcome.delays = integers(delays).clip(0)

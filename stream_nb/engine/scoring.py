@@ -28,7 +28,7 @@ class Predictions(NamedTuple):
 
 def publish(model: str, predictions: Predictions, tickets: Mapping[int, EventTicket]) -> None:
     """Write each prediction on its row's ticket, if the event will wait."""
-    probabilities, predicted, known, learned = predictions.forecast
+    probabilities, predicted, known, learned = predictions.forecast[:4]
     for classes in distinct(known).tolist():
         rows = known == classes
         table = np.ascontiguousarray(probabilities[rows, :classes], "<f8")
@@ -49,7 +49,7 @@ def score(
     model: str, predictions: Predictions, steps: Steps, items: Indexes, matches: Sequence[Match]
 ) -> Scored:
     """A row for each step that learns. Its labels are columns of the predictions' classes."""
-    probabilities, predicted, _, learned = predictions.forecast
+    probabilities, predicted, _, learned = predictions.forecast[:4]
     labelled = steps.labels != NO_CLASS
     prompt = labelled[steps.predicts]
     if not prompt.all():

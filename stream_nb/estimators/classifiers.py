@@ -70,6 +70,11 @@ class AdaptiveNaiveBayes(OnlineNaiveBayes):
     """A Naive Bayes that follows drift, and learns how far to trust each feature.
 
     It takes the same arguments as `OnlineNaiveBayes`, and needs no tuning.
+
+    >>> X = [[size] for size in range(10)] * 100
+    >>> y = ["large" if size > 4 else "small" for (size,) in X]
+    >>> AdaptiveNaiveBayes().fit(X, y).fit(X[:300], y[::-1][:300]).predict_one([9])
+    'small'
     """
 
     _kind = "adaptive"
@@ -110,13 +115,25 @@ class OnlineGaussianNaiveBayes(_Preset):
 
 
 class OnlineCategoricalNaiveBayes(_Preset):
-    """Every feature is a category, numbers included. Nothing needs encoding."""
+    """Every feature is a category, numbers included. Nothing needs encoding.
+
+    >>> model = OnlineCategoricalNaiveBayes()
+    >>> model.fit([["DE", 5411], ["US", 7995]], ["ok", "fraud"]).predict_one(["FR", 7995])
+    'fraud'
+    """
 
     _feature_kind = "categorical"
 
 
 class OnlineMultinomialNaiveBayes(_Preset):
-    """Every number is a count, and every string a bag of words."""
+    """Every number is a count, and every string a bag of words.
+
+    >>> model = OnlineMultinomialNaiveBayes()
+    >>> model.learn_one({"text": "win cash now"}, "spam")
+    >>> model.learn_one({"text": "see you at noon"}, "ham")
+    >>> model.predict_one({"text": "free cash"})
+    'spam'
+    """
 
     _feature_kind = "counts"
 
@@ -125,7 +142,14 @@ class OnlineMultinomialNaiveBayes(_Preset):
 
 
 def load(path: StrPath, name: str | None = None) -> Classifier:
-    """Open a saved or exported model. Of a file with several, the named one or the champion."""
+    """Open a saved or exported model. Of a file with several, the named one or the champion.
+
+    >>> from tempfile import TemporaryDirectory
+    >>> with TemporaryDirectory() as folder:
+    ...     OnlineNaiveBayes().fit([[1.0], [9.0]], ["small", "large"]).save(f"{folder}/model")
+    ...     load(f"{folder}/model").predict_one([8.0])
+    'large'
+    """
     file = SavedModels.load(path)
     saved = file.choose(name)
     settings = saved.settings

@@ -13,7 +13,7 @@ Indexes = NDArray[np.int64]
 Codes = NDArray[np.uint32]
 Classes = NDArray[np.int32]
 Flags = NDArray[np.bool_]
-Records = Any
+Structured = Any
 """A structured array. Kernels read its fields as attributes, which no static type describes."""
 
 NO_CLASS = -1

@@ -57,6 +57,10 @@ class Batch:
     a Gaussian feature, a count for a token, or NaN if missing. A row's cells are ordered by field
     name, so their sum rounds the same way in every batch. `width` is the number of counted fields
     if a sparse matrix has left out those that are zero.
+
+    >>> batch = Batch.dense(["gage", "gamount"], np.array([[31.0, 12.5], [58.0, np.nan]]))
+    >>> len(batch), batch.cells.starts.tolist(), batch.cells.codes.tolist()
+    (2, [0, 2, 4], [0, 1, 0, 1])
     """
 
     keys: Sequence[str]

@@ -1,8 +1,18 @@
-"""Scoring: the log likelihood that each cell gives each class."""
+"""The scoring rule: a class's log prior, plus the log likelihood that each cell gives it.
+
+Every loop that scores rows takes its terms from here.
+
+>>> import numpy as np
+>>> scores = np.array([log_density(1.0, mean, *density(1.0)) for mean in (0.0, 3.0)])
+>>> normalise(scores)
+>>> scores.round(3)
+array([0.818, 0.182])
+"""
 
 import math
+from collections.abc import Iterable
 
-from stream_nb.model.arrays import Codes, Floats, Records
+from stream_nb.model.arrays import Codes, Floats, Structured
 from stream_nb.model.batch import Cells
 from stream_nb.model.compiled import inline
 from stream_nb.model.logarithm import log
@@ -29,7 +39,7 @@ def log_density(value: float, centre: float, precision: float, log_height: float
 
 
 @inline
-def _set_density(moment: Records, mean: float, variance: float) -> None:
+def _set_density(moment: Structured, mean: float, variance: float) -> None:
     moment.centre = mean
     moment.precision, moment.log_height = density(variance)
 
@@ -131,8 +141,8 @@ def set_priors(state: State, scores: Floats) -> None:
 def normalise(scores: Floats) -> None:
     """Turn scores into probabilities in place; into zeros if no class has been learned."""
     best = -math.inf
-    for score in scores:
-        best = max(best, score)
+    for each in scores:
+        best = max(best, each)
     total = 0.0
     for column in range(len(scores)):
         scores[column] = math.exp(scores[column] - best) if best > -math.inf else 0.0
@@ -142,9 +152,15 @@ def normalise(scores: Floats) -> None:
 
 
 @inline
-def predict_row(state: State, slots: Codes, cells: Cells, row: int, out: Floats) -> None:
-    """Write one event's class probabilities."""
+def score(state: State, slots: Codes, codes: Iterable[int], values: Floats, out: Floats) -> None:
+    """Write each class's score for an event's values. Each code is a position in `slots`."""
     set_priors(state, out)
-    for cell in range(cells.starts[row], cells.starts[row + 1]):
-        add_cell(state, slots[cells.codes[cell]], cells.values[cell], out)
-    normalise(out)
+    for cell, code in enumerate(codes):
+        add_cell(state, slots[code], values[cell], out)
+
+
+@inline
+def score_row(state: State, slots: Codes, cells: Cells, row: int, out: Floats) -> None:
+    """Write each class's score for one row of a batch."""
+    start, stop = cells.starts[row], cells.starts[row + 1]
+    score(state, slots, cells.codes[start:stop], cells.values[start:stop], out)

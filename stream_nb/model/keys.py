@@ -2,6 +2,10 @@
 
 A key is a kind and a field, such as `gamount`. The key of a token (a category, a word or a
 counted thing) goes on with a separator and the token, and the part before is its group's key.
+
+>>> key = token_prefix(Kind.CATEGORICAL, "country") + "DE"
+>>> group_of(key), field_of(key), token_of(key)
+('ccountry', 'country', 'DE')
 """
 
 from enum import StrEnum

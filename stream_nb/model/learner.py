@@ -12,7 +12,7 @@ from stream_nb.model.batch import Batch, Steps
 from stream_nb.model.decision import Rule
 from stream_nb.model.frozen import predict_all
 from stream_nb.model.parallel import learn_all, learn_lesson
-from stream_nb.model.prequential import Forecast, Reasons, predict_then_learn
+from stream_nb.model.prequential import Forecast, Memos, Reasons, predict_then_learn
 from stream_nb.model.single import single_kernels
 from stream_nb.model.snapshot import Snapshot
 from stream_nb.model.statistics import Statistics
@@ -31,7 +31,20 @@ class Learner:
 
     Other kinds of model extend it. They keep these statistics, which merge, and may keep more
     with each shard.
+
+    >>> from stream_nb.model.admission import admit_whole
+    >>> from stream_nb.settings.model import Limits
+    >>> learner = Learner(ModelSettings())
+    >>> batch = Batch.dense(["gamount"], np.array([[10.0], [900.0], [20.0]]))
+    >>> steps = Steps.in_order(np.array([0, 1, NO_CLASS], np.int32), predict=True)
+    >>> lesson = admit_whole(learner.statistics, batch, steps, ["ok", "fraud"], Limits())
+    >>> forecast, _ = learner.run(lesson)
+    >>> learner.statistics.classes[forecast.predicted[-1]]
+    'ok'
     """
+
+    memo_keys: Sequence[str] = ()
+    """The names of the columns of `Forecast.memos`. They depend only on the kind of model."""
 
     def __init__(self, settings: ModelSettings) -> None:
         self.settings = settings
@@ -54,11 +67,23 @@ class Learner:
         return self._rule
 
     def run(
-        self, lesson: Lesson, share: Share | None = None, *, explain: bool = False
+        self,
+        lesson: Lesson,
+        share: Share | None = None,
+        *,
+        explain: bool = False,
+        memos: Memos | None = None,
     ) -> tuple[Forecast, Reasons]:
-        """Take a lesson's steps in order. What is learned is also added to the share's shard."""
+        """Take a lesson's steps in order. What is learned is also added to the share's shard.
+
+        A model that judges itself by what it published writes a memo with each prediction, in
+        `Forecast.memos`. Keep it with the waiting event, and give it back through `memos` when
+        the label comes, with a column for each of `memo_keys` and NaN where the event lacks one.
+        A memo suits any shard and any later classes, and is unchanged by storing it as float32.
+        An event with no memo is learned all the same, and judged by what the model says now.
+        """
         size, classes = np.count_nonzero(lesson.steps.predicts), len(self.statistics.classes)
-        forecast = Forecast.empty(int(size), classes)
+        forecast = Forecast.empty(int(size), classes, len(self.memo_keys))
         reasons = Reasons.empty(int(size) * explain, len(lesson.cells.values) * explain, classes)
         if share:
             share.learner.statistics.state.head["clock"] = self.statistics.clock

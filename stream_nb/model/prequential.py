@@ -1,4 +1,9 @@
-"""The predict-then-learn loop."""
+"""The predict-then-learn loop: each event is predicted with just the lessons before it.
+
+>>> from stream_nb import OnlineNaiveBayes
+>>> OnlineNaiveBayes().prequential([[1.0], [9.0], [2.0], [8.0]], list("abab")).predictions
+array([None, 'a', 'a', 'b'], dtype=object)
+"""
 
 import math
 from typing import NamedTuple, Self
@@ -9,27 +14,43 @@ from stream_nb.model.arrays import NO_CLASS, Classes, Codes, Floats, Indexes
 from stream_nb.model.batch import Cells, Steps
 from stream_nb.model.compiled import inline, loop
 from stream_nb.model.decision import Rule, decide, likeliest
-from stream_nb.model.evidence import add_cell, predict_row, set_priors
+from stream_nb.model.evidence import add_cell, normalise, score_row, set_priors
 from stream_nb.model.state import PRIOR_SLOT, State
 from stream_nb.model.welford import learn_row
+
+NO_MEMO = -1
 
 
 class Forecast(NamedTuple):
     """One row for each step that predicts.
 
     Classes are in the order of their first lesson, and a prediction knew the first `known`.
+    `memos` holds what the model wants back with each event's label: see `Learner.run`.
     """
 
     probabilities: Floats
     predicted: Classes
     known: Classes
     learned: Indexes
+    memos: Floats
 
     @classmethod
-    def empty(cls, size: int, classes: int) -> Self:
+    def empty(cls, size: int, classes: int, memo_width: int = 0) -> Self:
         """Room for a kernel to fill."""
         predicted, known = np.empty(size, np.int32), np.empty(size, np.int32)
-        return cls(np.empty((size, classes)), predicted, known, np.empty(size, np.int64))
+        learned, memos = np.empty(size, np.int64), np.empty((size, memo_width))
+        return cls(np.empty((size, classes)), predicted, known, learned, memos)
+
+
+class Memos(NamedTuple):
+    """Where each late lesson finds the memo of its event's prediction.
+
+    `rows` has an entry for each step, which is read only if the step learns without predicting.
+    It is NO_MEMO, or a row of `earlier`, or `len(earlier) + n` for the run's own nth prediction.
+    """
+
+    earlier: Floats
+    rows: Indexes
 
 
 class Reasons(NamedTuple):
@@ -102,7 +123,8 @@ def predict_then_learn(
     for step in range(len(steps.rows)):
         row, label = steps.rows[step], steps.labels[step]
         if steps.predicts[step]:
-            predict_row(state, slots, cells, row, forecast.probabilities[at])
+            score_row(state, slots, cells, row, forecast.probabilities[at])
+            normalise(forecast.probabilities[at])
             conclude(state, rule, forecast, at)
             if len(reasons.prior) and choose_contest(rule, forecast, reasons, at):
                 explain_row(state, slots, cells, row, reasons, at)

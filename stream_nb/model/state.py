@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from stream_nb.model.arrays import Floats, Records
+from stream_nb.model.arrays import Floats, Structured
 
 UNKNOWN_SLOT = 0
 """Where keys that the model has never learned point. It gives no evidence and learns nothing."""
@@ -57,7 +57,7 @@ MOMENT = np.dtype(
 class State(NamedTuple):
     """A model's statistics. Arrays have spare rows and columns, which are zero."""
 
-    head: Records
-    entries: Records
+    head: Structured
+    entries: Structured
     weight: Floats
-    moments: Records
+    moments: Structured

@@ -1,8 +1,17 @@
-"""Learning: Welford's update, Chan's merge, and forgetting."""
+"""Learning: Welford's update, Chan's merge, and forgetting.
+
+The mean and variance of 2, 4 and 9, one value at a time:
+
+>>> mean = variance = 0.0
+>>> for seen, value in enumerate([2.0, 4.0, 9.0]):
+...     mean, variance = combine(seen, mean, variance, 1.0, value, 0.0)
+>>> mean, round(variance, 3)
+(5.0, 8.667)
+"""
 
 import math
 
-from stream_nb.model.arrays import NO_CLASS, Codes, Flags, Records
+from stream_nb.model.arrays import NO_CLASS, Codes, Flags, Structured
 from stream_nb.model.batch import Cells, Steps
 from stream_nb.model.compiled import inline, loop
 from stream_nb.model.state import FEATURE, PRIOR_SLOT, TOKEN, State
@@ -46,7 +55,7 @@ def fade(state: State, slot: int, now: int) -> None:
 
 
 @inline
-def _mark_known(state: State, entry: Records) -> None:
+def _mark_known(state: State, entry: Structured) -> None:
     if not entry.known:
         entry.known = True
         if entry.role == TOKEN:

@@ -154,7 +154,7 @@ class Delayed:
         }
         name = self._engine.settings.champion
         forecast, scored, refusals = results[name]
-        outcome = Outcome(name, events, batches[name], list(scored.classes), rows, *forecast)
+        outcome = Outcome(name, events, batches[name], list(scored.classes), rows, *forecast[:4])
         outcome.scored = {model: result[1] for model, result in results.items()}
         outcome.rejections = rejections + [Rejection(None, Reason.LIMIT, why) for why in refusals]
         self._hints.watch(shard, outcome.batch, rows, self._engine.model().statistics)

@@ -5,7 +5,7 @@ import math
 from stream_nb.model.adaptive.reading import Workspace, is_number
 from stream_nb.model.adaptive.tables import FAST, RECENT, SLOW, Tables
 from stream_nb.model.adaptive.weights import DOUBT
-from stream_nb.model.arrays import Floats, Records
+from stream_nb.model.arrays import Floats, Structured
 from stream_nb.model.compiled import inline
 from stream_nb.model.logarithm import log
 from stream_nb.model.state import PRIOR_SLOT
@@ -32,7 +32,7 @@ def set_priors(tables: Tables, room: Workspace, scores: Floats) -> None:
 
 
 @inline
-def add_reading(tables: Tables, room: Workspace, reading: Records, scores: Floats) -> None:
+def add_reading(tables: Tables, room: Workspace, reading: Structured, scores: Floats) -> None:
     """Add a cell's term to each class's score."""
     trust = (FIRST_TRUST[RECENT] + tables.trust[reading.group, RECENT].value) * EXCESS_SCALE
     if is_number(reading):
@@ -45,14 +45,14 @@ def add_reading(tables: Tables, room: Workspace, reading: Records, scores: Float
 
 
 @inline
-def _add_marks(marks: Records, strength: float, trust: float, scores: Floats) -> None:
+def _add_marks(marks: Structured, strength: float, trust: float, scores: Floats) -> None:
     for column in range(len(scores)):
         scores[column] += strength * (marks[column].value + trust * marks[column].excess)
 
 
 @inline
 def _add_bells(
-    tables: Tables, room: Workspace, reading: Records, speed: int, scores: Floats
+    tables: Tables, room: Workspace, reading: Structured, speed: int, scores: Floats
 ) -> None:
     """Each class's log density of the rank, relative to the best or to a flat density."""
     bells, rings = tables.bells[reading.link, speed], room.rings[reading.link, speed]

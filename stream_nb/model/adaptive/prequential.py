@@ -4,7 +4,7 @@ from stream_nb.model import evidence as plain_evidence
 from stream_nb.model import welford
 from stream_nb.model.adaptive import evidence, prototypes, referee, restart, training, wild
 from stream_nb.model.adaptive.reading import Tracker, Workspace, is_number, read
-from stream_nb.model.arrays import NO_CLASS, Codes, Floats, Records
+from stream_nb.model.arrays import NO_CLASS, Codes, Floats, Structured
 from stream_nb.model.batch import Cells, Steps
 from stream_nb.model.compiled import inline, loop
 from stream_nb.model.decision import Rule
@@ -34,9 +34,7 @@ def predict_then_learn(
         row, label = steps.rows[step], steps.labels[step]
         tracks, factor = referee.is_sure_to_answer(state, tracker), 1.0
         if not tracks or (label != NO_CLASS and referee.is_contest(tables.head[0])):
-            plain_evidence.set_priors(state, plain)
-            for cell in range(cells.starts[row], cells.starts[row + 1]):
-                plain_evidence.add_cell(state, slots[cells.codes[cell]], cells.values[cell], plain)
+            plain_evidence.score_row(state, slots, cells, row, plain)
             factor = referee.temper(tables.head[0], plain)
             plain_evidence.normalise(plain)
 
@@ -74,7 +72,7 @@ def predict_then_learn(
 def _learn(
     tracker: Tracker,
     room: Workspace,
-    readings: Records,
+    readings: Structured,
     scale: float,
     values: Floats,
     model_label: int,
@@ -104,7 +102,7 @@ def _learn(
 
 @inline
 def _explain_tracker(
-    tracker: Tracker, room: Workspace, readings: Records, scale: float, why: Reasons, at: int
+    tracker: Tracker, room: Workspace, readings: Structured, scale: float, why: Reasons, at: int
 ) -> None:
     # Where all other probabilities are zero, the rival may be a class that the shard lacks.
     for other in range(len(tracker.columns)):

@@ -9,7 +9,7 @@ import numpy as np
 from stream_nb.model.adaptive.reading import Workspace, is_number
 from stream_nb.model.adaptive.tables import NEAR, PROTOTYPES, Tables
 from stream_nb.model.adaptive.weights import descend, flushed
-from stream_nb.model.arrays import Records
+from stream_nb.model.arrays import Structured
 from stream_nb.model.compiled import inline
 from stream_nb.model.state import PRIOR_SLOT
 
@@ -20,12 +20,12 @@ SLOWEST = 0.1
 
 
 @inline
-def _relevance(tables: Tables, reading: Records) -> float:
+def _relevance(tables: Tables, reading: Structured) -> float:
     return float(reading.strength * (FIRST_TRUST + tables.trust[reading.slot, NEAR].value))
 
 
 @inline
-def _gap(tables: Tables, room: Workspace, reading: Records, column: int) -> float:
+def _gap(tables: Tables, room: Workspace, reading: Structured, column: int) -> float:
     gap = reading.rank - tables.centres[reading.link, column, room.nearest[column]]
     return float(gap * gap)
 
@@ -36,7 +36,7 @@ def _trust(tables: Tables) -> float:
 
 
 @inline
-def add_nearness(tables: Tables, room: Workspace, readings: Records) -> float:
+def add_nearness(tables: Tables, room: Workspace, readings: Structured) -> float:
     """Take from each class's score the distance to its nearest prototype.
 
     Distances are divided by their mean over the classes. Returns that factor, or 0 if unused.
@@ -69,21 +69,23 @@ def add_nearness(tables: Tables, room: Workspace, readings: Records) -> float:
 
 
 @inline
-def part_of(tables: Tables, room: Workspace, reading: Records, scale: float, column: int) -> float:
+def part_of(
+    tables: Tables, room: Workspace, reading: Structured, scale: float, column: int
+) -> float:
     """One number's part of what `add_nearness` added to a class's score."""
     weight = _trust(tables) * scale * _relevance(tables, reading)
     return -weight * _gap(tables, room, reading, column)
 
 
 @inline
-def _adjust(trust: Records, gradient: float, step: float) -> None:
+def _adjust(trust: Structured, gradient: float, step: float) -> None:
     descend(trust, gradient, step)
     trust.value = max(trust.value, LEAST_TRUST - FIRST_TRUST)
 
 
 @inline
 def learn(
-    tables: Tables, room: Workspace, readings: Records, scale: float, label: int, heed: float
+    tables: Tables, room: Workspace, readings: Structured, scale: float, label: int, heed: float
 ) -> None:
     """Learn how far to trust the distances, and move a prototype of the label's class."""
     errors, class_, gradient = room.scores, tables.classes[label], 0.0

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from stream_nb.model.adaptive.ruler import locate
 from stream_nb.model.adaptive.tables import PROTOTYPES, Tables
-from stream_nb.model.arrays import Classes, Codes, Floats, Indexes, Records
+from stream_nb.model.arrays import Classes, Codes, Floats, Indexes, Structured
 from stream_nb.model.batch import Cells
 from stream_nb.model.compiled import inline
 from stream_nb.model.state import FEATURE, TOKEN, State
@@ -35,7 +35,7 @@ class Tracker(NamedTuple):
     """A shard's tables, and where a lesson's codes and the model's classes are in them."""
 
     tables: Tables
-    entries: Records
+    entries: Structured
     slots: Codes
     columns: Classes  # NO_CLASS where the shard lacks the class
 
@@ -45,7 +45,7 @@ class Workspace(NamedTuple):
 
     tame: Floats  # the lesson's values, with wild readings made missing
     plain: Floats  # the plain model's probabilities, by the model's classes
-    readings: Records
+    readings: Structured
     scores: Floats  # then probabilities, then errors
     parts: Floats  # one term of the scores, for an explanation
     log_shares: Floats  # by speed, then class
@@ -71,7 +71,7 @@ class Workspace(NamedTuple):
 
 @inline
 def read(
-    state: State, slots: Codes, tracker: Tracker, cells: Cells, row: int, readings: Records
+    state: State, slots: Codes, tracker: Tracker, cells: Cells, row: int, readings: Structured
 ) -> int:
     """Write a reading for each cell that holds anything that the shard keeps, and count them."""
     count = 0
@@ -94,6 +94,6 @@ def read(
 
 
 @inline
-def is_number(reading: Records) -> bool:
+def is_number(reading: Structured) -> bool:
     """Whether it is a number's reading, not a token's."""
     return bool(reading.group == reading.slot)

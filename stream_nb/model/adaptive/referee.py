@@ -4,7 +4,7 @@ import math
 
 from stream_nb.model.adaptive.reading import Tracker
 from stream_nb.model.adaptive.weights import DOUBT, descend
-from stream_nb.model.arrays import NO_CLASS, Floats, Records
+from stream_nb.model.arrays import NO_CLASS, Floats, Structured
 from stream_nb.model.compiled import inline
 from stream_nb.model.decision import Rule, likeliest
 from stream_nb.model.logarithm import log
@@ -21,7 +21,7 @@ SHARPNESS_STEP = 0.05
 
 
 @inline
-def temper(head: Records, scores: Floats) -> float:
+def temper(head: Structured, scores: Floats) -> float:
     """Scale the plain model's scores, which are overconfident, and return the factor.
 
     The best class's margin shrinks to about its logarithm, times a learned sharpness.
@@ -48,7 +48,7 @@ def _merit(probabilities: Floats, label: int) -> float:
 
 @inline
 def keep_score(
-    head: Records, plain: Floats, label: int, tracked: Floats, its_label: int, weight: float
+    head: Structured, plain: Floats, label: int, tracked: Floats, its_label: int, weight: float
 ) -> None:
     """Move the lead, and learn the plain model's sharpness."""
     lead = head.lead + weight * (_merit(tracked, its_label) - _merit(plain, label))
@@ -68,7 +68,7 @@ def has_seen(tracker: Tracker, model_column: int) -> bool:
 
 
 @inline
-def is_contest(head: Records) -> bool:
+def is_contest(head: Structured) -> bool:
     """Whether the next lesson is scored. The golden ratio keeps out of step with any cycle."""
     return bool(head.lead < SAFE_LEAD or head.lessons * GOLDEN % 1 < SPOT_CHECKS)
 
@@ -83,7 +83,7 @@ def is_sure_to_answer(state: State, tracker: Tracker) -> bool:
 
 
 @inline
-def _leads(head: Records) -> bool:
+def _leads(head: Structured) -> bool:
     return bool(head.lead >= CLEAR_LEAD and head.returns >= APPRENTICESHIP)
 
 

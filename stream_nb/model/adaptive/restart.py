@@ -2,7 +2,7 @@
 
 from stream_nb.model.adaptive.tables import PROTOTYPES, SLOW, Tables
 from stream_nb.model.adaptive.weights import DOUBT
-from stream_nb.model.arrays import NO_CLASS, Floats, Records
+from stream_nb.model.arrays import NO_CLASS, Floats, Structured
 from stream_nb.model.compiled import inline, loop
 from stream_nb.model.logarithm import log
 
@@ -54,6 +54,6 @@ def forget_class(tables: Tables, column: int) -> None:
 
 
 @inline
-def _clear(marks: Records) -> None:
+def _clear(marks: Structured) -> None:
     for mark in marks:
         mark.value = mark.squares = mark.excess = 0.0

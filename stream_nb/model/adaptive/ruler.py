@@ -5,7 +5,7 @@ and no reading, however wild, can do more harm than one at the end of the usual 
 """
 
 from stream_nb.model.adaptive.tables import EDGES
-from stream_nb.model.arrays import Records
+from stream_nb.model.arrays import Structured
 from stream_nb.model.compiled import inline
 
 CROWDED = 40.0
@@ -17,7 +17,7 @@ FAR = 20.0
 
 
 @inline
-def locate(ruler: Records, value: float) -> tuple[int, float]:
+def locate(ruler: Structured, value: float) -> tuple[int, float]:
     """A value's bin, and its rank: from -0.5 at the first edge to 0.5 at the last."""
     edges, size, bin_ = ruler.edges, ruler.size, 0
     for edge in range(size):
@@ -31,7 +31,7 @@ def locate(ruler: Records, value: float) -> tuple[int, float]:
 
 
 @inline
-def is_far_out(ruler: Records, value: float) -> bool:
+def is_far_out(ruler: Structured, value: float) -> bool:
     """Whether a value is far from the usual range. The outermost edges may be faults too."""
     if ruler.size < 6:
         return False
@@ -40,7 +40,7 @@ def is_far_out(ruler: Records, value: float) -> bool:
 
 
 @inline
-def observe(ruler: Records, bins: Records, bin_: int, value: float) -> None:
+def observe(ruler: Structured, bins: Structured, bin_: int, value: float) -> None:
     """Count a value in its bin, and make it an edge if there is room or the bin is crowded."""
     ruler.seen += 1
     ruler.hits[bin_] += 1
@@ -55,7 +55,7 @@ def observe(ruler: Records, bins: Records, bin_: int, value: float) -> None:
 
 
 @inline
-def _split(ruler: Records, bins: Records, bin_: int, value: float) -> None:
+def _split(ruler: Structured, bins: Structured, bin_: int, value: float) -> None:
     """Both halves keep what the bin had learned."""
     ruler.hits[bin_] /= 2
     for each in range(ruler.size, bin_, -1):
@@ -67,7 +67,7 @@ def _split(ruler: Records, bins: Records, bin_: int, value: float) -> None:
 
 
 @inline
-def _merge_quietest(ruler: Records, bins: Records) -> None:
+def _merge_quietest(ruler: Structured, bins: Structured) -> None:
     """The pair of neighbours with the fewest hits keeps what the busier one had learned."""
     hits, left = ruler.hits, 0
     for each in range(1, ruler.size):
@@ -83,7 +83,7 @@ def _merge_quietest(ruler: Records, bins: Records) -> None:
 
 
 @inline
-def _copy_bin(ruler: Records, bins: Records, source: int, target: int) -> None:
+def _copy_bin(ruler: Structured, bins: Structured, source: int, target: int) -> None:
     ruler.hits[target] = ruler.hits[source]
     for column in range(bins.shape[1]):
         bins[target, column] = bins[source, column]

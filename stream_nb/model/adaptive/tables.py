@@ -8,7 +8,7 @@ from typing import NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from stream_nb.model.arrays import Records
+from stream_nb.model.arrays import Structured
 from stream_nb.model.statistics import Statistics, grown
 
 EDGES = 23
@@ -59,13 +59,13 @@ RULER = np.dtype(
 class Tables(NamedTuple):
     """Slots, numbers and classes are those of the shard's statistics, with room to spare."""
 
-    head: Records
-    classes: Records  # by class
-    trust: Records  # by slot of a number, a group or the prior (the whole event), then kind
-    marks: Records  # by slot of a token, then class
-    rulers: Records  # by number
-    bins: Records  # marks by number, bin, then class
-    bells: Records  # by number, speed, then class
+    head: Structured
+    classes: Structured  # by class
+    trust: Structured  # by slot of a number, a group or the prior (the whole event), then kind
+    marks: Structured  # by slot of a token, then class
+    rulers: Structured  # by number
+    bins: Structured  # marks by number, bin, then class
+    bells: Structured  # by number, speed, then class
     centres: NDArray[np.float32]  # ranks by number, class, then prototype
 
     @classmethod

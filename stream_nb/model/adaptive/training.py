@@ -9,7 +9,7 @@ from stream_nb.model.adaptive.evidence import EXCESS_SCALE
 from stream_nb.model.adaptive.reading import Workspace, is_number
 from stream_nb.model.adaptive.tables import FAST, RECENT, SLOW, Tables
 from stream_nb.model.adaptive.weights import descend, flushed, rate_of
-from stream_nb.model.arrays import Floats, Records
+from stream_nb.model.arrays import Floats, Structured
 from stream_nb.model.compiled import inline
 from stream_nb.model.state import PRIOR_SLOT
 from stream_nb.model.welford import combine
@@ -44,7 +44,7 @@ def learn_prior(tables: Tables, room: Workspace, label: int, heed: float) -> Non
 
 @inline
 def learn_cells(
-    tables: Tables, room: Workspace, readings: Records, values: Floats, label: int, heed: float
+    tables: Tables, room: Workspace, readings: Structured, values: Floats, label: int, heed: float
 ) -> None:
     """Learn from each token, and from each number's bin and rank."""
     # Each cell's weights correct the same error, so the more cells, the smaller their steps.
@@ -61,7 +61,7 @@ def learn_cells(
 
 @inline
 def _learn_marks(
-    tables: Tables, errors: Floats, reading: Records, label: int, heed: float, pace: float
+    tables: Tables, errors: Floats, reading: Structured, label: int, heed: float, pace: float
 ) -> None:
     marks = (
         tables.bins[reading.link, reading.bin] if is_number(reading) else tables.marks[reading.slot]
@@ -80,7 +80,7 @@ def _learn_marks(
 def _learn_bell(
     tables: Tables,
     room: Workspace,
-    reading: Records,
+    reading: Structured,
     speed: int,
     label: int,
     heed: float,

@@ -2,7 +2,7 @@
 
 import math
 
-from stream_nb.model.arrays import Records
+from stream_nb.model.arrays import Structured
 from stream_nb.model.compiled import inline
 
 NEGLIGIBLE = 1e-12
@@ -25,7 +25,7 @@ def flushed(number: float) -> float:
 
 
 @inline
-def descend(weight: Records, gradient: float, step: float) -> None:
+def descend(weight: Structured, gradient: float, step: float) -> None:
     """AdaGrad (Duchi, Hazan and Singer, 2011), with a sum that leaks so that it never stalls."""
     if abs(gradient) > SLIGHT:
         weight.squares = squares = weight.squares * 0.998 + gradient * gradient

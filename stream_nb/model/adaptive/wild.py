@@ -6,7 +6,7 @@ from stream_nb.model.adaptive.reading import is_number
 from stream_nb.model.adaptive.ruler import is_far_out
 from stream_nb.model.adaptive.tables import Tables
 from stream_nb.model.adaptive.weights import flushed, rate_of
-from stream_nb.model.arrays import Codes, Records
+from stream_nb.model.arrays import Codes, Structured
 from stream_nb.model.batch import Cells
 from stream_nb.model.compiled import inline
 from stream_nb.model.state import State
@@ -24,8 +24,8 @@ def screen(
     cells: Cells,
     label: int,
     tables: Tables,
-    class_: Records,
-    readings: Records,
+    class_: Structured,
+    readings: Structured,
 ) -> None:
     """Make missing each number that is absurd both for the stream and for its class."""
     found = False
