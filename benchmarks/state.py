@@ -15,8 +15,8 @@ TRICKLE = 1000
 
 def restore_seconds(group):
     """After a SIGKILL: how long a worker with its kernels loaded takes to commit a new record."""
-    from consumers.settings import load_settings
     from consumers.worker import Worker
+    from stream_nb.settings.loading import load_settings
 
     group.workers[-1].kill()
     worker = Worker(load_settings(group.config()))

@@ -10,11 +10,12 @@ from itertools import compress
 import polars as pl
 
 from consumers.kafka import Cluster
-from consumers.settings import Settings, TopicSettings
 from consumers.topics import FRAMING_BYTES, ensure_topic, size_limit
 from stream_nb.errors import UserError
 from stream_nb.formats.decoder import Decoder
 from stream_nb.formats.files.reader import Reader
+from stream_nb.settings.service import Settings
+from stream_nb.settings.topics import TopicSettings
 from stream_nb.table.events import Events
 from stream_nb.values import id_text
 

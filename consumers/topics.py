@@ -6,8 +6,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from consumers.kafka import Cluster, Interrupted, Partition
-from consumers.settings import TopicSettings
 from stream_nb.errors import UserError
+from stream_nb.settings.topics import TopicSettings
 
 log = logging.getLogger(__name__)
 

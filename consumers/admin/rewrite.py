@@ -13,7 +13,6 @@ from contextlib import ExitStack, closing, contextmanager
 import msgspec
 
 from consumers.kafka import Claim, Cluster, Interrupted, Member, Partition, connect
-from consumers.settings import Settings
 from consumers.state.commit import Transactions
 from consumers.state.follower import Follower
 from consumers.state.restore import Offsets, Restore
@@ -23,6 +22,7 @@ from stream_nb.engine import Engine
 from stream_nb.engine.shard import StoredShard
 from stream_nb.errors import UserError
 from stream_nb.model.saved import SavedModels
+from stream_nb.settings.service import Settings
 
 JOIN_SECONDS = 60
 

@@ -7,13 +7,13 @@ from contextlib import closing
 from dataclasses import dataclass
 
 from consumers.kafka import EARLIEST, LATEST, connect
-from consumers.settings import Settings
 from consumers.state.follower import Follower
 from consumers.state.log import Note
 from consumers.state.restore import log_loss
 from consumers.topics import find_topics
 from stream_nb.engine import Engine
 from stream_nb.evaluation.scoreboard import merge
+from stream_nb.settings.service import Settings
 from stream_nb.text_tables import Tabular, TextTable
 
 MEMBER_SUFFIX = re.compile(r"-[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$")

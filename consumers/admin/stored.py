@@ -3,7 +3,6 @@
 from contextlib import closing
 
 from consumers.kafka import LATEST, connect
-from consumers.settings import Settings
 from consumers.state.follower import Follower
 from consumers.state.log import Note
 from consumers.state.restore import log_loss
@@ -11,6 +10,7 @@ from consumers.topics import find_topics
 from stream_nb.engine import Engine
 from stream_nb.errors import UserError
 from stream_nb.model.saved import SavedModels
+from stream_nb.settings.service import Settings
 
 
 def export_models(settings: Settings) -> SavedModels:

@@ -11,14 +11,14 @@ from dataclasses import dataclass, replace
 
 from confluent_kafka import Producer
 
+from consumers.http.server import serve
 from consumers.kafka import KafkaSettings
-from consumers.monitor.monitor import Monitor
-from consumers.monitor.server import serve
-from consumers.monitor.settings import HttpSettings
-from consumers.settings import NamedModel, Settings
+from consumers.metrics.monitor import Monitor
 from consumers.worker import Worker
 from stream_nb.errors import UserError
 from stream_nb.model.compiled import announcing
+from stream_nb.settings.http import HttpSettings
+from stream_nb.settings.service import NamedModel, Settings
 
 Say = Callable[[str], None]
 
@@ -51,9 +51,9 @@ def running(http: HttpSettings, say: Say) -> Iterator[Demo]:
             worker.engine.warm_up()
         worker.monitor.beat(False)
         try:
-            url = stack.enter_context(serve(worker.monitor, http))
+            url = stack.enter_context(serve(worker, http))
         except UserError:  # The port is taken. Any other cause comes up again.
-            url = stack.enter_context(serve(worker.monitor, replace(http, port=0)))
+            url = stack.enter_context(serve(worker, replace(http, port=0)))
         settings.http = replace(http, port=int(url.rpartition(":")[2]))
 
         say("Starting a worker on the embedded Kafka broker")

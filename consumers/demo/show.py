@@ -10,7 +10,7 @@ from rich.text import Text
 from consumers.demo.service import Demo, running
 from consumers.demo.traffic import Progress, drive
 from consumers.demo.view import View, status, summary
-from consumers.monitor.settings import HttpSettings
+from stream_nb.settings.http import HttpSettings
 
 LINE_SECONDS = 3.0
 

@@ -15,7 +15,7 @@ from consumers.kafka.interface import (
     Records,
     Writer,
 )
-from consumers.kafka.settings import KafkaSettings
+from stream_nb.settings.kafka import KafkaSettings
 
 __all__ = [
     "EARLIEST",

@@ -4,7 +4,7 @@ import logging
 import time
 
 from consumers.kafka import Claim, KafkaSettings, Partition
-from consumers.monitor.monitor import Monitor
+from consumers.metrics.monitor import Monitor
 from consumers.state.follower import Follower, Pulse
 from consumers.state.log import Progress
 from consumers.state.owned import OwnedShard
@@ -42,6 +42,8 @@ class Assignment:
             for shard in shards:
                 self.owned[shard.number] = shard
                 self._reported.pop(shard.number, None)
+                with follower.lock:
+                    follower.engine.shard(shard.name)  # A new partition had nothing to restore.
                 self._monitor.assigned(shard.name)
         self.by_source = {source: s for s in self.owned.values() for source in s.sources}
         self._tenures = dict(claim.tenures)
@@ -71,13 +73,13 @@ class Assignment:
         self._follower.close()
         for number in list(self.owned):
             self._release(number)
-        with self._monitor.lock:
+        with self._follower.lock:
             for name in list(self._follower.engine.shards):
                 self._follower.engine.drop(name)
 
     def _release(self, number: int) -> None:
         name = self.owned.pop(number).name
-        with self._monitor.lock:
+        with self._follower.lock:
             self._monitor.released(name)
             self._follower.engine.drop(name)
 

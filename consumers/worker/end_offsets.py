@@ -5,7 +5,7 @@ import time
 from typing import NamedTuple
 
 from consumers.kafka import LATEST, Cluster, Partition
-from consumers.settings import TopicSettings
+from stream_nb.settings.topics import TopicSettings
 
 LOOKUP_SECONDS = 1.0
 

@@ -3,11 +3,12 @@
 import glob
 import logging
 import time
+from contextlib import AbstractContextManager
 from datetime import UTC, datetime
 from pathlib import Path
 
-from consumers.monitor.monitor import Monitor
-from consumers.settings import Settings
+from stream_nb.engine import Engine
+from stream_nb.settings.service import Settings
 
 log = logging.getLogger(__name__)
 
@@ -18,8 +19,10 @@ ANY_STAMP = f"{'[0-9]' * 8}T{'[0-9]' * 6}Z"
 class Exporter:
     """The files are the schedule, so it holds across restarts and rebalances."""
 
-    def __init__(self, settings: Settings, monitor: Monitor) -> None:
-        self._settings, self._monitor = settings.export, monitor
+    def __init__(
+        self, settings: Settings, engine: Engine, lock: AbstractContextManager[object]
+    ) -> None:
+        self._settings, self._engine, self._lock = settings.export, engine, lock
         self._prefix = settings.kafka.group
         self._due = 0.0
         self._learned = 0
@@ -40,11 +43,11 @@ class Exporter:
         self._due = earlier[-1].stat().st_mtime + self._settings.interval if earlier else 0
         if time.time() < self._due:
             return
-        with self._monitor.lock:
-            learned = self._monitor.engine.model().statistics.learned
+        with self._lock:
+            learned = self._engine.model().statistics.learned
             if learned == self._learned:
                 return  # Copies of an idle model would push out the history.
-            saved = self._monitor.engine.export()
+            saved = self._engine.export()
         path = folder / f"{self._prefix}-{datetime.now(UTC):{STAMP}}.model"
         folder.mkdir(parents=True, exist_ok=True)
         saved.save(path)

@@ -4,11 +4,10 @@ import gc
 import math
 import time
 from collections.abc import Callable
-from contextlib import ExitStack, closing
+from contextlib import AbstractContextManager, ExitStack, closing
 
 from consumers.kafka import Claim, Cluster, Interrupted, Member
-from consumers.monitor.monitor import Monitor
-from consumers.settings import Settings
+from consumers.metrics.monitor import Monitor
 from consumers.state.commit import Transactions
 from consumers.state.follower import Follower
 from consumers.topics import Layout
@@ -20,6 +19,8 @@ from consumers.worker.first_records import FirstRecords
 from consumers.worker.intake import Intake
 from consumers.worker.processor import Processor
 from consumers.worker.progress_log import ProgressLog
+from stream_nb.engine import Engine
+from stream_nb.settings.service import Settings
 
 WAIT_SECONDS = 0.2
 EXPIRIES = 100_000
@@ -37,14 +38,16 @@ class Loop:
         cluster: Cluster,
         layout: Layout,
         member: Member,
+        engine: Engine,
+        lock: AbstractContextManager[object],
         monitor: Monitor,
         progress_log: ProgressLog,
         identity: str,
     ) -> None:
         self._settings, self._layout = settings.worker, layout
         self._member, self._monitor, self._progress_log = member, monitor, progress_log
-        engine, kafka = monitor.engine, settings.kafka
-        follower = Follower(cluster, layout, engine, monitor.lock)
+        kafka = settings.kafka
+        follower = Follower(cluster, layout, engine, lock)
         with ExitStack() as stack:
             self._assignment = stack.enter_context(closing(Assignment(follower, kafka, monitor)))
             self._intake = Intake(cluster, settings.topics.input, engine.decoder)
@@ -53,10 +56,10 @@ class Loop:
             self._transactions = Transactions(follower, member, kafka.group, identity)
             stack.callback(self._transactions.close)
             self.close = stack.pop_all().close
-        self._processor = Processor(layout, monitor, progress_log, self._transactions)
+        self._processor = Processor(layout, engine, lock, monitor, progress_log, self._transactions)
         self._first_records = FirstRecords(engine, settings.worker.give_up_after)
         self._clock = Clock(layout, settings.worker.idle_after)
-        self._exporter = Exporter(settings, monitor)
+        self._exporter = Exporter(settings, engine, lock)
         self._ends = self._end_offsets.ends
         self._followed = 0.0
 

@@ -1,11 +1,12 @@
 """Handing records and time to the engine, and its outcome to the open transaction."""
 
 import time
+from contextlib import AbstractContextManager
 
 import numpy as np
 
 from consumers.kafka import Records
-from consumers.monitor.monitor import Monitor
+from consumers.metrics.monitor import Monitor
 from consumers.state.commit import Transactions
 from consumers.state.forwarding import unwrap
 from consumers.state.log import Progress
@@ -26,12 +27,14 @@ class Processor:
     def __init__(
         self,
         layout: Layout,
+        engine: Engine,
+        lock: AbstractContextManager[object],
         monitor: Monitor,
         progress_log: ProgressLog,
         transactions: Transactions,
     ) -> None:
         self._layout, self._monitor, self._transactions = layout, monitor, transactions
-        self._engine: Engine = monitor.engine
+        self._engine, self._lock = engine, lock
         self._progress_log, topics = progress_log, layout.topics
         self._envelopes = Envelopes(topics.keep_headers, layout.room(topics.output))
 
@@ -41,7 +44,7 @@ class Processor:
         now = int(time.time() * 1000)
         times = np.where((records.times < 0) | (records.times > now), now, records.times)
         source = Source(*records.partition, records.offsets, times)
-        with self._monitor.lock:
+        with self._lock:
             if events is not None:
                 outcome = self._engine.process(shard.name, events, source)
             elif source.topic == self._layout.topics.labels:
@@ -65,7 +68,7 @@ class Processor:
                 since, span = oldest[1], own.waiting.register.latest - oldest[1]
                 wait = parse_duration(self._engine.settings.labels.wait)
                 until = min(until, since + wait + span * most // len(own.waiting))
-            with self._monitor.lock:
+            with self._lock:
                 outcome = self._engine.expire(shard.name, until)
                 self._monitor.processed(shard.name, outcome)
             self._keep(shard, outcome, None)

@@ -3,7 +3,7 @@
 import logging
 import time
 
-from consumers.monitor.monitor import Monitor
+from consumers.metrics.monitor import Monitor
 from stream_nb.engine import Outcome
 
 log = logging.getLogger(__name__)
@@ -31,11 +31,11 @@ class ProgressLog:
         """The whole service's committed totals, if they have changed."""
         if time.monotonic() < self._due:
             return
-        standings = self._monitor.standings.values()
+        snapshots = self._monitor.snapshots.values()
         totals = (
-            sum(standing.counts.get("predicted", 0) for standing in standings),
-            sum(standing.counts.get("learned", 0) for standing in standings),
-            sum(sum(standing.dead_letters.values()) for standing in standings),
+            sum(snapshot.counts.get("predicted", 0) for snapshot in snapshots),
+            sum(snapshot.counts.get("learned", 0) for snapshot in snapshots),
+            sum(sum(snapshot.dead_letters.values()) for snapshot in snapshots),
         )
         if totals != self._totals:
             self._totals, self._due = totals, time.monotonic() + REPORT_SECONDS

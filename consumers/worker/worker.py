@@ -2,17 +2,18 @@
 
 import gc
 import logging
+import threading
 import time
 import uuid
 from contextlib import closing
 
 from consumers.kafka import Cluster, Interrupted, Member, connect
-from consumers.monitor.monitor import Monitor
-from consumers.settings import Settings
+from consumers.metrics.monitor import Monitor
 from consumers.topics import prepare_topics
 from consumers.worker.loop import Loop
 from consumers.worker.progress_log import ProgressLog
 from stream_nb.engine import Engine
+from stream_nb.settings.service import Settings
 
 log = logging.getLogger(__name__)
 
@@ -26,7 +27,9 @@ class Worker:
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
         self.engine = Engine(settings.engine, forward=settings.topics.labels is not None)
-        self.monitor = Monitor(self.engine)
+        self.lock = threading.RLock()
+        """Held by whoever uses the engine: the loop, or the HTTP thread between two batches."""
+        self.monitor = Monitor(self.engine, self.lock)
         self._identity: str | None = None
         self._progress_log = ProgressLog(self.monitor)
         self._stopping = False
@@ -67,7 +70,17 @@ class Worker:
         layout = prepare_topics(cluster, settings.topics)
         member = self._member = self._member or cluster.member(settings.topics.input)
         identity = self._renew_identity(cluster)
-        loop = Loop(settings, cluster, layout, member, self.monitor, self._progress_log, identity)
+        loop = Loop(
+            settings,
+            cluster,
+            layout,
+            member,
+            self.engine,
+            self.lock,
+            self.monitor,
+            self._progress_log,
+            identity,
+        )
         with closing(loop):
             try:
                 loop.run(lambda: self._stopping)

@@ -11,7 +11,6 @@ import uvicorn
 from htmltools import HTMLDocument
 from shiny import App, Inputs, Outputs, Session, ui
 
-from consumers.settings import Settings
 from stream_nb.app.guard import Guard
 from stream_nb.app.pages import live, model, predict, trial
 from stream_nb.app.visit import Visit
@@ -19,6 +18,7 @@ from stream_nb.app.watch import Watcher
 from stream_nb.errors import UserError
 from stream_nb.replay import replay
 from stream_nb.replay.report import STYLE
+from stream_nb.settings.service import Settings
 
 HOST = "127.0.0.1"
 USUAL_PORT = 8050

@@ -13,13 +13,13 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from consumers.kafka import EARLIEST, LATEST, Cluster, Partition, connect
-from consumers.settings import Settings
 from consumers.state.follower import Follower, read_to
 from consumers.topics import find_topics
 from stream_nb.app.jobs import explain
 from stream_nb.engine import Engine
 from stream_nb.evaluation.scoreboard import merge
 from stream_nb.evaluation.scores import Scores
+from stream_nb.settings.service import Settings
 
 REFRESH_SECONDS = 1.0
 UNWATCHED_SECONDS = 30.0

@@ -10,10 +10,10 @@ from typing import Annotated
 from cyclopts import Parameter
 
 from consumers.demo.show import show, started
-from consumers.monitor.settings import HttpSettings
-from consumers.settings import load_settings
 from stream_nb.cli.app import announce, load_app
 from stream_nb.errors import UserError
+from stream_nb.settings.http import HttpSettings
+from stream_nb.settings.loading import load_settings
 
 
 def demo(

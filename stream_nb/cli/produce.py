@@ -9,12 +9,12 @@ from rich.live import Live
 from consumers.kafka import Interrupted, connect
 from consumers.produce import Sender
 from consumers.produce import produce as send_rows
-from consumers.settings import Settings
 from stream_nb.cli.options import NO_READ_FLAGS, ReadFlags
 from stream_nb.cli.service import NO_FLAGS, ServiceFlags
 from stream_nb.errors import UserError
 from stream_nb.formats.files.header import Fields
 from stream_nb.formats.files.reader import Reader
+from stream_nb.settings.service import Settings
 
 
 def produce(

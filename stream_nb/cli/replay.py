@@ -7,13 +7,13 @@ from typing import Annotated, Any
 
 from cyclopts import Parameter
 
-from consumers.settings import Settings
 from stream_nb import replay as history
 from stream_nb.cli.options import NO_READ_FLAGS, ReadFlags, Switch
 from stream_nb.cli.service import NO_FLAGS, ServiceFlags
 from stream_nb.cli.trial import NO_MODEL_FLAGS, NO_RESULT_FLAGS, ModelFlags, ResultFlags
 from stream_nb.errors import UserError
 from stream_nb.replay.sources import Topic
+from stream_nb.settings.service import Settings
 
 
 def replay(

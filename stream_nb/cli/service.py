@@ -10,11 +10,11 @@ from typing import Literal
 
 from cyclopts import Parameter
 
-from consumers.kafka import Interrupted
-from consumers.kafka.settings import SECRET
-from consumers.settings import Settings, load_settings
 from stream_nb.cli.options import Repeated
 from stream_nb.errors import UserError
+from stream_nb.settings.kafka import SECRET
+from stream_nb.settings.loading import load_settings
+from stream_nb.settings.service import Settings
 
 
 @Parameter(name="*", group="Settings")
@@ -46,6 +46,8 @@ class ServiceFlags:
     @contextmanager
     def explaining(self) -> Iterator[None]:
         """Make an absent cluster one line. A command that ends an error gets these flags too."""
+        from consumers.kafka import Interrupted  # Replaying a file takes these flags as well.
+
         try:
             yield
         except Interrupted as interruption:

@@ -3,8 +3,8 @@
 import gc
 import signal
 
-from consumers.monitor.logs import configure_logs
-from consumers.monitor.server import serve
+from consumers.http.server import serve
+from consumers.logs import configure_logs
 from consumers.worker import Worker
 from stream_nb.cli.service import NO_FLAGS, ServiceFlags
 
@@ -26,5 +26,5 @@ def worker(*, flags: ServiceFlags = NO_FLAGS) -> None:
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, stop)
     gc.freeze()  # The collector need never search what the imports have made.
-    with flags.explaining(), serve(running.monitor, settings.http):
+    with flags.explaining(), serve(running, settings.http):
         running.run()

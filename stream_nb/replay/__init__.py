@@ -7,11 +7,11 @@
 """
 
 from stream_nb.formats.files.options import ReadOptions
-from stream_nb.replay.choices import configure
 from stream_nb.replay.feed import Progress
 from stream_nb.replay.prediction import predict
 from stream_nb.replay.prequential import replay
 from stream_nb.replay.result import Result
 from stream_nb.replay.validation import evaluate
+from stream_nb.settings.overrides import configure
 
 __all__ = ["Progress", "ReadOptions", "Result", "configure", "evaluate", "predict", "replay"]

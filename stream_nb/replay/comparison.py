@@ -11,9 +11,9 @@ from stream_nb.errors import UserError
 from stream_nb.model.kinds import new_learner
 from stream_nb.model.learner import Learner
 from stream_nb.model.saved import SavedModels
-from stream_nb.replay.choices import EVENT_KEYS, changed
 from stream_nb.settings.engine import DEFAULT_MODEL
 from stream_nb.settings.model import ModelSettings
+from stream_nb.settings.overrides import EVENT_KEYS, changed
 
 Compare = str | Iterable[Any] | Mapping[str, Any]
 """Each is text as for --compare, a dict of `[model]` keys, or a River classifier."""

@@ -8,7 +8,6 @@ from stream_nb.errors import UserError
 from stream_nb.formats.files.options import ReadOptions
 from stream_nb.formats.files.writer import Predictions
 from stream_nb.model.saved import StrPath
-from stream_nb.replay.choices import configure
 from stream_nb.replay.clock import Clock
 from stream_nb.replay.comparison import Compare, Comparison
 from stream_nb.replay.delay import END, Delay, Delayed
@@ -18,6 +17,7 @@ from stream_nb.replay.performance import Record
 from stream_nb.replay.result import Result
 from stream_nb.replay.sample import Sample
 from stream_nb.replay.sources import Part, Topic
+from stream_nb.settings.overrides import configure
 
 SHARD = "replay"
 

@@ -18,7 +18,6 @@ from stream_nb.model.batch import Batch, Steps
 from stream_nb.model.learner import Learner
 from stream_nb.model.saved import StrPath
 from stream_nb.replay import splits
-from stream_nb.replay.choices import configure
 from stream_nb.replay.comparison import Compare, Comparison
 from stream_nb.replay.feed import Feed, Listener, Progress, rows_of
 from stream_nb.replay.performance import Performance, Record
@@ -26,6 +25,7 @@ from stream_nb.replay.result import Result
 from stream_nb.replay.sample import Sample
 from stream_nb.replay.screening import new_hints, screen
 from stream_nb.replay.spool import Spool
+from stream_nb.settings.overrides import configure
 
 DEFAULT_FOLDS = 10
 READING_SHARE = 0.3

@@ -4,8 +4,8 @@ import polars as pl
 import pytest
 from playwright.sync_api import expect
 
-from consumers.settings import load_settings
 from stream_nb import EventSettings, OnlineNaiveBayes, load
+from stream_nb.settings.loading import load_settings
 
 
 def bars(visitor, title):

@@ -11,8 +11,8 @@ from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 from playwright.sync_api import expect
 
-from consumers.settings import load_settings
 from stream_nb.errors import UserError
+from stream_nb.settings.loading import load_settings
 from tests.app.browser import App, no_broker
 from tests.broker.topics import wait_for
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from consumers.admin.status import read_status
 from consumers.admin.stored import export_models
-from consumers.settings import load_settings
+from stream_nb.settings.loading import load_settings
 from tests.faults.reference import Record, Statistics, one_pass, sort_out, stored
 
 TOLERANCE = 1e-9

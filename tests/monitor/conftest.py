@@ -1,5 +1,6 @@
 import http.client
 import json
+import threading
 import time
 from contextlib import ExitStack
 from urllib.parse import urlsplit
@@ -8,12 +9,12 @@ import numpy as np
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
-from consumers.monitor import monitor
-from consumers.monitor.server import serve
-from consumers.monitor.settings import HttpSettings
+from consumers.http.server import serve
+from consumers.metrics import monitor
 from stream_nb.engine.engine import Engine
 from stream_nb.engine.outcome import Source
 from stream_nb.settings.engine import EngineSettings
+from stream_nb.settings.http import HttpSettings
 
 
 def labelled(count, seed=0, shift=0.0):
@@ -29,16 +30,18 @@ class Watched:
 
     def __init__(self, stack, http, settings):
         self.engine = Engine(settings)
-        self.monitor = monitor.Monitor(self.engine)
-        self.url = stack.enter_context(serve(self.monitor, http))
+        self.lock = threading.RLock()
+        self.monitor = monitor.Monitor(self.engine, self.lock)
+        self.url = stack.enter_context(serve(self, http))
 
     def process(self, events, shard="0", age=0.0):
         if shard not in self.monitor.owned:
+            self.engine.shard(shard)
             self.monitor.assigned(shard)
         records = [e if isinstance(e, bytes) else json.dumps(e).encode() for e in events]
         times = np.full(len(records), int(1000 * (time.time() - age)))
         source = Source("events", int(shard), np.arange(len(records)), times)
-        with self.monitor.lock:
+        with self.lock:
             outcome = self.engine.process(shard, self.engine.decoder.decode(records), source)
         self.monitor.processed(shard, outcome, times)
         return outcome

@@ -7,10 +7,10 @@ from urllib.parse import urlsplit
 
 import pytest
 
-from consumers.monitor import server, turns
-from consumers.monitor.routes import Routes
-from consumers.monitor.settings import HttpSettings
+from consumers.http import engine_queue, server
+from consumers.http.routes import Routes
 from stream_nb.errors import UserError
+from stream_nb.settings.http import HttpSettings
 from stream_nb.settings.model import Limits, ModelSettings
 from tests.monitor.conftest import labelled
 
@@ -130,10 +130,10 @@ def test_a_worker_that_is_restoring_is_healthy_but_gives_no_answers(trained):
 
 
 def test_a_stuck_worker_says_so_though_it_holds_the_engine(trained, monkeypatch):
-    monkeypatch.setattr(turns, "PATIENCE_SECONDS", 0.01)
+    monkeypatch.setattr(engine_queue, "PATIENCE_SECONDS", 0.01)
     worker = trained()
     worker.monitor.last_beat -= 121
-    with worker.monitor.lock:
+    with worker.lock:
         requests = [("/healthz",), ("/readyz",), *PRIVATE]
         assert [worker.ask(*request)[0] for request in requests] == [503] * 4
         assert worker.value("healthy") == 0
@@ -180,7 +180,7 @@ def test_a_taken_port_names_the_setting(watch):
     taken = HttpSettings(port=urlsplit(worker.url).port)
     with (
         pytest.raises(UserError, match="STREAM_NB_HTTP__PORT"),
-        server.serve(worker.monitor, taken),
+        server.serve(worker, taken),
     ):
         pytest.fail("it served")
     assert worker.ask("/healthz")[0] == 200

@@ -3,8 +3,8 @@ import logging
 
 import pytest
 
-from consumers.monitor.logs import OURS, configure_logs
-from consumers.monitor.settings import LogSettings
+from consumers.logs import OURS, configure_logs
+from stream_nb.settings.worker import LogSettings
 
 
 @pytest.fixture(autouse=True)

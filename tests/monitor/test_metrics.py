@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 from sklearn import metrics as reference
 
-from consumers.monitor import drift, monitor
+from consumers.metrics import drift, monitor
 from stream_nb.settings.engine import LabelSettings
 from stream_nb.settings.model import Limits, ModelSettings
 from tests.monitor.conftest import labelled

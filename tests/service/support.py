@@ -9,11 +9,11 @@ import pytest
 from confluent_kafka.admin import NewPartitions
 
 from consumers.admin.stored import export_models
-from consumers.settings import load_settings
 from consumers.worker import Worker
 from stream_nb import OnlineNaiveBayes
 from stream_nb.cli.main import app
 from stream_nb.model.summary import summarize
+from stream_nb.settings.loading import load_settings
 from tests.broker.topics import wait_for
 
 
@@ -84,8 +84,8 @@ class Running(threading.Thread):
 
     def total(self, count):
         """One of the committed counts, such as "learned", as this worker sees all shards."""
-        standings = self.worker.monitor.standings.values()
-        return sum(standing.counts.get(count, 0) for standing in standings)
+        snapshots = self.worker.monitor.snapshots.values()
+        return sum(snapshot.counts.get(count, 0) for snapshot in snapshots)
 
 
 class Group:

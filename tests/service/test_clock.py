@@ -3,11 +3,11 @@
 import time
 
 from consumers.kafka import Partition
-from consumers.settings import Settings
 from consumers.state.log import Progress
 from consumers.topics import Layout
 from consumers.worker.clock import Clock
 from consumers.worker.end_offsets import Ends
+from stream_nb.settings.service import Settings
 
 TOPICS = Settings(topics={"labels": "labels"}).topics
 INPUT, LABELS, JOIN = (Partition(t, 0) for t in (TOPICS.input, TOPICS.labels, TOPICS.join))

@@ -2,8 +2,8 @@
 
 import shlex
 
-from consumers.settings import load_settings
 from stream_nb.cli.main import app
+from stream_nb.settings.loading import load_settings
 from tests.service.manual import blocks
 from tests.service.support import Running
 

@@ -1,13 +1,17 @@
 """Settings from a file, variables and flags; and what the manual says of them."""
 
+import os
 import re
+import subprocess
+import sys
 from datetime import UTC, datetime
 
 import pytest
 
-from consumers.settings import Settings, load_settings, setting_names
 from stream_nb.cli.service import ServiceFlags
 from stream_nb.errors import UserError
+from stream_nb.settings.loading import load_settings
+from stream_nb.settings.service import Settings, setting_names
 from tests.broker.service import ROOT
 from tests.service.manual import blocks
 
@@ -46,6 +50,33 @@ def test_a_misspelt_variable_is_refused_and_a_password_is_never_parsed(load, mon
     monkeypatch.setenv("STREAM_NB_KAFKA_GROUP", "one underscore")
     with pytest.raises(UserError, match="did you mean STREAM_NB_KAFKA__GROUP"):
         load(login)
+
+
+def test_variables_and_flags_reach_into_nested_tables(load, monkeypatch):
+    monkeypatch.setenv("STREAM_NB_KAFKA__OPTIONS__LINGER__MS", "5")
+    monkeypatch.setenv("STREAM_NB_MODEL", '{"alpha": 2, "bins": {"age": [1]}}')
+    monkeypatch.setenv("STREAM_NB_MODEL__ALPHA", "3")
+    text = "model.bins.size = [2]\nkafka.options.'client.rack' = 'a'"
+    settings = load(text, set=("model.bins.Geo.lat=[0]", "challengers=[{name='b'}]", "events.id="))
+    assert settings.kafka.options == {"linger.ms": "5", "client.rack": "a"}
+    assert settings.model.bins == {"age": [1], "size": [2], "Geo.lat": [0]}
+    assert (settings.model.alpha, settings.challengers[0].name, settings.events.id) == (3, "b", "")
+    assert Settings().model.alpha == 1
+    with pytest.raises(UserError, match="unknown setting topic; did you mean topics"):
+        load("", set=("topic.input=x",))
+
+
+def test_replaying_a_file_imports_nothing_of_the_service(tmp_path):
+    (tmp_path / "rows.csv").write_text("x,label\n1,a\n2,b\n")
+    (tmp_path / "config.toml").write_text("kafka.group = 'fraud'")
+    command = [sys.executable, "-X", "importtime", "-m", "stream_nb", "replay", "rows.csv"]
+    env = os.environ | {"PYTHONPATH": str(ROOT)}
+    done = subprocess.run(
+        command, cwd=tmp_path, env=env, capture_output=True, text=True, check=True
+    )
+    imported = set(re.findall(r"\| +(\w+)[\w.]*$", done.stderr, re.MULTILINE))
+    assert "stream_nb" in imported
+    assert not imported & {"consumers", "confluent_kafka", "kafka", "aiohttp"}
 
 
 def test_a_file_as_windows_saves_it(load):

@@ -8,10 +8,10 @@ import polars as pl
 import pytest
 
 from consumers.produce import Sender, produce
-from consumers.settings import Settings
 from stream_nb.errors import UserError
 from stream_nb.formats.files.header import Fields
 from stream_nb.formats.files.reader import Reader
+from stream_nb.settings.service import Settings
 from tests.broker.cluster import free_ports
 from tests.broker.service import STREAM_NB
 from tests.broker.topics import wait_for

@@ -28,8 +28,8 @@ from consumers.kafka.interface import (
     Reader,
     Writer,
 )
-from consumers.kafka.settings import KafkaSettings
 from stream_nb.errors import UserError
+from stream_nb.settings.kafka import KafkaSettings
 
 
 class ConfluentCluster:

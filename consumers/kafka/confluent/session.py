@@ -8,8 +8,8 @@ from typing import Any
 from confluent_kafka import KafkaError, KafkaException
 
 from consumers.kafka.interface import Interrupted, OutOfRange
-from consumers.kafka.settings import KafkaSettings
 from stream_nb.errors import UserError
+from stream_nb.settings.kafka import KafkaSettings
 
 log = logging.getLogger(__name__)
 

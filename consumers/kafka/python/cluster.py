@@ -11,8 +11,8 @@ from consumers.kafka.python.member import PythonMember
 from consumers.kafka.python.reader import PythonReader
 from consumers.kafka.python.session import Session
 from consumers.kafka.python.writer import PythonWriter
-from consumers.kafka.settings import KafkaSettings
 from consumers.kafka.watchdog import within
+from stream_nb.settings.kafka import KafkaSettings
 
 
 class PythonCluster:

@@ -8,8 +8,8 @@ from typing import Any
 from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer, errors
 
 from consumers.kafka.interface import REQUEST_SECONDS, Interrupted, OutOfRange
-from consumers.kafka.settings import KafkaSettings
 from stream_nb.errors import UserError
+from stream_nb.settings.kafka import KafkaSettings
 
 log = logging.getLogger(__name__)
 

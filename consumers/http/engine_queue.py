@@ -1,4 +1,4 @@
-"""Requests take turns with the worker at its engine. All that are waiting share one turn."""
+"""Requests queue for the worker's engine, and are answered together under one hold of its lock."""
 
 import asyncio
 import time
@@ -6,39 +6,30 @@ from collections.abc import Callable, Sequence
 from http import HTTPStatus
 from typing import Any, NamedTuple, TypeVar, cast
 
-from consumers.monitor.monitor import Monitor
+from consumers.http.served import NOT_READY, Refusal, Served
 from stream_nb.engine.engine import Engine
 
 Item = TypeVar("Item")
 Answer = TypeVar("Answer")
 
 PATIENCE_SECONDS = 5.0
-SPELL_SECONDS = 0.05
-"""The engine is awaited in spells, between which health and metrics are served."""
+SLICE_SECONDS = 0.05
+"""The engine is awaited in slices, between which health and metrics are served."""
 BEHIND_RECORDS, GATHER_SECONDS = 10_000, 0.05
-"""While the worker is behind, a turn waits for more requests, since each turn slows the worker."""
-NOT_READY = "the worker is waiting for Kafka, or restoring its model"
+"""While the worker is behind, requests gather for a while, since each hold slows the worker."""
 
 
-class Refusal(Exception):
-    """A request that gets an error, which names the cause."""
-
-    def __init__(self, status: HTTPStatus, message: str) -> None:
-        super().__init__(message)
-        self.status = status
-
-
-class _Askers(NamedTuple):
+class _Pending(NamedTuple):
     items: list[Any]
     answers: asyncio.Future[Sequence[Any]]
 
 
-class Turns:
+class EngineQueue:
     """Lives on the HTTP thread's event loop."""
 
-    def __init__(self, monitor: Monitor) -> None:
-        self._monitor = monitor
-        self._waiting: dict[Callable[[Engine, list[Any]], Any], _Askers] = {}
+    def __init__(self, worker: Served) -> None:
+        self._worker = worker
+        self._waiting: dict[Callable[[Engine, list[Any]], Any], _Pending] = {}
 
     async def ask(self, question: Callable[[Engine], Answer]) -> Answer:
         """Call `question` between two of the worker's batches."""
@@ -49,17 +40,18 @@ class Turns:
     ) -> Answer:
         """Like `ask`, but one call answers the items of all who are waiting with this question."""
         if not self._waiting:
-            self._turn = asyncio.create_task(self._take_turn())
-        items, answers = self._waiting.setdefault(question, _Askers([], asyncio.Future()))
+            self._draining = asyncio.create_task(self._drain())
+        items, answers = self._waiting.setdefault(question, _Pending([], asyncio.Future()))
         place = len(items)
         items.append(item)
         return cast(Answer, (await asyncio.shield(answers))[place])
 
-    async def _take_turn(self) -> None:
-        monitor, deadline = self._monitor, time.monotonic() + PATIENCE_SECONDS
+    async def _drain(self) -> None:
+        monitor, lock = self._worker.monitor, self._worker.lock
+        deadline = time.monotonic() + PATIENCE_SECONDS
         if sum(monitor.lags.values()) > BEHIND_RECORDS:
             await asyncio.sleep(GATHER_SECONDS)
-        while not monitor.lock.acquire(timeout=SPELL_SECONDS):
+        while not lock.acquire(timeout=SLICE_SECONDS):
             if time.monotonic() > deadline:
                 self._answer_all("the worker is busy")
                 return
@@ -67,14 +59,14 @@ class Turns:
         try:
             self._answer_all(None if monitor.ready else NOT_READY)
         finally:
-            monitor.lock.release()
+            lock.release()
 
     def _answer_all(self, obstacle: str | None) -> None:
         waiting, self._waiting = self._waiting, {}
-        for question, askers in waiting.items():
+        for question, pending in waiting.items():
             try:
                 if obstacle:
                     raise Refusal(HTTPStatus.SERVICE_UNAVAILABLE, f"{obstacle}; try again")
-                askers.answers.set_result(question(self._monitor.engine, askers.items))
+                pending.answers.set_result(question(self._worker.engine, pending.items))
             except Exception as error:
-                askers.answers.set_exception(error)
+                pending.answers.set_exception(error)

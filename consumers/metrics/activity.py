@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from consumers.monitor.transaction import Transaction, Work
+from consumers.metrics.transaction import Transaction, Work
 from stream_nb.evaluation.scoreboard import Scored
 from stream_nb.model.arrays import Floats, Indexes
 

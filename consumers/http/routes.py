@@ -9,11 +9,10 @@ from aiohttp import web
 from aiohttp.typedefs import Handler
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 
-from consumers.monitor.answers import Answers
-from consumers.monitor.metrics import new_registry
-from consumers.monitor.monitor import Monitor
-from consumers.monitor.settings import HttpSettings
-from consumers.monitor.turns import NOT_READY, Refusal
+from consumers.http.queries import Queries
+from consumers.http.served import NOT_READY, Refusal, Served
+from consumers.metrics.prometheus import new_registry
+from stream_nb.settings.http import HttpSettings
 
 LOCAL_HOST = re.compile(r"(localhost|127(\.[0-9]+){3}|\[::1\])(:[0-9]+)?", re.IGNORECASE)
 
@@ -21,11 +20,11 @@ LOCAL_HOST = re.compile(r"(localhost|127(\.[0-9]+){3}|\[::1\])(:[0-9]+)?", re.IG
 class Routes:
     """Health and metrics are open to all, and never wait for the engine. The model is guarded."""
 
-    def __init__(self, monitor: Monitor, settings: HttpSettings, loopback: bool) -> None:
-        self._monitor, self._settings, self._loopback = monitor, settings, loopback
-        self._registry = new_registry(monitor, settings)
-        self._answers = Answers(monitor, settings.max_events)
-        self._most_bytes = monitor.engine.settings.limits.record_bytes
+    def __init__(self, worker: Served, settings: HttpSettings, loopback: bool) -> None:
+        self._monitor, self._settings, self._loopback = worker.monitor, settings, loopback
+        self._registry = new_registry(worker.monitor, settings)
+        self._queries = Queries(worker, settings.max_events)
+        self._most_bytes = worker.engine.settings.limits.record_bytes
 
     def application(self) -> web.Application:
         app = web.Application(client_max_size=self._most_bytes, middlewares=[_explain_refusals])
@@ -58,7 +57,7 @@ class Routes:
 
     async def model(self, request: web.Request) -> web.Response:
         self._admit(request)
-        return _json(await self._answers.model(request.query.get("name")))
+        return _json(await self._queries.model(request.query.get("name")))
 
     async def predict(self, request: web.Request) -> web.Response:
         self._admit(request)
@@ -70,7 +69,7 @@ class Routes:
         except (web.RequestPayloadError, ConnectionError):
             message = "the body is cut short, or not encoded as its headers say"
             raise Refusal(HTTPStatus.BAD_REQUEST, message) from None
-        return _json(await self._answers.predict(body))
+        return _json(await self._queries.predict(body))
 
     def _admit(self, request: web.Request) -> None:
         """Guard what was learned from users' data."""

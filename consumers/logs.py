@@ -4,7 +4,7 @@ import json
 import logging
 from datetime import UTC, datetime
 
-from consumers.monitor.settings import LogSettings
+from stream_nb.settings.worker import LogSettings
 from stream_nb.text_tables import printable
 
 OURS = ("consumers", "stream_nb")

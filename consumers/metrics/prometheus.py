@@ -11,11 +11,11 @@ from prometheus_client.core import HistogramMetricFamily, Metric
 from prometheus_client.registry import Collector
 from prometheus_client.utils import floatToGoString
 
-from consumers.monitor.activity import OTHER, Histogram
-from consumers.monitor.monitor import Monitor, Standing
-from consumers.monitor.settings import HttpSettings
+from consumers.metrics.activity import OTHER, Histogram
+from consumers.metrics.monitor import Monitor, ShardSnapshot
 from stream_nb.evaluation.scoreboard import merge
 from stream_nb.evaluation.scores import Scores
+from stream_nb.settings.http import HttpSettings
 from stream_nb.table.rejection import Reason
 from stream_nb.text_tables import printable
 
@@ -44,14 +44,14 @@ class WorkerCollector(Collector):
 
     def __init__(self, monitor: Monitor, settings: HttpSettings) -> None:
         self._monitor, self._settings = monitor, settings
-        models = monitor.engine.settings.models
-        self._roles = dict.fromkeys(models, "challenger") | {next(iter(models)): "champion"}
+        models = monitor.models
+        self._roles = dict.fromkeys(models, "challenger") | {models[0]: "champion"}
 
     def collect(self) -> Iterator[Metric]:
         monitor = self._monitor
-        owned = {name: monitor.standings[name] for name in sorted(monitor.owned)}
+        owned = {name: monitor.snapshots[name] for name in sorted(monitor.owned)}
         scores = monitor.scores()
-        champion = monitor.engine.settings.champion
+        champion = monitor.models[0]
         yield from self._quality(scores)
         yield from _baselines(scores[champion])
         yield from _classes(
@@ -81,7 +81,7 @@ class WorkerCollector(Collector):
             ((*who, point.end, point.accuracy) for who, one in models for point in one.curve),
         )
 
-    def _partition_counts(self, owned: Mapping[str, Standing]) -> Iterator[Metric]:
+    def _partition_counts(self, owned: Mapping[str, ShardSnapshot]) -> Iterator[Metric]:
         shards = owned.items()
         events = [(p, name, s.counts.get(name, 0)) for p, s in shards for name in OUTCOMES]
         yield _counter("events", "Events by what became of them", "partition outcome", events)
@@ -97,7 +97,7 @@ class WorkerCollector(Collector):
             rows = ((*who, getattr(board, name)) for who, board in boards)
             yield _counter(name, about, "partition model role", rows)
 
-    def _partition_health(self, owned: Mapping[str, Standing]) -> Iterator[Metric]:
+    def _partition_health(self, owned: Mapping[str, ShardSnapshot]) -> Iterator[Metric]:
         monitor, now = self._monitor, time.time()
         lags, checkpoints = monitor.lags.copy(), monitor.checkpoints.copy()
         sizes = {name: size for name, (size, _) in checkpoints.items()}

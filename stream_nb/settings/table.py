@@ -4,10 +4,10 @@ from typing import Annotated
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
+from stream_nb.settings.engine import parse_duration
+
 
 def _seconds(duration: object) -> object:
-    from stream_nb.settings.engine import parse_duration
-
     has_unit = isinstance(duration, str) and duration.strip()[-1:].isalpha()
     return parse_duration(str(duration)) / 1000 if has_unit else duration
 

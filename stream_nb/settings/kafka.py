@@ -8,7 +8,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import BeforeValidator, Field, FilePath, SecretStr, model_validator
 
-from consumers.table import Seconds, Table
+from stream_nb.settings.table import Seconds, Table
 
 # Options on which the guarantees rest, or that have a setting of their own, in both spellings.
 RESERVED = re.compile(

@@ -1,7 +1,6 @@
-"""The `[http]` and `[log]` tables."""
+"""The `[http]` table."""
 
 from dataclasses import dataclass, field
-from typing import Literal
 
 from stream_nb.errors import UserError
 
@@ -27,11 +26,3 @@ class HttpSettings:
             raise UserError(f"http.max_events must be at least 1, not {self.max_events}")
         if not self.stuck_seconds > 0:
             raise UserError(f"http.stuck_seconds must be above 0, not {self.stuck_seconds}")
-
-
-@dataclass(frozen=True)
-class LogSettings:
-    """What goes to standard error."""
-
-    level: Literal["debug", "info", "warning", "error"] = "info"
-    format: Literal["text", "json"] = "text"

@@ -1,14 +1,14 @@
 """The worker's loop reports here, and other threads read from here."""
 
-import threading
 import time
 from collections.abc import Iterable, Mapping
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from typing import Self
 
-from consumers.monitor.activity import Activity
-from consumers.monitor.drift import Drift
-from consumers.monitor.transaction import Transaction, Work
+from consumers.metrics.activity import Activity
+from consumers.metrics.drift import Drift
+from consumers.metrics.transaction import Transaction, Work
 from stream_nb.engine.engine import Engine
 from stream_nb.engine.outcome import Outcome
 from stream_nb.engine.shard import Shard
@@ -21,7 +21,7 @@ PUBLISH_SECONDS = 0.2
 
 
 @dataclass(frozen=True)
-class Standing:
+class ShardSnapshot:
     """A copy of a shard's counts, taken while it held no uncommitted work."""
 
     counts: Mapping[str, int]
@@ -48,17 +48,20 @@ class Standing:
 class Monitor:
     """What is known of one worker. Readers see committed work only, and never wait for Kafka.
 
-    The worker's thread makes every call but `scores`, and holds `lock` while it uses the engine.
+    The worker's thread makes every call but `scores`. The engine and its lock are the worker's:
+    a monitor only reads.
     Shards are named as in the engine, and times are Unix seconds.
     """
 
-    def __init__(self, engine: Engine) -> None:
-        self.engine = engine
-        self.lock = threading.RLock()
+    def __init__(self, engine: Engine, lock: AbstractContextManager[object]) -> None:
+        self._engine, self._lock = engine, lock
+        self.models = tuple(engine.settings.models)  # the champion first
         self.ready = False
         self.activity = Activity(engine.settings.champion)
         self.drift = Drift(engine.settings.models)
-        self.standings: Mapping[str, Standing] = {}  # of peers' shards too; replaced, not changed
+        self.snapshots: Mapping[
+            str, ShardSnapshot
+        ] = {}  # of peers' shards too; replaced, not changed
         self.owned: frozenset[str] = frozenset()
         self.lags: dict[str, int] = {}
         self.checkpoints: dict[str, tuple[int, float]] = {}
@@ -80,14 +83,12 @@ class Monitor:
 
     def assigned(self, shard: str) -> None:
         """A shard is restored and this worker's. Call it before the shard's first batch."""
-        with self.lock:
-            self.engine.shard(shard)  # a new partition has had nothing to restore
-        self._take_standings({shard})
+        self._take_snapshots({shard})
         self.peers.pop(shard, None)
         self.owned |= {shard}
 
     def released(self, shard: str) -> None:
-        """A shard is no longer this worker's. Its last standing counts until a newer is seen."""
+        """A shard is no longer this worker's. Its last snapshot counts until a newer is seen."""
         self.ready = False  # until the next beat, since the model now lacks a part
         self._open.batches = [work for work in self._open.batches if work.shard != shard]
         self._count_committed()
@@ -132,10 +133,10 @@ class Monitor:
 
     def scores(self) -> dict[str, Scores]:
         """Each model's scores over the whole service, the champion's first."""
-        standings = self.standings.values()
+        snapshots = self.snapshots.values()
         return {
-            model: merge(standing.scoreboards[model] for standing in standings)
-            for model in self.engine.settings.models
+            model: merge(snapshot.scoreboards[model] for snapshot in snapshots)
+            for model in self.models
         }
 
     def _publish(self) -> None:
@@ -145,7 +146,7 @@ class Monitor:
         self._next_publication = now + PUBLISH_SECONDS
         self._count_committed()
         if self._changed:
-            self._take_standings(self._changed)
+            self._take_snapshots(self._changed)
             self._changed = set()
 
     def _count_committed(self) -> None:
@@ -154,11 +155,12 @@ class Monitor:
             self.drift.watch([work for done in self._committed for work in done.batches])
             self._committed = []
 
-    def _take_standings(self, shards: set[str]) -> None:
-        engine = self.engine
-        with self.lock:
+    def _take_snapshots(self, shards: set[str]) -> None:
+        engine = self._engine
+        with self._lock:
             fresh = {
-                name: Standing.of(engine.shards[name]) for name in shards & engine.shards.keys()
+                name: ShardSnapshot.of(engine.shards[name])
+                for name in shards & engine.shards.keys()
             }
             sizes = {name: view.learner.statistics.nbytes for name, view in engine.views.items()}
-        self.standings, self.model_bytes = {**self.standings, **fresh}, sizes
+        self.snapshots, self.model_bytes = {**self.snapshots, **fresh}, sizes

@@ -7,8 +7,8 @@ from typing import Any, TypeVar
 
 import msgspec
 
-from stream_nb.engine import EngineSettings
 from stream_nb.errors import UserError
+from stream_nb.settings.engine import EngineSettings
 from stream_nb.settings.events import EventSettings
 from stream_nb.settings.model import ModelSettings
 

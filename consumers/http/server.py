@@ -12,22 +12,22 @@ from ipaddress import ip_address
 from aiohttp import web
 from aiohttp.http import HttpProcessingError
 
-from consumers.monitor.monitor import Monitor
-from consumers.monitor.routes import Routes
-from consumers.monitor.settings import HttpSettings
+from consumers.http.routes import Routes
+from consumers.http.served import Served
 from stream_nb.errors import UserError
+from stream_nb.settings.http import HttpSettings
 
 log = logging.getLogger(__name__)
 
 
 @contextmanager
-def serve(monitor: Monitor, settings: HttpSettings) -> Iterator[str]:
+def serve(worker: Served, settings: HttpSettings) -> Iterator[str]:
     """Answer HTTP until the block ends. Yields the address, such as http://127.0.0.1:8000."""
     with _listen(settings) as listener:
         host, port = listener.getsockname()[:2]
         url = f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
         loopback = ip_address(host).is_loopback
-        app = Routes(monitor, settings, loopback).application()
+        app = Routes(worker, settings, loopback).application()
         runner = web.AppRunner(app, access_log=None, logger=_protocol_log(), shutdown_timeout=1)
         loop = asyncio.new_event_loop()
         loop.run_until_complete(runner.setup())

@@ -13,7 +13,7 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from consumers.monitor.transaction import Work
+from consumers.metrics.transaction import Work
 from stream_nb.evaluation.drift import WINDOW, ErrorDrift, FeatureDrift
 from stream_nb.model.batch import Batch
 from stream_nb.model.keys import Kind

@@ -1,0 +1,1 @@
+"""What a worker serves: health, metrics, its model and predictions."""

@@ -1,0 +1,26 @@
+"""What the HTTP side needs of a worker, and how it says no."""
+
+import threading
+from http import HTTPStatus
+from typing import Protocol
+
+from consumers.metrics.monitor import Monitor
+from stream_nb.engine.engine import Engine
+
+NOT_READY = "the worker is waiting for Kafka, or restoring its model"
+
+
+class Served(Protocol):
+    """A worker. Its engine may be used only while its lock is held."""
+
+    engine: Engine
+    lock: "threading.RLock"
+    monitor: Monitor
+
+
+class Refusal(Exception):
+    """A request that gets an error, which names the cause."""
+
+    def __init__(self, status: HTTPStatus, message: str) -> None:
+        super().__init__(message)
+        self.status = status

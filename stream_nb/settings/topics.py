@@ -1,0 +1,30 @@
+"""The `[topics]` table."""
+
+from typing import Annotated
+
+from pydantic import Field
+
+from stream_nb.settings.table import Table
+
+TRACE_HEADERS = (
+    *("traceparent", "tracestate", "baggage", "b3", "x-b3-*", "uber-trace-id", "sentry-trace"),
+    *("x-datadog-*", "x-amzn-trace-id", "x-request-id", "*correlation?id", "*trace?id"),
+)
+
+TOPIC_NAME = r"^[A-Za-z0-9._-]{1,249}$"
+TopicName = Annotated[str, Field(pattern=TOPIC_NAME)]
+
+
+class TopicSettings(Table):
+    """The service's own topics are named after its group, unless they are named here."""
+
+    input: TopicName = "events"
+    output: TopicName = "predictions"
+    labels: TopicName | None = None
+    dead_letters: TopicName = ""
+    state: TopicName = ""
+    waiting: TopicName = ""
+    join: TopicName = ""
+    partitions: Annotated[int, Field(ge=1)] | None = None
+    replicas: Annotated[int, Field(ge=1)] | None = None
+    keep_headers: tuple[str, ...] = TRACE_HEADERS
