@@ -72,7 +72,7 @@ def produce(reader: Reader, sender: Sender, settings: Settings) -> None:
     worker makes a dead letter of a bad one.
     """
     decoder = Decoder(settings.events, settings.limits)
-    for source, lines, rows in reader:
+    for source, lines, rows, _ in reader:
         if isinstance(rows, pl.DataFrame):
             values, events = _as_json(rows), decoder.from_frame(_envelope(rows, settings))
         else:

@@ -17,7 +17,7 @@ from rich.progress import BarColumn, Progress, TaskProgressColumn, TimeRemaining
 from stream_nb.cli.options import Repeated, Switch
 from stream_nb.engine import EngineSettings
 from stream_nb.errors import UserError
-from stream_nb.formats.files.writer import STANDARD_OUTPUT, check_writable
+from stream_nb.formats.files.destination import STANDARD_OUTPUT, check_writable
 from stream_nb.model.compiled import announcing
 from stream_nb.replay import Progress as Step
 from stream_nb.replay import Result, configure

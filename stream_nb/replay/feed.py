@@ -8,15 +8,14 @@ from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from stream_nb.engine import Engine, Source
+from stream_nb.engine import Engine, Outcome, Source
 from stream_nb.errors import UserError
 from stream_nb.formats.files.chunk import SHOWN, BadRow, Remarks
 from stream_nb.formats.files.header import Fields
 from stream_nb.formats.files.options import ReadOptions
 from stream_nb.formats.files.prefetch import prefetch
 from stream_nb.formats.files.reader import Reader
-from stream_nb.formats.files.writer import Rows, Writer, write_predictions
-from stream_nb.formats.records import parse_json
+from stream_nb.formats.files.writer import Predictions, Rows, Writer, write_predictions
 from stream_nb.model.arrays import Indexes
 from stream_nb.model.saved import StrPath
 from stream_nb.replay import sources
@@ -177,7 +176,13 @@ def rows_of(part: Part, rows: Indexes) -> Rows:
     """Some of a part's events, as they were written."""
     if part.frame is not None:
         return part.frame if len(rows) == part.frame.height else part.frame[rows]
-    return [parse_json(part.events.payloads[row]) for row in rows.tolist()]
+    return list(map(part.events.payloads.__getitem__, rows.tolist()))
+
+
+def predictions_of(outcome: Outcome) -> Predictions:
+    """What to write beside the rows that were predicted."""
+    said = outcome.predicted, outcome.probabilities, outcome.known, outcome.explanations
+    return Predictions(outcome.classes, *said)
 
 
 def refuse_overwriting(inputs: Iterable[StrPath], *outputs: StrPath | None) -> None:

@@ -1,20 +1,25 @@
 """A saved model's predictions for new rows. Nothing is learned."""
 
+from collections import defaultdict, deque
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
+import polars as pl
 
-from stream_nb.engine import Engine, EngineSettings
+from stream_nb.engine import Engine, EngineSettings, Outcome
 from stream_nb.errors import UserError
-from stream_nb.formats.files.chunk import Remarks
+from stream_nb.formats.files.chunk import Malformed, Remarks
+from stream_nb.formats.files.lines import text_frame
 from stream_nb.formats.files.options import ReadOptions
-from stream_nb.formats.files.writer import Predictions
+from stream_nb.formats.files.writer import Predictions, Rows
 from stream_nb.model.arrays import NO_CLASS
 from stream_nb.model.batch import Batch
 from stream_nb.model.keys import field_of
 from stream_nb.model.saved import SavedModels, StrPath
 from stream_nb.model.state import PRIOR_SLOT
-from stream_nb.replay.feed import Feed, Listener, Progress, rows_of
+from stream_nb.replay.feed import Feed, Listener, Progress, predictions_of, rows_of
+from stream_nb.replay.sources import Part
 from stream_nb.settings.events import EventSettings
 
 MOST_NAMED = 8
@@ -36,7 +41,7 @@ def predict(
     reading: ReadOptions | None = None,
     progress: Listener | None = None,
 ) -> Predicted:
-    """Write the rows to `output` with predictions. A row that is rejected keeps its place, empty.
+    """Write the rows to `output` with predictions. A bad row keeps its place, with its `error`.
 
     `name` chooses among a file's models. The other arguments are those of `replay`.
     """
@@ -55,23 +60,12 @@ def predict(
     with feed.opened(output) as writer:
         assert writer
         for part in feed:
-            outcome, size = engine.predict(part.events), len(part.events)
+            outcome = engine.predict(part.events)
             feed.reject(part.source, outcome.rejections)
             events += len(outcome.rows)
             if absent:
                 absent -= _fields(outcome.batch)
-            said = Predictions(
-                outcome.classes,
-                np.full(size, NO_CLASS),
-                np.zeros((size, len(outcome.classes))),
-                np.zeros(size, np.int32),
-            )
-            said.predicted[outcome.rows], said.known[outcome.rows] = (
-                outcome.predicted,
-                outcome.known,
-            )
-            said.probabilities[outcome.rows] = outcome.probabilities
-            writer.write(rows_of(part, np.arange(size)), said)
+            writer.write(*_every_row(part, outcome))
             if progress:
                 progress(Progress(feed.rows, part.fraction))
         feed.require_events(events)
@@ -82,6 +76,48 @@ def predict(
     if missing:
         feed.note(f"no row has a value for these features of the model: {listed}")
     return Predicted(events, feed.remarks())
+
+
+def _every_row(part: Part, outcome: Outcome) -> tuple[Rows, Predictions]:
+    """All of a part's rows in the input's order, each with its prediction or its error."""
+    events = part.events
+    rows, said = rows_of(part, np.arange(len(events))), predictions_of(outcome)
+    if not (outcome.rejections or part.malformed):
+        return rows, said
+    reasons: dict[int | None, deque[str]] = defaultdict(deque)
+    undecoded = set(events.rejections)
+    for rejection in outcome.rejections:
+        if rejection not in undecoded:
+            reasons[rejection.record].append(rejection.message)
+    answers = np.full(len(events), -1)
+    answers[outcome.rows] = np.arange(len(outcome.rows))
+    pairs = zip(events.records.tolist(), answers.tolist(), strict=True)
+    errors = [reasons[record].popleft() if answer < 0 else None for record, answer in pairs]
+    if isinstance(rows, list):
+        places, unread = events.records, [(r.record or 0, r.message) for r in events.rejections]
+        rows += [b"{}"] * len(unread)
+    else:
+        places, unread = np.asarray(part.source.offsets), [row[:2] for row in part.malformed]
+        rows = rows.vstack(_fitted(part.malformed, rows.columns)) if unread else rows
+    order = np.argsort([*places, *(place for place, _ in unread)], kind="stable")
+    answers = np.append(answers, np.full(len(unread), -1))[order]
+    errors += [message for _, message in unread]
+    why = said.explanations and [*said.explanations, None]
+    return [rows[at] for at in order] if isinstance(rows, list) else rows[order], Predictions(
+        said.classes,
+        np.append(said.predicted, NO_CLASS)[answers],
+        np.vstack([said.probabilities, np.zeros(len(said.classes))])[answers],
+        np.append(said.known, 0)[answers],
+        why and [why[answer] for answer in answers],
+        [errors[at] for at in order],
+    )
+
+
+def _fitted(rows: Sequence[Malformed], names: list[str]) -> pl.DataFrame:
+    """Rows that are too short filled up, and those that are too long with the rest in one cell."""
+    last = len(names) - 1
+    cells = ([cell or "" for cell in row.cells] for row in rows)
+    return text_frame(names, [[*(row + [""] * last)[:last], ",".join(row[last:])] for row in cells])
 
 
 def _fields(batch: Batch) -> set[str]:

@@ -6,13 +6,12 @@ from typing import Any
 from stream_nb.engine import Engine, EngineSettings, Outcome, Source
 from stream_nb.errors import UserError
 from stream_nb.formats.files.options import ReadOptions
-from stream_nb.formats.files.writer import Predictions
 from stream_nb.model.saved import StrPath
 from stream_nb.replay.clock import Clock
 from stream_nb.replay.comparison import Compare, Comparison
 from stream_nb.replay.delay import END, Delay, Delayed
 from stream_nb.replay.drift_points import DriftPoints
-from stream_nb.replay.feed import Feed, Listener, Progress, rows_of
+from stream_nb.replay.feed import Feed, Listener, Progress, predictions_of, rows_of
 from stream_nb.replay.performance import Record
 from stream_nb.replay.result import Result
 from stream_nb.replay.sample import Sample
@@ -72,8 +71,7 @@ def replay(
             if marks:
                 marks.add(outcome)
             if writer and len(outcome.rows):
-                said = outcome.classes, outcome.predicted, outcome.probabilities, outcome.known
-                writer.write(rows_of(part, outcome.rows), Predictions(*said))
+                writer.write(rows_of(part, outcome.rows), predictions_of(outcome))
             if progress:
                 accuracy = champion.correct / champion.scored if champion.scored else None
                 progress(Progress(feed.rows, part.fraction, accuracy))

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from stream_nb.evaluation.scores import Baselines, Scores
 from stream_nb.formats.files.chunk import Remarks
-from stream_nb.formats.files.writer import replacing
+from stream_nb.formats.files.destination import replacing
 from stream_nb.model.saved import SavedModels, StrPath
 from stream_nb.model.summary import Summary, summarize
 from stream_nb.replay.drift_points import Mark

@@ -1,6 +1,7 @@
 """Files, frames, dicts and topics, each as consecutive parts of decoded events."""
 
 import os
+from bisect import bisect
 from collections.abc import Generator, Iterable, Iterator, Mapping, Sequence
 from itertools import chain, islice
 from typing import Any, NamedTuple, Protocol
@@ -11,6 +12,7 @@ import polars as pl
 from stream_nb.engine import Source
 from stream_nb.errors import UserError
 from stream_nb.formats.decoder import Decoder
+from stream_nb.formats.files.chunk import Malformed
 from stream_nb.formats.files.numbers import as_floats
 from stream_nb.formats.files.reader import Input, Reader
 from stream_nb.model.arrays import Indexes
@@ -39,15 +41,19 @@ class Topic(NamedTuple):
 
 
 class Part(NamedTuple):
-    """Consecutive events, where they are in the input, and the frame that held them, if any."""
+    """Consecutive events, where they are in the input, and the frame that held them, if any.
+
+    `malformed` are the rows among them that could not be read.
+    """
 
     events: Events
     source: Source
     frame: pl.DataFrame | None = None
     fraction: float | None = None
+    malformed: Sequence[Malformed] = ()
 
 
-class Cutter:
+class PartSizes:
     """Sizes parts by the classes met so far, so that their probabilities take bounded memory."""
 
     def __init__(self, classes: Iterable[str] = ()) -> None:
@@ -80,24 +86,27 @@ def as_inputs(data: Any) -> list[Input] | None:
 
 def from_reader(reader: Reader, decoder: Decoder, classes: Iterable[str] = ()) -> Iterator[Part]:
     """A reader's rows. A frame keeps its text, though its numbers are decoded as numbers."""
-    cutter = Cutter(classes)
-    for name, lines, rows in reader:
-        for some in cutter.slices(len(lines)):
+    sizes = PartSizes(classes)
+    for name, lines, rows, malformed in reader:
+        for some in sizes.slices(len(lines) or 1):
             if isinstance(rows, list):
                 frame, events = None, decoder.decode(rows[some])
             else:
                 frame = rows[some]
                 events = decoder.from_frame(as_floats(frame, reader.fields))
-            yield Part(cutter.noted(events), Source(name, 0, lines[some]), frame, reader.fraction)
+            cut = bisect(malformed, (lines[some.stop],)) if some.stop < len(lines) else None
+            source, before = Source(name, 0, lines[some]), malformed[:cut]
+            malformed = malformed[len(before) :]
+            yield Part(sizes.noted(events), source, frame, reader.fraction, before)
 
 
 def from_topic(topic: Topic, decoder: Decoder) -> Iterator[Part]:
     """A topic's records, with their own times."""
-    cutter = Cutter()
+    sizes = PartSizes()
     for partitions, offsets, times, values in topic.records:
         places = partitions << OFFSET_BITS | offsets
-        for some in cutter.slices(len(values)):
-            events = cutter.noted(decoder.decode(values[some]))
+        for some in sizes.slices(len(values)):
+            events = sizes.noted(decoder.decode(values[some]))
             source = Source(topic.name, 0, places[some], times[some])
             yield Part(events, source, None, topic.records.fraction)
 

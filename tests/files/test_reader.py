@@ -126,9 +126,18 @@ def test_bad_rows_are_named_by_line_and_harm_no_neighbour(read):
     result = read(
         'x,label\n1,a\n2\n"two\nlines",b\n3,a,extra\n"open,b\n4,a\nx,label\n5" pipe,b\nTotal,9\n'
     )
-    assert result.rows == [("1", "a"), ("two\nlines", "b"), ("4", "a"), ('5" pipe', "b")]
-    assert result.lines == [2, 4, 8, 10]
-    assert [line for line, _ in result.bad] == [3, 6, 7, 9, 11]
+    assert result.rows == [
+        ("1", "a"),
+        ("two\nlines", "b"),
+        ("4", "a"),
+        ('5" pipe', "b"),
+        ("Total", "9"),
+    ]
+    assert result.lines == [2, 4, 8, 10, 11]
+    assert result.remarks.notes[0].endswith(
+        "line 11 was read as an event; if it is a row of totals, delete it"
+    )
+    assert [line for line, _ in result.bad] == [3, 6, 7, 9]
     assert result.bad[0][1] == "1 field where the header has 2"
 
 
@@ -170,12 +179,12 @@ def test_other_ways_to_write_a_negative(read, negative):
 
 @pytest.mark.parametrize(
     ("first", "is_units"),
-    [(",kg,,", True), ("-,[m],text,class", True), ("007,NA,Bonn,c", False), ("1,big,Ulm,a", False)],
+    [(",kg,,", True), ("-,[m],text,class", True), ("007,NA,Bonn,c", False)],
 )
-def test_a_row_of_units_is_no_event(read, first, is_units):
+def test_what_may_be_a_row_of_units_is_kept_and_pointed_out(read, first, is_units):
     result = read(CLEAN.replace("\n", f"\n{first}\n", 1))
-    assert result.bad == [(2, "this is a row of units")] * is_units
-    assert len(result.rows) == 4 - is_units
+    assert (len(result.rows), result.bad) == (4, [])
+    assert sum("line 2" in note and "units" in note for note in result.remarks.notes) == is_units
 
 
 def test_skipped_lines_may_fill_blocks(read):

@@ -11,7 +11,7 @@ import xlsxwriter
 
 from stream_nb import load
 from stream_nb.errors import UserError
-from stream_nb.replay import predict, replay
+from stream_nb.replay import ReadOptions, predict, replay
 from tests.replay.conftest import labelled
 
 FRAME = labelled(300).with_columns(
@@ -146,6 +146,53 @@ def test_predict_keeps_a_rejected_row_in_its_place():
     assert (bad["prediction"], good["prediction"], good["more"]) == (None, "ham", {"n": 1})
     with pytest.raises(UserError, match="none of the model's features"):
         predict(saved, [{"other": 1}], "out.jsonl")
+
+
+@pytest.mark.parametrize("batches", ["whole", "small"])
+def test_predict_answers_every_row_of_a_table(batches, small_batches):
+    if batches == "small":
+        small_batches()
+    rows = ["unknown,red", "1,red,extra", "-3,blue", "7", *["2,green"] * 600, *["4"] * 2000, '"5']
+    Path("new.csv").write_text("\n".join(["x,colour", *rows]))
+    events, remarks = predict(
+        replay(FRAME, drift=False).saved,
+        "new.csv",
+        "out.csv",
+        reading=ReadOptions(skip_lines=0, separator=","),
+    )
+    written = pl.read_csv("out.csv", infer_schema=False)
+    assert (events, remarks.bad, written.height) == (602, 2003, len(rows))
+    assert written["x"].to_list() == [row.split(",")[0] for row in rows]
+    assert (written["prediction"].is_null() == written["error"].is_not_null()).all()
+    assert written.row(1) == ("1", "red,extra", None, None, None, "3 fields where the header has 2")
+    assert written["error"][-1] == "a quote is not closed"
+
+
+def test_predict_answers_every_line_of_json():
+    lines = ['{"x": 1}', "{broken", '[{"x": 1e200}, {"x": NaN, "error": 0}]', "{}"]
+    Path("new.jsonl").write_text("\n".join(lines))
+    predict(replay(FRAME, drift=False).saved, "new.jsonl", "out.jsonl")
+    rows = list(map(json.loads, Path("out.jsonl").read_text().splitlines()))
+    assert [row["prediction"] is None for row in rows] == [False, True, True, False, False]
+    assert "not valid JSON" in rows[1]["error_"]
+    assert "beyond 1e100" in rows[2]["error_"]
+    assert (rows[3]["x"], rows[3]["error"]) == (None, 0)
+
+
+@pytest.mark.parametrize("name", ["out.csv", "out.jsonl"])
+def test_explanations_are_written(name):
+    def last_explanation():
+        if name.endswith("csv"):
+            return json.loads(pl.read_csv(name)["explanation"][-1])
+        return json.loads(Path(name).read_text().splitlines()[-1])["explanation"]
+
+    replay(FRAME, explain=2, predictions=name, drift=False).save("model")
+    assert len(last_explanation()["contributions"]) == 2
+    predict("model", [{"x": 1e200}, {"x": -3, "y": 1, "large": True}], name)
+    why = load("model").explain_one({"x": -3, "y": 1, "large": True})
+    assert last_explanation()["against"] == why.runner_up
+    weightiest = dict(list(why.contributions.items())[:2])
+    assert last_explanation()["contributions"] == pytest.approx(weightiest)
 
 
 @pytest.mark.parametrize(

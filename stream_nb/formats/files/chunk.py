@@ -1,5 +1,6 @@
 """What a reader yields, and what it has to say about a file."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -10,15 +11,31 @@ from numpy.typing import NDArray
 SHOWN = 10
 
 
+class Malformed(NamedTuple):
+    """A row that does not fit its table, and whatever cells could be made out in it."""
+
+    line: int
+    message: str
+    cells: Sequence[str | None]
+
+
 class Chunk(NamedTuple):
     """Consecutive rows of one file: a frame, or for JSON each line's bytes, untouched.
 
     `lines` counts from 1: the line on which a row starts, or its row in a sheet or Parquet file.
+    `malformed` are the rows among these that had to be left out.
     """
 
     source: str
     lines: NDArray[np.int64]
     rows: pl.DataFrame | list[bytes]
+    malformed: Sequence[Malformed] = ()
+
+    @property
+    def frame(self) -> pl.DataFrame:
+        """The rows of a table."""
+        assert isinstance(self.rows, pl.DataFrame)
+        return self.rows
 
 
 class BadRow(NamedTuple):

@@ -7,7 +7,7 @@ from typing import IO
 import numpy as np
 from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
-from stream_nb.formats.files.chunk import Chunk
+from stream_nb.formats.files.chunk import Chunk, Malformed
 from stream_nb.formats.files.header import SAMPLE_ROWS, Context, find_header, known_names
 from stream_nb.formats.files.lines import text_frame
 
@@ -25,14 +25,14 @@ def read_excel(stream: IO[bytes], context: Context) -> Iterator[Chunk]:
         raise context.error(f"--columns has {len(names)} names for {len(sample[0])} columns")
     rows = enumerate(chain(sample[start:], rest), (context.options.skip_lines or 0) + start + 1)
     while batch := list(islice(rows, CELLS // len(names) + 1)):
-        kept = {}
+        kept, malformed = {}, []
         for line, row in batch:
             if any(row[len(names) :]):
-                context.remarks.reject(context.source, line, "a value lies beyond the last column")
+                malformed.append(Malformed(line, "a value lies beyond the last column", row))
             else:
                 kept[line] = row[: len(names)]
         lines = np.fromiter(kept, np.int64)
-        yield Chunk(context.source, lines, text_frame(names, list(kept.values())))
+        yield Chunk(context.source, lines, text_frame(names, list(kept.values())), malformed)
 
 
 def _choose_sheet(

@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from stream_nb.formats.files.chunk import Chunk
+from stream_nb.formats.files.chunk import Chunk, Malformed
 from stream_nb.formats.files.header import Context
 from stream_nb.formats.files.numbers import as_floats, has_decimal_commas, in_range
 from stream_nb.formats.files.text import Blocks
@@ -62,11 +62,12 @@ class LineParser:
         """The rows that remain in `blocks`, whose next line has this number."""
         while text := blocks.read():
             frame = self._unquoted(text)
+            malformed: list[Malformed] = []
             if frame is not None:
                 indexes, taken = np.arange(frame.height), frame.height
             else:
-                frame, indexes, taken = self._line_by_line(text, line, blocks)
-            yield Chunk(self.context.source, indexes + line, frame)
+                frame, indexes, taken = self._line_by_line(text, line, blocks, malformed)
+            yield Chunk(self.context.source, indexes + line, frame, malformed)
             line += taken
 
     def _unquoted(self, text: bytes) -> pl.DataFrame | None:
@@ -88,7 +89,7 @@ class LineParser:
         return None if any(frame[name].count() for name in padding) else frame.drop(padding)
 
     def _line_by_line(
-        self, text: bytes, first: int, blocks: Blocks
+        self, text: bytes, first: int, blocks: Blocks, malformed: list[Malformed]
     ) -> tuple[pl.DataFrame, np.ndarray, int]:
         """A block's rows, the index of each one's line, and the number of lines consumed."""
         names = self.dialect.names
@@ -111,13 +112,13 @@ class LineParser:
             end = index + count
             regular[index:end] = False
             if isinstance(cells, str):
-                self.context.remarks.reject(self.context.source, first + index, cells)
+                malformed.append(Malformed(first + index, cells, [lines[index]]))
             elif not "".join(cells).strip():
                 self.context.remarks.empty += bool(cells)
             elif len(cells) < len(names) or "".join(cells[len(names) :]).strip():
                 fields = "1 field" if len(cells) == 1 else f"{len(cells)} fields"
                 problem = f"{fields} where the header has {len(names)}"
-                self.context.remarks.reject(self.context.source, first + index, problem)
+                malformed.append(Malformed(first + index, problem, cells))
             else:
                 rows[index] = cells[: len(names)]
         if lines:

@@ -1,5 +1,6 @@
 """Numbers as spreadsheets write them: decimal commas, thousands separators, other minus signs."""
 
+from collections.abc import Iterator
 from typing import cast
 
 import numpy as np
@@ -56,6 +57,13 @@ def _numbers(frame: pl.DataFrame, names: list[str]) -> list[pl.Series]:
     texts = frame[names]
     pairs = zip(texts.cast(pl.Float64, strict=False), texts, strict=True)
     return [new for new, old in pairs if new.null_count() == old.null_count() and in_range(new)]
+
+
+def with_plain_numbers(chunks: Iterator[Chunk], context: Context) -> Iterator[Chunk]:
+    """A text table with its numbers written as JSON would write them."""
+    styles = NumberStyles(context)
+    for chunk in chunks:
+        yield chunk._replace(rows=styles.rewrite(chunk, chunk.frame)) if len(chunk.lines) else chunk
 
 
 class NumberStyles:

@@ -14,9 +14,10 @@ from stream_nb.formats.files.delimited import read_delimited
 from stream_nb.formats.files.frames import read_frame, read_parquet
 from stream_nb.formats.files.header import Context, Fields
 from stream_nb.formats.files.jsonl import read_jsonl
+from stream_nb.formats.files.non_events import without_non_events
+from stream_nb.formats.files.numbers import with_plain_numbers
 from stream_nb.formats.files.opening import STANDARD_INPUT, Opened, open_input
 from stream_nb.formats.files.options import ReadOptions
-from stream_nb.formats.files.tidy import tidy
 
 Input = str | os.PathLike[str] | pl.DataFrame
 
@@ -53,7 +54,9 @@ class Reader:
             for chunk, position in self._read(item):
                 if all(sizes):
                     self.fraction = min((sum(sizes[:number]) + position) / sum(sizes), 1.0)
-                if len(chunk.lines):
+                for line, message, _ in chunk.malformed:
+                    self.remarks.reject(chunk.source, line, message)
+                if len(chunk.lines) or chunk.malformed:
                     yield chunk
 
     def _read(self, item: Input) -> Iterator[tuple[Chunk, int]]:
@@ -88,9 +91,10 @@ def _parse(opened: Opened, context: Context) -> Iterator[Chunk]:
         case "excel":
             from stream_nb.formats.files.excel import read_excel
 
-            return tidy(read_excel(opened.stream, context), context)
+            chunks = read_excel(opened.stream, context)
         case _:
-            return tidy(read_delimited(opened.stream, context), context)
+            chunks = read_delimited(opened.stream, context)
+    return with_plain_numbers(without_non_events(chunks, context), context)
 
 
 def _size(item: Input) -> int:

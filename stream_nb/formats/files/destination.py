@@ -1,0 +1,52 @@
+"""Where results are written: a file that appears whole or not at all, or standard output."""
+
+import os
+import sys
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO
+
+from xopen import xopen
+
+from stream_nb.errors import UserError
+
+STANDARD_OUTPUT = "-"
+
+
+def is_stream(path: str | os.PathLike[str]) -> bool:
+    """Whether a path is standard output, a pipe or a device, which cannot be replaced."""
+    target = Path(path)
+    return os.fspath(path) == STANDARD_OUTPUT or (target.exists() and not target.is_file())
+
+
+def check_writable(path: str | os.PathLike[str]) -> None:
+    """Refuse a path at which no file can be made."""
+    target = Path(path).resolve()
+    if target.is_dir():
+        raise UserError(f"cannot write {path}: it is a folder")
+    if not (target.exists() or target.parent.is_dir()):
+        raise UserError(f"cannot write {path}: there is no folder {Path(path).parent}")
+
+
+@contextmanager
+def replacing(path: str | os.PathLike[str]) -> Iterator[IO[bytes]]:
+    """A file that takes this path only once it is whole. "-" is standard output."""
+    target = Path(path)
+    if os.fspath(path) == STANDARD_OUTPUT:
+        yield sys.stdout.buffer
+        sys.stdout.buffer.flush()
+    elif is_stream(path):
+        with target.open("wb") as device:
+            yield device
+    else:
+        check_writable(path)
+        target = target.resolve()
+        with tempfile.TemporaryDirectory(prefix=".writing-", dir=target.parent) as folder:
+            draft = Path(folder, target.name)
+            with xopen(draft, "wb", threads=0) as stream:
+                yield stream
+            if target.exists():
+                draft.chmod(target.stat().st_mode)
+            draft.replace(target)

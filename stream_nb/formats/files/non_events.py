@@ -1,0 +1,83 @@
+"""Rows of a text table that are no events. Only those that surely are none are left out."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import polars as pl
+
+from stream_nb.formats.files.chunk import Chunk, Malformed
+from stream_nb.formats.files.header import SAMPLE_ROWS, Context, loosely
+from stream_nb.formats.files.numbers import as_floats
+from stream_nb.values import NOT_AVAILABLE
+
+TOTALS = ("total", "totals", "grand total", "sum")
+
+
+def without_non_events(chunks: Iterator[Chunk], context: Context) -> Iterator[Chunk]:
+    """Leave out empty rows and repeats of the header, and point to a row of units or totals."""
+    last = None
+    for chunk in chunks:
+        frame, lines = chunk.frame, chunk.lines
+        empty, repeats = _empty_rows(frame), _header_rows(frame)
+        context.remarks.empty += len(empty)
+        if empty or repeats:
+            bad = [Malformed(lines[at], "the header is repeated", frame.row(at)) for at in repeats]
+            kept = np.delete(np.arange(frame.height), [*empty, *repeats])
+            malformed = sorted([*chunk.malformed, *bad])
+            chunk = Chunk(chunk.source, lines[kept], frame[kept], malformed)
+        if len(chunk.lines):
+            if last is None and _begins_with_units(chunk.frame, context):
+                context.note(_doubt(chunk.lines[0], "units"))
+            last = chunk
+        yield chunk
+    if last and str(last.frame[-1, 0]).strip(" :").lower() in TOTALS:
+        context.note(_doubt(last.lines[-1], "totals"))
+
+
+def _doubt(line: int, what: str) -> str:
+    return f"line {line} was read as an event; if it is a row of {what}, delete it"
+
+
+def _empty_rows(frame: pl.DataFrame) -> list[int]:
+    if any(
+        kind == pl.Float64 and not frame[name].has_nulls() for name, kind in frame.schema.items()
+    ):
+        return []
+    rows = None
+    for column in frame:
+        cells = column if rows is None else column.gather(rows)
+        if cells.dtype == pl.String:
+            cells = cells.str.strip_chars().replace("", None)
+        blank = cells.is_null().arg_true()
+        rows = blank if rows is None else rows.gather(blank)
+        if rows.is_empty():
+            break
+    return [] if rows is None else rows.to_list()
+
+
+def _header_rows(frame: pl.DataFrame) -> list[int]:
+    if frame.width < 2 or any(dtype != pl.String for dtype in frame.dtypes):
+        return []
+    last = frame[:, -1]
+    spellings = last.unique().drop_nulls()
+    spellings = spellings.filter(
+        spellings.str.strip_chars().str.to_lowercase() == last.name.lower()
+    )
+    if spellings.is_empty():
+        return []
+    names = [loosely(name) for name in frame.columns[1:]]
+    return [
+        index
+        for index in last.is_in(spellings.to_list()).arg_true()
+        if [loosely(cell or "") for cell in frame.row(index)[1:]] == names
+    ]
+
+
+def _begins_with_units(frame: pl.DataFrame, context: Context) -> bool:
+    """Whether the first row has only words above the columns of numbers."""
+    first, below = frame.row(0, named=True), as_floats(frame[1:SAMPLE_ROWS], context.fields)
+    words = {
+        str(first[c.name]).strip().lower() for c in below if c.dtype == pl.Float64 and c.count()
+    }
+    units = words - NOT_AVAILABLE - {"", "nan", "none", "-"}
+    return bool(units) and not any(letter.isdigit() for word in units for letter in word)
