@@ -4,8 +4,8 @@ import json
 import logging
 from datetime import UTC, datetime
 
+from stream_nb.report.text_tables import printable
 from stream_nb.settings.worker import LogSettings
-from stream_nb.text_tables import printable
 
 OURS = ("consumers", "stream_nb")
 

@@ -13,8 +13,8 @@ from consumers.state.restore import log_loss
 from consumers.topics import find_topics
 from stream_nb.engine import Engine
 from stream_nb.evaluation.scoreboard import merge
+from stream_nb.report.text_tables import Tabular, TextTable
 from stream_nb.settings.service import Settings
-from stream_nb.text_tables import Tabular, TextTable
 
 MEMBER_SUFFIX = re.compile(r"-[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$")
 

@@ -12,7 +12,8 @@ from rich.text import Text
 
 from consumers.demo.sample import SWAPPED
 from consumers.demo.traffic import Progress
-from stream_nb.evaluation.terminal import Chart, Line, percent
+from stream_nb.report.terminal_chart import Chart, Line
+from stream_nb.report.text_tables import percent
 
 COLOURS = {"plain": "cyan", "adaptive": "magenta"}
 ROWS_BESIDE_CHARTS = 13

@@ -15,9 +15,9 @@ from consumers.metrics.activity import OTHER, Histogram
 from consumers.metrics.monitor import Monitor, ShardSnapshot
 from stream_nb.evaluation.scoreboard import merge
 from stream_nb.evaluation.scores import Scores
+from stream_nb.report.text_tables import printable
 from stream_nb.settings.http import HttpSettings
 from stream_nb.table.rejection import Reason
-from stream_nb.text_tables import printable
 
 OUTCOMES = (
     *("predicted", "abstained", "rejected", "skipped", "labelled", "joined", "learned"),

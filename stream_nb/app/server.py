@@ -17,7 +17,7 @@ from stream_nb.app.visit import Visit
 from stream_nb.app.watch import Watcher
 from stream_nb.errors import UserError
 from stream_nb.replay import replay
-from stream_nb.replay.report import STYLE
+from stream_nb.report.markup import STYLE
 from stream_nb.settings.service import Settings
 
 HOST = "127.0.0.1"

@@ -12,11 +12,10 @@ from shiny import ui
 from stream_nb.app.guard import MEGABYTE, too_large
 from stream_nb.app.wording import READING
 from stream_nb.errors import UserError
-from stream_nb.evaluation.terminal import percent
 from stream_nb.formats.files.options import ReadOptions
 from stream_nb.replay import Progress
-from stream_nb.replay.report.document import card
-from stream_nb.text_tables import TextTable
+from stream_nb.report.markup import parts
+from stream_nb.report.text_tables import TextTable, percent
 
 Form = Mapping[str, str]
 
@@ -117,15 +116,16 @@ def table(title: str, names: Sequence[str], rows: Iterable[Sequence[str]]) -> Ta
     """Rows of a file, cut to a size that can be looked at."""
     note = f"The first {MOST_COLUMNS} of {len(names):,} columns." * (len(names) > MOST_COLUMNS)
     header, *cells = ([brief(cell) for cell in row[:MOST_COLUMNS]] for row in (names, *rows))
-    return tags.div(
-        ui.HTML(card(TextTable(title, header, cells, note, len(header)))), class_="rows"
-    )
+    return card(TextTable(title, header, cells, note, len(header))).add_class("rows")
+
+
+def card(table: TextTable) -> Tag:
+    return tags.div(ui.HTML(parts.card(table)))
 
 
 def brief(text: str, most: int = LONGEST_CELL) -> str:
     return text if len(text) <= most else f"{text[: most - 1]}…"
 
 
-def notes(lines: Sequence[str]) -> Tag | None:
-    listed = tags.ul(*map(tags.li, lines))
-    return tags.figure(tags.h4("Worth checking"), listed) if lines else None
+def notes(lines: Sequence[str]) -> TagChild:
+    return ui.HTML(parts.advice(lines))

@@ -41,7 +41,3 @@ def plainly(message: str) -> str:
 def plain_remarks(remarks: Remarks) -> Remarks:
     bad = [row._replace(source=Path(row.source).name) for row in remarks.first_bad]
     return replace(remarks, first_bad=bad, notes=list(map(plainly, remarks.notes)))
-
-
-def several(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"

@@ -8,7 +8,7 @@ from cyclopts import Parameter
 from rich.console import Console
 
 from stream_nb.model.saved import SavedModels
-from stream_nb.model.summary import summarize
+from stream_nb.report.summary import ModelSummary
 
 
 def inspect(
@@ -25,7 +25,7 @@ def inspect(
         json: Print one JSON object, with every class and feature.
         name: Which of the file's models to show. By default, the champion.
     """
-    summary = summarize(SavedModels.load(model).choose(name).learner().statistics)
+    summary = ModelSummary.of(SavedModels.load(model).choose(name).learner())
     if json:
         print(json_text.dumps(summary.to_dict(), indent=2))
     else:

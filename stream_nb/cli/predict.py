@@ -10,7 +10,7 @@ from stream_nb.cli.options import NO_READ_FLAGS, ReadFlags
 from stream_nb.cli.trial import errors, progress_bar
 from stream_nb.errors import UserError
 from stream_nb.replay.feed import refuse_overwriting
-from stream_nb.text_tables import printable
+from stream_nb.report.text_tables import printable
 
 
 def predict(

@@ -12,7 +12,7 @@ from stream_nb.estimators.targets import sorted_positions
 from stream_nb.features.reader import Reader
 from stream_nb.model.kinds import new_learner
 from stream_nb.model.saved import SavedModel, SavedModels, StrPath
-from stream_nb.model.summary import Summary, summarize
+from stream_nb.report.summary import ModelSummary
 from stream_nb.settings.events import EventSettings
 from stream_nb.settings.model import Limits, ModelSettings
 from stream_nb.values import as_json_type, class_name
@@ -69,9 +69,9 @@ class NaiveBayes(base.Classifier):
         self._features.columns = max(self._features.columns, other._features.columns, key=len)
         return self
 
-    def summary(self, categories: int = 100) -> Summary:
+    def summary(self, categories: int = 100) -> ModelSummary:
         """What has been learned, with at most so many categories of each feature."""
-        return summarize(self._learner.statistics, categories)
+        return ModelSummary.of(self._learner, categories)
 
     def __str__(self) -> str:
         return str(self.summary()) if self._labels else type(self).__name__

@@ -11,9 +11,9 @@ from stream_nb.errors import UserError
 from stream_nb.estimators.targets import read_targets, sorted_positions
 from stream_nb.features.rules import Rules
 from stream_nb.model.arrays import NO_CLASS
+from stream_nb.report.text_tables import Tabular, TextTable
 from stream_nb.settings.events import EventSettings
 from stream_nb.settings.model import Limits, ModelSettings
-from stream_nb.text_tables import Tabular, TextTable
 from stream_nb.values import class_name
 
 

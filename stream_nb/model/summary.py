@@ -11,7 +11,6 @@ from stream_nb.model.arrays import Floats, Indexes
 from stream_nb.model.keys import Kind, token_of
 from stream_nb.model.state import PRIOR_SLOT, TOKEN
 from stream_nb.model.statistics import Statistics
-from stream_nb.text_tables import Tabular, TextTable
 
 COUNTS = "(counts)"
 """The name under which all counted fields stand, since they are one multinomial feature."""
@@ -42,7 +41,7 @@ class Class:
 
 
 @dataclass(repr=False)
-class Summary(Tabular):
+class Summary:
     """Counts are weights, so they are fractional with sample weights or a half-life."""
 
     observations: int
@@ -56,11 +55,6 @@ class Summary(Tabular):
             "features": {name: asdict(feature) for name, feature in self.features.items()},
             "classes": {name: dict(vars(learned)) for name, learned in self.classes.items()},
         }
-
-    def tables(self) -> Iterator[TextTable]:
-        from stream_nb.model.summary_tables import summary_tables
-
-        return summary_tables(self)
 
 
 def summarize(statistics: Statistics, categories: int = 100) -> Summary:

@@ -1,20 +1,11 @@
 """Where a replay met drift, as marks along its scored predictions."""
 
-from typing import NamedTuple
-
 from stream_nb.engine import Outcome
 from stream_nb.evaluation.drift import ErrorDrift, FeatureDrift
 from stream_nb.evaluation.scores import Scores
+from stream_nb.report.findings import Mark
 
 MOST_MARKS = 1000
-
-
-class Mark(NamedTuple):
-    """Drift that was noticed at the `scored`-th prediction: in a feature, or else in the errors."""
-
-    scored: int
-    feature: str | None
-    description: str
 
 
 class DriftPoints:

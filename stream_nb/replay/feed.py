@@ -20,10 +20,10 @@ from stream_nb.model.arrays import Indexes
 from stream_nb.model.saved import StrPath
 from stream_nb.replay import sources
 from stream_nb.replay.sources import OFFSET_BITS, Part, Topic
+from stream_nb.report.text_tables import printable
 from stream_nb.settings.events import EventSettings
 from stream_nb.table.events import Events
 from stream_nb.table.rejection import Rejection
-from stream_nb.text_tables import printable
 
 MOST_LISTED = 40
 

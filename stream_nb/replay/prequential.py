@@ -5,6 +5,7 @@ from typing import Any
 
 from stream_nb.engine import Engine, EngineSettings, Outcome, Source
 from stream_nb.errors import UserError
+from stream_nb.evaluation.performance import Record
 from stream_nb.formats.files.options import ReadOptions
 from stream_nb.model.saved import StrPath
 from stream_nb.replay.clock import Clock
@@ -12,7 +13,6 @@ from stream_nb.replay.comparison import Compare, Comparison
 from stream_nb.replay.delay import END, Delay, Delayed
 from stream_nb.replay.drift_points import DriftPoints
 from stream_nb.replay.feed import Feed, Listener, Progress, predictions_of, rows_of
-from stream_nb.replay.performance import Record
 from stream_nb.replay.result import Result
 from stream_nb.replay.sample import Sample
 from stream_nb.replay.sources import Part, Topic

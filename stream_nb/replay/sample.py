@@ -1,25 +1,16 @@
 """An even sample of the predicted events, for a scatter plot."""
 
-from typing import NamedTuple
-
 import numpy as np
 
 from stream_nb.model.arrays import NO_CLASS, Classes, Floats, Indexes
 from stream_nb.model.batch import Batch
 from stream_nb.model.keys import Kind
+from stream_nb.report.findings import Points
 
 MOST_POINTS = 1200
 MOST_FEATURES = 50
 GOLDEN = np.uint32(2_654_435_761)
 """Its multiples spread evenly, so the sample keeps out of step with any cycle in the stream."""
-
-
-class Points(NamedTuple):
-    """Events by their numeric features, with NaN for a gap, and the class predicted for each."""
-
-    features: list[str]
-    values: Floats
-    predicted: list[str]
 
 
 class Sample:

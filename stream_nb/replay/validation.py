@@ -9,6 +9,7 @@ import numpy as np
 
 from stream_nb.engine import Engine, EngineSettings
 from stream_nb.errors import UserError
+from stream_nb.evaluation.performance import Performance, Record
 from stream_nb.evaluation.scoreboard import Scored
 from stream_nb.formats.files.options import ReadOptions
 from stream_nb.formats.files.writer import Predictions, Rows, Writer
@@ -20,7 +21,6 @@ from stream_nb.model.saved import StrPath
 from stream_nb.replay import splits
 from stream_nb.replay.comparison import Compare, Comparison
 from stream_nb.replay.feed import Feed, Listener, Progress, rows_of
-from stream_nb.replay.performance import Performance, Record
 from stream_nb.replay.result import Result
 from stream_nb.replay.sample import Sample
 from stream_nb.replay.screening import new_hints, screen

@@ -6,9 +6,9 @@ from htmltools import Tag, TagChild, tags
 
 from stream_nb.app import widgets
 from stream_nb.app.model import Model
-from stream_nb.evaluation.terminal import percent
 from stream_nb.model.explanation import Explanation
-from stream_nb.replay.report.features import class_colours
+from stream_nb.report.features import class_colours
+from stream_nb.report.text_tables import percent
 
 MOST_FIELDS = 200
 MOST_BARS = 12

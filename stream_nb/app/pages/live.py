@@ -9,13 +9,11 @@ from shiny import Inputs, reactive, render, req, ui
 
 from stream_nb.app import widgets
 from stream_nb.app.watch import REFRESH_SECONDS, Record, Sight, Watcher
-from stream_nb.app.wording import several
-from stream_nb.evaluation.terminal import percent
-from stream_nb.replay import Progress, tables
-from stream_nb.replay.report import charts
-from stream_nb.replay.report.document import card
-from stream_nb.replay.report.plot import Axis, figure, legend
-from stream_nb.text_tables import TextTable
+from stream_nb.replay import Progress
+from stream_nb.report import charts, tables
+from stream_nb.report.markup import parts
+from stream_nb.report.plot import Axis
+from stream_nb.report.text_tables import TextTable, percent, several
 
 RATE_MOMENTS = 6
 MOST_PARTITIONS = 24
@@ -57,15 +55,15 @@ def _absent(problem: str) -> Tag:
 def _show(sight: Sight) -> TagList:
     kafka, topics = sight.settings.kafka, sight.settings.topics
     where = f"Reads “{topics.input}” and writes “{topics.output}” on {kafka.bootstrap_servers}"
-    curves = charts.learning_curve(sight.now.scores) + _rolling(sight)
+    curves = charts.learning_curve(sight.now.scores), _rolling(sight)
     return TagList(
         widgets.heading(f"Group {kafka.group}", where),
         _tiles(sight),
         *(tags.p(warning, class_="warning") for warning in _warnings(sight)),
-        tags.div(ui.HTML(curves), class_="halves"),
-        tags.div(ui.HTML(card(_models(sight)) + card(_partitions(sight))), class_="halves"),
-        tags.div(ui.HTML(card(_predictions(sight.predictions))), class_="rows"),
-        tags.div(ui.HTML(card(_dead_letters(sight.dead_letters))), class_="rows"),
+        tags.div(*map(ui.HTML, curves), class_="halves"),
+        tags.div(widgets.card(_models(sight)), widgets.card(_partitions(sight)), class_="halves"),
+        widgets.card(_predictions(sight.predictions)).add_class("rows"),
+        widgets.card(_dead_letters(sight.dead_letters)).add_class("rows"),
     )
 
 
@@ -111,7 +109,7 @@ def _rolling(sight: Sight) -> str:
     curves = dict(zip(sight.now.scores, lines, strict=False))
     plot, keys = charts.accuracies(across, curves, (lines[-2], lines[-1]))
     caption = "The share of the last 1,000 predictions that were right."
-    return figure("Rolling accuracy", legend(keys) + plot.html(caption), caption)
+    return parts.chart("Rolling accuracy", plot, keys, caption)
 
 
 def _models(sight: Sight) -> TextTable:

@@ -9,10 +9,9 @@ from stream_nb.app import widgets
 from stream_nb.app.jobs import Job
 from stream_nb.app.model import Model
 from stream_nb.app.visit import Visit
-from stream_nb.app.wording import several
 from stream_nb.model.saved import SavedModels
-from stream_nb.replay.report.document import card
-from stream_nb.replay.report.features import distributions
+from stream_nb.report.features import distributions
+from stream_nb.report.text_tables import several
 
 WIDE_COLUMNS = 3
 
@@ -90,12 +89,12 @@ def _open(path: Path, name: str | None) -> tuple[list[str], Model]:
 def _learned(model: Model) -> TagList:
     priors, *others = model.summary.tables()
     cards = (
-        tags.div(ui.HTML(card(table)), class_="wide" if len(table.header) > WIDE_COLUMNS else None)
+        widgets.card(table).add_class("wide" * (len(table.header) > WIDE_COLUMNS))
         for table in others
     )
     return TagList(
         title(model),
-        ui.HTML(card(priors._replace(title="Classes and their priors"))),
+        widgets.card(priors._replace(title="Classes and their priors")),
         tags.h2("Distributions"),
         ui.HTML(distributions(model.summary)),
         tags.h2("Tables"),

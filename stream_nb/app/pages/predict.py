@@ -15,9 +15,10 @@ from stream_nb.app.model import FILE_NAME, Model
 from stream_nb.app.pages import event
 from stream_nb.app.pages.model import title
 from stream_nb.app.visit import Visit
-from stream_nb.app.wording import plain_remarks, several
+from stream_nb.app.wording import plain_remarks
 from stream_nb.replay import predict
 from stream_nb.replay.feed import Listener
+from stream_nb.report.text_tables import several
 
 SHOWN_ROWS = 10
 OUTPUT_NAME = "predictions.csv"

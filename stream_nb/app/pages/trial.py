@@ -17,10 +17,10 @@ from stream_nb.app.pages import columns
 from stream_nb.app.preview import Preview, preview
 from stream_nb.app.visit import Visit
 from stream_nb.app.wording import CHOICES, plain_remarks, plainly
-from stream_nb.replay import Result, evaluate, replay, tables
+from stream_nb.replay import Result, evaluate, replay
 from stream_nb.replay.feed import Listener
-from stream_nb.replay.report import document
 from stream_nb.replay.validation import DEFAULT_FOLDS
+from stream_nb.report import document, tables
 
 SHOWN_ROWS = 20
 SAMPLES = {

@@ -1,27 +1,39 @@
 """A model's summary, laid out for reading. Long tables are cut; `Summary.to_dict` has the rest."""
 
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any
+from typing import Any, Self
 
-from stream_nb.model.summary import Class, Feature, Summary
-from stream_nb.text_tables import TextTable
+from stream_nb.model.learner import Learner
+from stream_nb.model.summary import Class, Feature, Summary, summarize
+from stream_nb.report.text_tables import Tabular, TextTable, percent, several
 
-CLASSES_ABREAST = 4
 MOST_CLASSES = 12
 MOST_ROWS = 60
 MOST_CATEGORIES = 12
 
 
-def summary_tables(summary: Summary) -> Iterator[TextTable]:
+class ModelSummary(Summary, Tabular):
+    """A summary that shows as tables, in a terminal and in a notebook."""
+
+    @classmethod
+    def of(cls, learner: Learner, categories: int = 100) -> Self:
+        """What a model has learned, with at most so many categories of each feature."""
+        return cls(**vars(summarize(learner.statistics, categories)))
+
+    def tables(self) -> Iterator[TextTable]:
+        return _tables(self)
+
+
+def _tables(summary: Summary) -> Iterator[TextTable]:
     """Classes, features, means and deviations, category tables, then telling words."""
     features, classes = summary.features, summary.classes
     title = (
-        f"Naive Bayes: {_several(summary.observations, 'observation', 'observations')}, "
-        f"{_several(len(classes), 'class', 'classes')}, "
-        f"{_several(len(features), 'feature', 'features')}"
+        f"Naive Bayes: {several(summary.observations, 'observation')}, "
+        f"{several(len(classes), 'class', 'classes')}, "
+        f"{several(len(features), 'feature')}"
     )
     largest = sorted(classes, key=lambda name: -classes[name].count)
-    rows = [(n, _number(classes[n].count), f"{classes[n].prior:.1%}") for n in largest[:MOST_ROWS]]
+    rows = [(n, _number(classes[n].count), percent(classes[n].prior)) for n in largest[:MOST_ROWS]]
     note = f"The tables below show the {MOST_CLASSES} largest classes."
     note = note if len(classes) > MOST_CLASSES else ""
     yield TextTable(title, ("class", "count", "prior"), sorted(rows), note)
@@ -34,10 +46,11 @@ def summary_tables(summary: Summary) -> Iterator[TextTable]:
     shown = {name: classes[name] for name in sorted(largest[:MOST_CLASSES])}
     numbers = [name for name, feature in features.items() if "gaussian" in feature.kinds]
     title, note = "Means ± standard deviations", _more(numbers, MOST_ROWS)
-    yield from _by_class(title, "feature", numbers[:MOST_ROWS], shown, _spread, note)
+    if numbers:
+        yield _by_class(title, "feature", numbers[:MOST_ROWS], shown, _spread, note)
     for name in list(features)[:MOST_ROWS]:
         if features[name].categories:
-            yield from _category_table(name, features[name].categories, summary, shown)
+            yield _category_table(name, features[name].categories, summary, shown)
         if features[name].words:
             words = [(n, ", ".join(_part(c, name).get("words", ()))) for n, c in shown.items()]
             yield TextTable(f"{name}: the most telling words", ("class", "words"), words, "", 2)
@@ -45,7 +58,7 @@ def summary_tables(summary: Summary) -> Iterator[TextTable]:
 
 def _category_table(
     name: str, distinct: int, summary: Summary, shown: dict[str, Class]
-) -> Iterator[TextTable]:
+) -> TextTable:
     def share(learned: Class, category: str) -> str:
         part = _part(learned, name)
         return f"{part['categories'][category] / part['total']:.1%}" if "total" in part else ""
@@ -53,7 +66,7 @@ def _category_table(
     tables = (_part(learned, name).get("categories") for learned in summary.classes.values())
     categories = list(next(filter(None, tables), ()))[:MOST_CATEGORIES]
     note = _more(range(distinct), MOST_CATEGORIES)
-    yield from _by_class(f"{name}: share within each class", name, categories, shown, share, note)
+    return _by_class(f"{name}: share within each class", name, categories, shown, share, note)
 
 
 def _by_class(
@@ -63,12 +76,9 @@ def _by_class(
     classes: dict[str, Class],
     cell: Callable[[Class, str], str],
     note: str,
-) -> Iterator[TextTable]:
-    """A column for each class, in as many tables as keep the columns readable."""
-    for start in range(0, len(classes) if names else 0, CLASSES_ABREAST):
-        some = list(classes)[start : start + CLASSES_ABREAST]
-        rows = [(name, *(cell(classes[label], name) for label in some)) for name in names]
-        yield TextTable(f"{title} (continued)" if start else title, (corner, *some), rows, note)
+) -> TextTable:
+    rows = [(name, *(cell(learned, name) for learned in classes.values())) for name in names]
+    return TextTable(title, (corner, *classes), rows, note)
 
 
 def _part(learned: Class, feature: str) -> dict[str, Any]:
@@ -81,21 +91,17 @@ def _spread(learned: Class, feature: str) -> str:
 
 
 def _kinds(feature: Feature) -> str:
-    words = _several(feature.words, "word", "words")
+    words = several(feature.words, "word")
     sizes = {
-        "categorical": f" ({_several(feature.categories, 'category', 'categories')})",
+        "categorical": f" ({several(feature.categories, 'category', 'categories')})",
         "text": f" ({words})",
-        "counts": f" ({_several(feature.words, 'field', 'fields')})",
+        "counts": f" ({several(feature.words, 'field')})",
     }
     return ", ".join(kind + sizes.get(kind, "") for kind in feature.kinds)
 
 
 def _number(value: float) -> str:
     return f"{value:,.0f}" if 1000 <= abs(value) < 1e15 else f"{value:.4g}"
-
-
-def _several(count: int, one: str, many: str) -> str:
-    return f"{count:,} {one if count == 1 else many}"
 
 
 def _more(items: Sequence[object], shown: int) -> str:

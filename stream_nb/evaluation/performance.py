@@ -5,11 +5,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from stream_nb.evaluation.ranking import Ranking
 from stream_nb.evaluation.scoreboard import Scoreboard, Scored
 from stream_nb.evaluation.scores import Scores
 from stream_nb.evaluation.tally import WINDOW
 from stream_nb.model.arrays import NO_CLASS
-from stream_nb.replay.ranking import Ranking
 
 MOST_MARKS = 400
 CONFIDENCE_BINS = 10

@@ -3,7 +3,7 @@ import io
 import pytest
 from rich.console import Console
 
-from stream_nb.evaluation.terminal import Chart, Line, learning_curve
+from stream_nb.report.terminal_chart import Chart, Line, learning_curve
 from tests.evaluation.test_scoreboard import board_of, stream
 
 

@@ -2,19 +2,17 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from html import escape
 
 import numpy as np
 
 from stream_nb.evaluation.scores import Scores
-from stream_nb.evaluation.terminal import percent
 from stream_nb.model.arrays import Flags, Floats
-from stream_nb.replay import tables
-from stream_nb.replay.report.features import class_colours
-from stream_nb.replay.report.plot import Axis, Plot, colours, figure, legend, share
-from stream_nb.replay.result import Result
+from stream_nb.report import tables
+from stream_nb.report.features import class_colours
+from stream_nb.report.findings import Findings
+from stream_nb.report.markup import parts
+from stream_nb.report.plot import Axis, Plot, colours, share
 
-MOST_IN_MATRIX = 12
 FEWEST_IN_BIN = 10
 BASELINES = {tables.MAJORITY: "baseline dotted", tables.REPEAT: "baseline dashed"}
 
@@ -35,10 +33,10 @@ def learning_curve(models: Mapping[str, Scores]) -> str:
     across = Axis(max(min(every), 1), max(every), "events learned", log=True)
     plot, keys = accuracies(across, curves, rules)
     caption = "The share of all predictions so far that were right."
-    return figure("Learning curve", legend(keys) + plot.html(caption), caption)
+    return parts.chart("Learning curve", plot, keys, caption)
 
 
-def rolling_accuracy(result: Result) -> str:
+def rolling_accuracy(result: Findings) -> str:
     """Recent accuracy along the stream, with marks where drift was noticed."""
     own = result.performance
     if len(own.rolling) < 2:
@@ -55,37 +53,19 @@ def rolling_accuracy(result: Result) -> str:
         plot.rule(at, f"At {at:,}: {description}", key[1], 100 if feature is None else 5)
         keys += [key] * (key not in keys)
     caption = f"The share of the last {own.window:,} predictions that were right."
-    return figure("Rolling accuracy", legend(keys) + plot.html(caption), caption)
+    return parts.chart("Rolling accuracy", plot, keys, caption)
 
 
-def confusion_matrix(result: Result) -> str:
+def confusion_matrix(scores: Scores) -> str:
     """Counts, shaded by their share of each label."""
-    scores = result.scores
-    if not scores.scored:
-        return ""
-    shown = tables.largest(scores, MOST_IN_MATRIX)
-    names = [escape(scores.classes[at]) for at in shown]
-    rows = []
-    for name, label in zip(names, shown, strict=True):
-        counts, cells = scores.confusion[label], ""
-        for predicted in shown:
-            part = counts[predicted] / max(counts.sum(), 1)
-            kind = "right" if predicted == label else "wrong"
-            cells += (
-                f'<td class="{kind}" style="--share:{part:.3f}" title="{percent(part)} of {name}">'
-                f"{counts[predicted]:,}</td>"
-            )
-        rows.append(f'<tr><th scope="row">{name}</th>{cells}</tr>')
-    head = "".join(f'<th scope="col">{name}</th>' for name in names)
-    table = f'<div class="scroll"><table class="matrix"><tr><td></td>{head}</tr>{"".join(rows)}'
-    caption = f"Rows are labels, and columns are predictions. {tables.left_out(scores, shown)}"
-    return figure("Confusion matrix", f"{table}</table></div>", caption)
+    shown = tables.largest(scores, tables.MOST_CLASSES)
+    totals = np.maximum(scores.confusion.sum(axis=1), 1)[shown]
+    names, counts = [scores.classes[at] for at in shown], scores.confusion[np.ix_(shown, shown)]
+    return parts.matrix(names, counts.tolist(), totals.tolist(), tables.left_out(scores, shown))
 
 
-def calibration(result: Result) -> str:
+def calibration(result: Findings) -> str:
     """How often predictions were right, against how sure they were."""
-    if not result.scores.scored:
-        return ""
     plot = Plot(Axis(0, 1, "confidence", share, ticks=4), Axis(0, 1, "", share, ticks=4))
     plot.line([0, 1], [0, 1], "baseline dashed")
     styles = colours(list(result.performances))
@@ -94,13 +74,13 @@ def calibration(result: Result) -> str:
         levels = tuple(level for level in levels if level.scored >= FEWEST_IN_BIN) or levels
         sure, right = [each.confidence for each in levels], [each.accuracy for each in levels]
         plot.line(sure, right, style)
-        plot.dots(sure, right, [f"{style} solid"] * len(levels), 3.5)
-    keys = legend([*styles.items(), ("perfectly calibrated", "baseline dashed")])
+        plot.dots(sure, right, [f"{style} solid"] * len(levels))
+    keys = [*styles.items(), ("perfectly calibrated", "baseline dashed")]
     caption = "Accuracy by confidence. Below the diagonal, a model is surer than it should be."
-    return figure("Calibration", keys + plot.html(caption), caption)
+    return parts.chart("Calibration", plot, keys, caption)
 
 
-def scatter(result: Result) -> str:
+def scatter(result: Findings) -> str:
     """A sample of the events by two numeric features, coloured by prediction."""
     features, values, predicted = result.points
     telling = sorted(range(len(features)), key=lambda at: -_separation(values[:, at], predicted))
@@ -118,8 +98,7 @@ def scatter(result: Result) -> str:
     keys = [*colour.items(), *[("other classes", "other")] * ("other" in styles)]
     chosen = ", by the two numbers that best tell the predictions apart" * (len(features) > 2)
     caption = f"{len(rows):,} of the events{chosen}{f'; {strays} lie far outside' * bool(strays)}."
-    keys_html = legend((name, f"{style} swatch") for name, style in keys)
-    return figure("Events by predicted class", keys_html + plot.html(caption), caption)
+    return parts.chart("Events by predicted class", plot, keys, caption, "swatch")
 
 
 def accuracies(

@@ -5,20 +5,18 @@ from pathlib import PurePath
 
 import numpy as np
 
+from stream_nb.evaluation.performance import Performance
 from stream_nb.evaluation.scores import Scores
-from stream_nb.evaluation.terminal import percent
-from stream_nb.replay.performance import Performance
-from stream_nb.replay.result import Result
-from stream_nb.text_tables import TextTable
+from stream_nb.report.findings import Findings
+from stream_nb.report.text_tables import TextTable, percent
 
 MOST_CLASSES = 30
-MOST_ABREAST = 8
 MOST_FOLDS = 20
 MOST_MARKS = 8
 MAJORITY, REPEAT = "majority", "repeat last"
 
 
-def title(result: Result) -> str:
+def title(result: Findings) -> str:
     """What was run on what."""
     names = [PurePath(source).name for source in result.sources]
     more = f" and {len(names) - 1} more" if len(names) > 2 else ""
@@ -26,7 +24,7 @@ def title(result: Result) -> str:
     return f"{kind} of {' and '.join(names[: 1 if more else 2])}{more}"
 
 
-def counts(result: Result) -> str:
+def counts(result: Findings) -> str:
     """How it was run, and on how much."""
     scores = result.scores
     parts = [f"{result.events:,} events", f"{scores.scored:,} scored"]
@@ -39,13 +37,13 @@ def counts(result: Result) -> str:
     return f"{result.description[0].upper()}{result.description[1:]}: {', '.join(parts)}."
 
 
-def champion(result: Result) -> str:
+def champion(result: Findings) -> str:
     """What a sentence calls the first model."""
     first, *others = result.performances
     return f"the {first} model" if others else "the model"
 
 
-def verdict(result: Result) -> tuple[bool, str]:
+def verdict(result: Findings) -> tuple[bool, str]:
     """Whether the model beats both baselines, and a sentence that says so."""
     accuracy, (majority, repeat) = result.accuracy, result.baselines
     if accuracy is None or majority is None or repeat is None:
@@ -61,7 +59,7 @@ def verdict(result: Result) -> tuple[bool, str]:
     return False, f"{model} is {-gap:.1f} points behind {rule}.{why}"
 
 
-def models(result: Result) -> TextTable:
+def models(result: Findings) -> TextTable:
     """Each model beside the baselines."""
     figures = [_figures(each) for each in result.performances.values()]
     names = [name for name in figures[0] if any(row[name] != "-" for row in figures)]
@@ -81,7 +79,7 @@ def models(result: Result) -> TextTable:
     return TextTable("Scores", ("model", *names), rows, note)
 
 
-def folds(result: Result) -> TextTable:
+def folds(result: Findings) -> TextTable:
     """Each fold's accuracy, their mean and their deviation."""
     tested = {name: each for name, each in result.performances.items() if each.folds}
     columns = [each.folds[:MOST_FOLDS] for each in tested.values()]
@@ -106,7 +104,7 @@ def classes(scores: Scores) -> TextTable:
 
 def confusion(scores: Scores) -> TextTable:
     """The counts for the largest classes."""
-    shown = largest(scores, MOST_ABREAST)
+    shown = largest(scores, MOST_CLASSES)
     names = [scores.classes[at] for at in shown]
     cells = scores.confusion[np.ix_(shown, shown)].tolist()
     rows = [(name, *(f"{n:,}" for n in row)) for name, row in zip(names, cells, strict=True)]
@@ -114,7 +112,7 @@ def confusion(scores: Scores) -> TextTable:
     return TextTable("Confusion matrix", header, rows, left_out(scores, shown))
 
 
-def drift(result: Result) -> TextTable:
+def drift(result: Findings) -> TextTable:
     """The first rises in errors, and each feature's first shift."""
     rises = [mark for mark in result.drift or () if mark.feature is None]
     shifts: dict[str, list[int]] = {}
@@ -131,7 +129,7 @@ def drift(result: Result) -> TextTable:
     return TextTable("Drift", ("what", "first noticed"), rows, note if rows else "None was found.")
 
 
-def bad_rows(result: Result) -> TextTable:
+def bad_rows(result: Findings) -> TextTable:
     """The first rows that were rejected."""
     rows = [(bad.place, bad.message) for bad in result.remarks.first_bad]
     more = result.rejected - len(rows)
@@ -139,7 +137,7 @@ def bad_rows(result: Result) -> TextTable:
     return TextTable(f"Rejected: {result.rejected:,}", ("where", "why"), rows, note, 2)
 
 
-def all_tables(result: Result) -> Iterator[TextTable]:
+def all_tables(result: Findings) -> Iterator[TextTable]:
     """The tables that apply, in reading order."""
     if result.scores.scored:
         yield models(result)

@@ -11,7 +11,7 @@ import polars as pl
 import pytest
 
 from stream_nb.replay import evaluate, replay
-from stream_nb.replay.report import page
+from stream_nb.report.document import page
 from tests.broker.fixtures import unavailable
 from tests.replay.conftest import labelled
 

@@ -1,23 +1,18 @@
 """A result in the terminal."""
 
 from collections.abc import Iterator
-from itertools import accumulate
 
-from rich.cells import cell_len
 from rich.console import RenderableType
 from rich.table import Table
 from rich.text import Text
 
-from stream_nb.evaluation.terminal import Chart, Line, learning_curve, percent
-from stream_nb.replay import tables
-from stream_nb.replay.result import Result
-from stream_nb.text_tables import TextTable, printable
-
-GAP = 3
-CONTINUED = ", continued"
+from stream_nb.report import tables
+from stream_nb.report.findings import Findings
+from stream_nb.report.terminal_chart import Chart, Line, learning_curve
+from stream_nb.report.text_tables import percent, printable
 
 
-def summary(result: Result, width: int) -> Iterator[RenderableType]:
+def summary(result: Findings) -> Iterator[RenderableType]:
     """The curves and tables, and last, where the eye rests, the accuracy beside the baselines."""
     yield Text(printable(tables.title(result)), "bold")
     yield Text(tables.counts(result), "dim")
@@ -29,8 +24,7 @@ def summary(result: Result, width: int) -> Iterator[RenderableType]:
         yield Text(f"\nAccuracy of the last {result.performance.window:,} predictions", "bold")
         yield _rolling(result, name)
     for table in tables.all_tables(result):
-        for part in _fitted(table, width):
-            yield from ("", part)
+        yield from ("", table)
     if result.remarks.notes or result.hints:
         yield ""
         yield _advice(result)
@@ -43,23 +37,7 @@ def summary(result: Result, width: int) -> Iterator[RenderableType]:
     )
 
 
-def _fitted(table: TextTable, width: int) -> Iterator[TextTable]:
-    """A table of figures in as many parts as keep its cells on one line each."""
-    cells = [table.header, *table.rows]
-    first, *widths = (max(map(cell_len, column)) for column in zip(*cells, strict=True))
-    room = max(width - first, width // 2)
-    count = max(sum(used <= room for used in accumulate(each + GAP for each in widths)), 1)
-    if count >= len(widths) or table.text_columns > 1:
-        yield table
-        return
-    header, *rows = (row[: count + 1] for row in cells)
-    yield TextTable(table.title, header, rows)
-    header, *rest = ((row[0], *row[count + 1 :]) for row in cells if any(row[count + 1 :]))
-    title = f"{table.title.removesuffix(CONTINUED)}{CONTINUED}"
-    yield from _fitted(TextTable(title, header, rest, table.note), width)
-
-
-def _advice(result: Result) -> Table:
+def _advice(result: Findings) -> Table:
     """Each remedy has a line of its own, so that it can be copied whole."""
     table = Table.grid(padding=(0, 2))
     table.add_column(style="yellow")
@@ -70,7 +48,7 @@ def _advice(result: Result) -> Table:
     return table
 
 
-def _rolling(result: Result, name: str) -> Chart:
+def _rolling(result: Findings, name: str) -> Chart:
     at, accuracy, _, _ = zip(*result.performance.rolling, strict=True)
     rises = [(mark.scored, "") for mark in result.drift or () if mark.feature is None]
     caption = "scored predictions" + ("; rules mark rises in errors" if rises else "")

@@ -1,4 +1,7 @@
-"""Accuracy curves drawn in a terminal, in Braille dots."""
+"""Accuracy curves drawn in a terminal, in Braille dots.
+
+Every replay prints one, so it takes no library: those with log axes need over 0.1 s to import.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -112,11 +115,6 @@ def learning_curve(scores: Scores, height: int = 12, name: str = "model") -> Cha
         Line("majority", learned, [point.majority for point in points], "magenta", every=5),
     ]
     return Chart(lines, height)
-
-
-def percent(share: float | None) -> str:
-    """A share for people to read."""
-    return "-" if share is None else f"{share:.1%}"
 
 
 def _percent_axis(lowest: float, rows: int) -> tuple[float, dict[int, int]]:

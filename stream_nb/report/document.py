@@ -1,0 +1,26 @@
+"""The report of a run: as a file, in a notebook and in the app."""
+
+from stream_nb.report import charts, tables
+from stream_nb.report.features import distributions
+from stream_nb.report.findings import Findings
+from stream_nb.report.markup import STYLE, macros, parts
+from stream_nb.report.text_tables import percent
+
+_report = macros(
+    "report.html", STYLE=STYLE, parts=parts, charts=charts, tables=tables, percent=percent
+)
+
+
+def page(result: Findings) -> str:
+    """A document that needs no other file."""
+    return str(_report.page(result, distributions(result.summary)))
+
+
+def embedded(result: Findings) -> str:
+    """The report with its styles, to stand in another page."""
+    return str(_report.embedded(result, distributions(result.summary)))
+
+
+def findings(result: Findings) -> str:
+    """All but the title and the features' distributions."""
+    return str(_report.findings(result))
