@@ -34,7 +34,13 @@ class Histogram:
     def observe(self, values: Floats) -> None:
         if len(values):
             counts, total = self.totals
-            new = [np.count_nonzero(values <= bound) for bound in self.bounds]
+            low, high = values.min(), values.max()  # Most bounds lie to one side of them all.
+            new = [
+                np.count_nonzero(values <= bound)
+                if low <= bound < high
+                else len(values) * (high <= bound)
+                for bound in self.bounds
+            ]
             self.totals = counts + new, total + float(values.sum())
 
 
@@ -71,17 +77,18 @@ class Activity:
         for (classes, width), run in groupby(batches, _columns):
             columns = zip(*((work.predicted, work.probabilities) for work in run), strict=True)
             predicted, probabilities = map(np.concatenate, columns)
-            made = np.flatnonzero(predicted >= 0)
-            chosen = predicted.take(made)
-            self._add(self.predictions, classes, np.bincount(chosen))
-            self.confidence.observe(probabilities.take(made * width + chosen))
+            cells = np.arange(len(predicted)) * width + predicted
+            if predicted.min() < 0:
+                cells, predicted = cells[predicted >= 0], predicted[predicted >= 0]
+            self._add(self.predictions, classes, np.bincount(predicted))
+            self.confidence.observe(probabilities.take(cells))
 
     def _count_labels(self, batches: Sequence[Scored]) -> None:
         for classes, run in groupby(batches, attrgetter("classes")):
             columns = zip(*((scored.truth, scored.predicted) for scored in run), strict=True)
             truth, predicted = map(np.concatenate, columns)
-            marks = (2 * truth + (predicted == truth))[predicted >= 0]
-            wrong, right = np.bincount(marks, minlength=2 * len(classes)).reshape(-1, 2).T
+            cells = 3 * truth + (predicted >= 0) + (predicted == truth)
+            _, wrong, right = np.bincount(cells, minlength=3 * len(classes)).reshape(-1, 3).T
             self._add(self.scored, classes, wrong + right)
             self._add(self.correct, classes, right)
 
@@ -103,5 +110,7 @@ def _columns(work: Work) -> tuple[Sequence[str], int]:
 
 def _seconds(milliseconds: Iterable[NDArray[Any]]) -> Floats:
     """Clocks differ, so a duration can come out below zero."""
-    seconds: Floats = np.concatenate([np.empty(0), *milliseconds]).clip(0) / 1000
+    seconds: Floats = np.concatenate([np.empty(0), *milliseconds])
+    np.maximum(seconds, 0, out=seconds)
+    seconds /= 1000
     return seconds
