@@ -1,72 +1,79 @@
-"""Requests queue for the worker's engine, and are answered together under one hold of its lock."""
+"""Requests queue for the worker's engine on one thread, so that the event loop never waits."""
 
 import asyncio
-import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from http import HTTPStatus
-from typing import Any, NamedTuple, TypeVar, cast
+from typing import TypeVar
 
 from consumers.http.served import NOT_READY, Refusal, Served
 from stream_nb.engine.engine import Engine
 
-Item = TypeVar("Item")
 Answer = TypeVar("Answer")
+AnswerEach = Callable[[list[bytes]], Sequence[bytes | None]]
 
 PATIENCE_SECONDS = 5.0
-SLICE_SECONDS = 0.05
-"""The engine is awaited in slices, between which health and metrics are served."""
 BEHIND_RECORDS, GATHER_SECONDS = 10_000, 0.05
-"""While the worker is behind, requests gather for a while, since each hold slows the worker."""
-
-
-class _Pending(NamedTuple):
-    items: list[Any]
-    answers: asyncio.Future[Sequence[Any]]
+"""While the worker is behind, requests gather for a while, since each hold of its lock slows it."""
+MOST_TOGETHER = 128
 
 
 class EngineQueue:
-    """Lives on the HTTP thread's event loop."""
+    """One request is worked on at a time, so the memory that they need doesn't add up."""
 
-    def __init__(self, worker: Served) -> None:
-        self._worker = worker
-        self._waiting: dict[Callable[[Engine, list[Any]], Any], _Pending] = {}
+    def __init__(self, worker: Served, answer_each: AnswerEach) -> None:
+        self._worker, self._answer_each = worker, answer_each
+        self._thread = ThreadPoolExecutor(1, "http-engine")
+        self._gathered: list[tuple[bytes, asyncio.Future[bytes | None]]] = []
+        self._draining: asyncio.Task[None] | None = None
 
-    async def ask(self, question: Callable[[Engine], Answer]) -> Answer:
-        """Call `question` between two of the worker's batches."""
-        return await self.ask_together(lambda engine, _: [question(engine)], None)
+    @contextmanager
+    def engine(self) -> Iterator[Engine]:
+        """The engine between two of the worker's batches. Only for the queue's thread."""
+        if not self._worker.lock.acquire(timeout=PATIENCE_SECONDS):
+            raise Refusal(HTTPStatus.SERVICE_UNAVAILABLE, "the worker is busy; try again")
+        try:
+            if not self._worker.monitor.ready:
+                raise Refusal(HTTPStatus.SERVICE_UNAVAILABLE, f"{NOT_READY}; try again")
+            yield self._worker.engine
+        finally:
+            self._worker.lock.release()
 
-    async def ask_together(
-        self, question: Callable[[Engine, list[Item]], Sequence[Answer]], item: Item
-    ) -> Answer:
-        """Like `ask`, but one call answers the items of all who are waiting with this question."""
-        if not self._waiting:
+    async def run(self, work: Callable[..., Answer], *arguments: object) -> Answer:
+        """Call `work` on the queue's thread, unless the request is cancelled first."""
+        if sum(self._worker.monitor.lags.values()) > BEHIND_RECORDS:
+            await asyncio.sleep(GATHER_SECONDS)
+        return await asyncio.wrap_future(self._thread.submit(work, *arguments))
+
+    async def together(self, body: bytes) -> bytes | None:
+        """What `answer_each` gives for this body. One call serves all that are waiting."""
+        answer: asyncio.Future[bytes | None] = asyncio.Future()
+        self._gathered.append((body, answer))
+        if self._draining is None or self._draining.done():
             self._draining = asyncio.create_task(self._drain())
-        items, answers = self._waiting.setdefault(question, _Pending([], asyncio.Future()))
-        place = len(items)
-        items.append(item)
-        return cast(Answer, (await asyncio.shield(answers))[place])
+        return await answer
+
+    def close(self) -> None:
+        self._thread.shutdown(wait=False, cancel_futures=True)
 
     async def _drain(self) -> None:
-        monitor, lock = self._worker.monitor, self._worker.lock
-        deadline = time.monotonic() + PATIENCE_SECONDS
-        if sum(monitor.lags.values()) > BEHIND_RECORDS:
-            await asyncio.sleep(GATHER_SECONDS)
-        while not lock.acquire(timeout=SLICE_SECONDS):
-            if time.monotonic() > deadline:
-                self._answer_all("the worker is busy")
-                return
-            await asyncio.sleep(0)
-        try:
-            self._answer_all(None if monitor.ready else NOT_READY)
-        finally:
-            lock.release()
-
-    def _answer_all(self, obstacle: str | None) -> None:
-        waiting, self._waiting = self._waiting, {}
-        for question, pending in waiting.items():
+        while self._gathered:
+            taken: list[asyncio.Future[bytes | None]] = []
             try:
-                if obstacle:
-                    raise Refusal(HTTPStatus.SERVICE_UNAVAILABLE, f"{obstacle}; try again")
-                pending.answers.set_result(question(self._worker.engine, pending.items))
+                answers = await self.run(self._answer_gathered, taken)
             except Exception as error:
-                pending.answers.set_exception(error)
+                for waiting in taken:
+                    if not waiting.done():
+                        waiting.set_exception(error)
+            else:
+                for waiting, answer in zip(taken, answers, strict=True):
+                    if not waiting.done():
+                        waiting.set_result(answer)
+
+    def _answer_gathered(self, taken: list[asyncio.Future[bytes | None]]) -> Sequence[bytes | None]:
+        """The event loop only appends to the list, so its front is this thread's to take."""
+        group = self._gathered[:MOST_TOGETHER]
+        del self._gathered[: len(group)]
+        taken += (waiting for _, waiting in group)
+        return self._answer_each([body for body, _ in group])

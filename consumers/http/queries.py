@@ -1,70 +1,100 @@
 """Questions put to a running worker's model."""
 
-import asyncio
+import copy
 from http import HTTPStatus
 
 import msgspec
 import numpy as np
 
 from consumers.http.engine_queue import EngineQueue
-from consumers.http.served import Refusal, Served
-from stream_nb.engine.engine import Engine
+from consumers.http.served import SMALL_BYTES, Refusal, Served
 from stream_nb.engine.outcome import Outcome
 from stream_nb.engine.wire import encode_predictions
 from stream_nb.formats.decoder import Decoder
-from stream_nb.model.learner import Learner
+from stream_nb.model.keys import Kind
 from stream_nb.model.statistics import Statistics
-from stream_nb.model.summary import summarize
+from stream_nb.model.summary import TELLING_WORDS, summarize
+from stream_nb.settings.http import HttpSettings
 
-SMALL_BYTES = 16_384
+CATEGORIES = 100
+COPIED_BYTES = 32 << 20
+"""A summary reads a larger array than this while the worker learns on, rather than copy it."""
+NUMBER_BYTES = 25
+"""About what JSON needs for one number and the punctuation around it."""
 
 
 class Queries:
     """It reads the model between two of the worker's batches, and never learns."""
 
-    def __init__(self, worker: Served, most_events: int) -> None:
-        self._worker, self._most_events = worker, most_events
-        settings = worker.engine.settings
-        self._decoder = Decoder(settings.events, settings.limits)
-        self._queue = EngineQueue(worker)
+    def __init__(self, worker: Served, settings: HttpSettings) -> None:
+        self._settings, engine = settings, worker.engine.settings
+        self._models = list(engine.models)
+        self._decoder = Decoder(engine.events, engine.limits)
+        self._queue = EngineQueue(worker, self._predict_each)
+        self.close = self._queue.close
 
     async def predict(self, body: bytes) -> bytes:
         """The prediction for a JSON event, or an array of them for an array."""
-        is_small = len(body) <= SMALL_BYTES and body.startswith(b"{")
-        if is_small and (answer := await self._queue.ask_together(self._predict_each, body)):
+        is_single = len(body) <= SMALL_BYTES and body.startswith(b"{")
+        if is_single and (answer := await self._queue.together(body)):
             return answer
-        events = self._decoder.decode_json([body])
-        if len(events) > self._most_events:
-            message = f"{len(events):,} events are past http.max_events ({self._most_events:,})"
+        return await self._queue.run(self._predict, body)
+
+    async def model(self, name: str | None) -> bytes:
+        """The summary of a model, by default the champion. The worker waits only for a copy."""
+        if name and name not in self._models:
+            message = f"no model is named {name!r}; there are: {', '.join(self._models)}"
+            raise Refusal(HTTPStatus.NOT_FOUND, message)
+        return await self._queue.run(self._summarize, name)
+
+    def _predict_each(self, bodies: list[bytes]) -> list[bytes | None]:
+        """Single events as one batch. A rejected one gets None, and goes alone for its cause."""
+        events = self._decoder.decode_json(bodies)
+        with self._queue.engine() as engine:
+            outcome = engine.predict(events)
+        answers = dict(zip(*encode_predictions(outcome), strict=True))
+        return list(map(answers.get, range(len(bodies))))
+
+    def _predict(self, body: bytes) -> bytes:
+        events, most = self._decoder.decode_json([body]), self._settings.max_events
+        if len(events) > most:
+            message = f"{len(events):,} events are past http.max_events ({most:,})"
             raise Refusal(HTTPStatus.REQUEST_ENTITY_TOO_LARGE, message)
         if events.rejections:
             raise Refusal(HTTPStatus.BAD_REQUEST, events.rejections[0].message)
-        outcome = await self._queue.ask(lambda engine: engine.predict(events))
+        with self._queue.engine() as engine:
+            classes = engine.model().statistics.classes
+            each = sum(map(len, classes)) + NUMBER_BYTES * len(classes)
+            self._check_size(len(events) * each, "send fewer events at once")
+            outcome = engine.predict(events)
         if outcome.rejections:
             raise Refusal(HTTPStatus.BAD_REQUEST, _first_fault(outcome))
         return encode_predictions(outcome)[1][0] if len(events) else b"[]"
 
-    async def model(self, name: str | None) -> bytes:
-        """The summary of a model, by default the champion. The worker waits only for a copy."""
-        models = self._worker.engine.settings.models
-        if name and name not in models:
-            message = f"no model is named {name!r}; there are: {', '.join(models)}"
-            raise Refusal(HTTPStatus.NOT_FOUND, message)
-        statistics = await self._queue.ask(lambda engine: _copy(engine.model(name)))
-        summary = await asyncio.to_thread(summarize, statistics)
-        return msgspec.json.encode(summary.to_dict(), enc_hook=float)
+    def _summarize(self, name: str | None) -> bytes:
+        with self._queue.engine() as engine:
+            statistics = engine.model(name).statistics
+            listed = sum(
+                min(size, CATEGORIES if group[0] == Kind.CATEGORICAL else TELLING_WORDS)
+                for group, size in statistics.tokens.items()
+            )
+            numbers = (5 * statistics.gaussians + listed) * len(statistics.classes)
+            self._check_size(numbers * NUMBER_BYTES, "use stream-nb model export, and inspect")
+            statistics = _snapshot(statistics)
+        return msgspec.json.encode(summarize(statistics, CATEGORIES).to_dict(), enc_hook=float)
 
-    def _predict_each(self, engine: Engine, bodies: list[bytes]) -> list[bytes | None]:
-        """Single events as one batch. A rejected one gets None, and goes alone for its cause."""
-        outcome = engine.predict(self._decoder.decode_json(bodies))
-        answers = dict(zip(*encode_predictions(outcome), strict=True))
-        return list(map(answers.get, range(len(bodies))))
+    def _check_size(self, size: int, remedy: str) -> None:
+        if size > (most := self._settings.max_answer_bytes):
+            message = f"an answer of about {size:,} bytes is past http.max_answer_bytes ({most:,})"
+            raise Refusal(HTTPStatus.REQUEST_ENTITY_TOO_LARGE, f"{message}; {remedy}")
 
 
-def _copy(learner: Learner) -> Statistics:
-    statistics = Statistics(learner.settings)
-    statistics.merge(learner.statistics)
-    return statistics
+def _snapshot(statistics: Statistics) -> Statistics:
+    """For reading only. Slots and classes are only ever added, so a shared array stays valid."""
+    snapshot, state = copy.copy(statistics), statistics.state
+    snapshot.keys = statistics.keys.copy()
+    snapshot.state = type(state)(*(a.copy() if a.nbytes <= COPIED_BYTES else a for a in state))
+    return snapshot
 
 
 def _first_fault(outcome: Outcome) -> str:

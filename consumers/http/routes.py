@@ -1,14 +1,17 @@
 """A worker's HTTP resources, and who may read them."""
 
+import asyncio
 import hmac
 import re
 import time
+from concurrent.futures import ThreadPoolExecutor
 from http import HTTPStatus
 
 from aiohttp import web
 from aiohttp.typedefs import Handler
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 
+from consumers.http.limits import RequestLimits
 from consumers.http.queries import Queries
 from consumers.http.served import NOT_READY, Refusal, Served
 from consumers.metrics.prometheus import new_registry
@@ -23,11 +26,12 @@ class Routes:
     def __init__(self, worker: Served, settings: HttpSettings, loopback: bool) -> None:
         self._monitor, self._settings, self._loopback = worker.monitor, settings, loopback
         self._registry = new_registry(worker.monitor, settings)
-        self._queries = Queries(worker, settings.max_events)
-        self._most_bytes = worker.engine.settings.limits.record_bytes
+        self._queries = Queries(worker, settings)
+        self._scraper = ThreadPoolExecutor(1, "http-metrics")
+        self.limits = RequestLimits(settings, worker.engine.settings.limits.record_bytes)
 
     def application(self) -> web.Application:
-        app = web.Application(client_max_size=self._most_bytes, middlewares=[_explain_refusals])
+        app = web.Application(middlewares=[_explain_refusals, self.limits.apply])
         app.router.add_get("/", self.index)
         app.router.add_get("/metrics", self.metrics)
         app.router.add_get("/healthz", self.health)
@@ -36,11 +40,15 @@ class Routes:
         app.router.add_post("/predict", self.predict)
         return app
 
+    def close(self) -> None:
+        self._queries.close()
+        self._scraper.shutdown(wait=False, cancel_futures=True)
+
     async def index(self, _: web.Request) -> web.Response:
         return web.Response(text="stream-nb: GET /metrics /healthz /readyz /model, POST /predict\n")
 
     async def metrics(self, _: web.Request) -> web.Response:
-        body = generate_latest(self._registry)
+        body = await asyncio.wrap_future(self._scraper.submit(generate_latest, self._registry))
         return web.Response(body=body, headers={"Content-Type": CONTENT_TYPE_PLAIN_0_0_4})
 
     async def health(self, _: web.Request) -> web.Response:
@@ -61,15 +69,7 @@ class Routes:
 
     async def predict(self, request: web.Request) -> web.Response:
         self._admit(request)
-        try:
-            body = await request.read()
-        except web.HTTPRequestEntityTooLarge:
-            message = f"the body is past limits.record_bytes ({self._most_bytes:,})"
-            raise Refusal(HTTPStatus.REQUEST_ENTITY_TOO_LARGE, message) from None
-        except (web.RequestPayloadError, ConnectionError):
-            message = "the body is cut short, or not encoded as its headers say"
-            raise Refusal(HTTPStatus.BAD_REQUEST, message) from None
-        return _json(await self._queries.predict(body))
+        return _json(await self.limits.with_body(request, self._queries.predict))
 
     def _admit(self, request: web.Request) -> None:
         """Guard what was learned from users' data."""

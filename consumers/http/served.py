@@ -8,6 +8,8 @@ from consumers.metrics.monitor import Monitor
 from stream_nb.engine.engine import Engine
 
 NOT_READY = "the worker is waiting for Kafka, or restoring its model"
+SMALL_BYTES = 16_384
+"""A body or an answer up to this size is too small to need a limit of its own."""
 
 
 class Served(Protocol):

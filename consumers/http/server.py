@@ -27,11 +27,14 @@ def serve(worker: Served, settings: HttpSettings) -> Iterator[str]:
         host, port = listener.getsockname()[:2]
         url = f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
         loopback = ip_address(host).is_loopback
-        app = Routes(worker, settings, loopback).application()
+        routes = Routes(worker, settings, loopback)
+        app = routes.application()
         runner = web.AppRunner(app, access_log=None, logger=_protocol_log(), shutdown_timeout=1)
         loop = asyncio.new_event_loop()
         loop.run_until_complete(runner.setup())
         loop.run_until_complete(web.SockSite(runner, listener).start())
+        assert runner.server
+        sweep = loop.create_task(routes.limits.sweep(runner.server))
         thread = threading.Thread(target=loop.run_forever, name="http", daemon=True)
         thread.start()
         log.info("HTTP on %s", url)
@@ -40,10 +43,21 @@ def serve(worker: Served, settings: HttpSettings) -> Iterator[str]:
         try:
             yield url
         finally:
-            asyncio.run_coroutine_threadsafe(runner.cleanup(), loop).result()
+            asyncio.run_coroutine_threadsafe(_shut_down(runner, sweep), loop).result()
             loop.call_soon_threadsafe(loop.stop)
             thread.join()
+            routes.close()
             loop.close()
+
+
+async def _shut_down(runner: web.AppRunner, sweep: asyncio.Task[None]) -> None:
+    """aiohttp leaves the tasks that still read a refused body."""
+    sweep.cancel()
+    await runner.cleanup()
+    left = asyncio.all_tasks() - {asyncio.current_task()}
+    for task in left:
+        task.cancel()
+    await asyncio.gather(*left, return_exceptions=True)
 
 
 def _listen(settings: HttpSettings) -> socket.socket:

@@ -91,11 +91,11 @@ class Statistics:
         extra = self.extra_bytes(slots, gaussians, classes) if self.extra_bytes else 0
         return slots * per_slot + gaussians * classes * MOMENT.itemsize + extra
 
-    def weights(self, slots: Indexes | list[int]) -> Floats:
+    def weights(self, slots: Indexes | list[int], columns: slice = slice(None)) -> Floats:
         """Each class's weight in these slots, faded to the present."""
         age = self.clock - self.state.entries["stamp"][slots]
         left = np.maximum(np.exp2(-age * self.state.head["decay"][0]), welford.FAINTEST)
-        faded: Floats = self.state.weight[slots, : len(self.classes)] * left[:, None]
+        faded: Floats = self.state.weight[:, : len(self.classes)][slots, columns] * left[:, None]
         return faded
 
     def find(self, keys: Sequence[str]) -> Codes:

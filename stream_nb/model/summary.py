@@ -110,26 +110,33 @@ def _moments(statistics: Statistics, slot: int) -> Parts:
             yield column, {"count": _whole(count), "mean": float(mean), **spread}
 
 
+def _by_class(statistics: Statistics, tokens: Indexes) -> Iterator[Floats]:
+    """Each class's weights of these tokens, a few classes at a time: the table may be huge."""
+    step = max(2**21 // max(len(tokens), 1), 1)
+    for start in range(0, len(statistics.classes), step):
+        yield from statistics.weights(tokens, slice(start, start + step)).T
+
+
 def _categories(statistics: Statistics, tokens: Indexes, most: int) -> Parts:
-    weights = statistics.weights(tokens)
-    commonest = _largest(weights.sum(axis=1), most)
+    commonest = _largest(sum(_by_class(statistics, tokens), np.zeros(len(tokens))), most)
     names = [token_of(statistics.keys[slot]) for slot in tokens[commonest].tolist()]
-    for column, total in enumerate(weights.sum(axis=0).tolist()):
-        if total > 0:
-            counts = map(_whole, weights[commonest, column].tolist())
+    for column, weights in enumerate(_by_class(statistics, tokens)):
+        if (total := float(weights.sum())) > 0:
+            counts = map(_whole, weights[commonest].tolist())
             table = dict(zip(names, counts, strict=True))
             yield column, {"total": _whole(total), "categories": table}
 
 
 def _telling_words(statistics: Statistics, tokens: Indexes) -> Parts:
     """Rank by the log ratio over its standard error, so that a word seen twice tells little."""
-    weights = statistics.weights(tokens)
-    everywhere = weights.sum(axis=1)
-    for column in np.flatnonzero(weights.any(axis=0)).tolist():
-        here = weights[:, column] + 0.5
-        elsewhere = np.maximum(everywhere - weights[:, column], 0) + 0.5
+    everywhere = sum(_by_class(statistics, tokens), np.zeros(len(tokens)))
+    for column, weights in enumerate(_by_class(statistics, tokens)):
+        if not weights.any():
+            continue
+        here = weights + 0.5
+        elsewhere = np.maximum(everywhere - weights, 0) + 0.5
         ratios = np.log(here / here.sum()) - np.log(elsewhere / elsewhere.sum())
-        telling = np.where(weights[:, column] > 0, ratios * (1 / here + 1 / elsewhere) ** -0.5, 0)
+        telling = np.where(weights > 0, ratios * (1 / here + 1 / elsewhere) ** -0.5, 0)
         best = [at for at in _largest(telling, TELLING_WORDS).tolist() if telling[at] > 0]
         words = {token_of(statistics.keys[tokens[at]]): float(ratios[at]) for at in best}
         yield column, {"words": words}

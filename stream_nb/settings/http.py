@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 
 from stream_nb.errors import UserError
+from stream_nb.settings.table import Seconds
 
 
 @dataclass(frozen=True)
@@ -13,6 +14,9 @@ class HttpSettings:
     port: int = 8000
     token: str = field(default="", repr=False)  # /model and /predict need one off loopback
     max_events: int = 10_000  # in one request to /predict
+    max_answer_bytes: int = 32 << 20
+    max_connections: int = 512
+    timeout: Seconds = 30.0
     stuck_seconds: float = 120.0  # /healthz fails when the loop has not turned for this long
 
     def __post_init__(self) -> None:
@@ -22,7 +26,8 @@ class HttpSettings:
             raise UserError(f"http.port must be from 0 to 65535, not {self.port}")
         if not all("!" <= letter <= "~" for letter in self.token):
             raise UserError("http.token must be printable ASCII, with no space or line break")
-        if self.max_events < 1:
-            raise UserError(f"http.max_events must be at least 1, not {self.max_events}")
+        for name in ("max_events", "max_answer_bytes", "max_connections"):
+            if getattr(self, name) < 1:
+                raise UserError(f"http.{name} must be at least 1, not {getattr(self, name)}")
         if not self.stuck_seconds > 0:
             raise UserError(f"http.stuck_seconds must be above 0, not {self.stuck_seconds}")

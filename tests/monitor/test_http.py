@@ -2,16 +2,19 @@ import gzip
 import logging
 import socket
 import threading
+import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, suppress
 from urllib.parse import urlsplit
 
 import pytest
 
-from consumers.http import engine_queue, server
+from consumers.http import engine_queue, limits, queries, server
 from consumers.http.routes import Routes
 from stream_nb.errors import UserError
 from stream_nb.settings.http import HttpSettings
 from stream_nb.settings.model import Limits, ModelSettings
+from tests.broker.topics import wait_for
 from tests.monitor.conftest import labelled
 
 PRIVATE = [("/model", None), ("/predict", {"x": 1})]
@@ -111,7 +114,7 @@ def test_no_answer_comes_from_half_a_batch(trained):
     assert replies[-1][0]["learned"] > replies[0][0]["learned"]
 
 
-def test_requests_that_share_a_turn_get_their_own_answers(trained):
+def test_requests_that_are_answered_together_get_their_own_answers(trained):
     worker = trained()
     worker.monitor.lag("0", 10**6)
     events = [{"id": n, "x": 1e200 if n % 5 == 0 else n} for n in range(40)]
@@ -184,3 +187,97 @@ def test_a_taken_port_names_the_setting(watch):
     ):
         pytest.fail("it served")
     assert worker.ask("/healthz")[0] == 200
+
+
+@pytest.fixture
+def upload():
+    """Begins a request to /predict that promises a megabyte, and sends only so much."""
+
+    def begin(worker, size):
+        address = urlsplit(worker.url)
+        connection = stack.enter_context(
+            socket.create_connection((address.hostname, address.port), 60)
+        )
+        head = b"POST /predict HTTP/1.1\r\nHost: localhost\r\nContent-Length: 1000000\r\n\r\n"
+        connection.sendall(head + b" " * size)
+        return connection
+
+    with ExitStack() as stack:
+        yield begin
+
+
+def is_closed(connection):
+    with suppress(ConnectionResetError):
+        return connection.recv(100) == b""
+    return True
+
+
+def test_a_stalled_upload_gets_a_time_limit(trained, upload):
+    assert b" 408 " in upload(trained(http={"timeout": 0.05}), 10).recv(100)
+
+
+def test_stalled_uploads_share_bounded_memory_and_keep_no_small_request_out(trained, upload):
+    worker = trained(http={"max_answer_bytes": 1 << 20})
+    stalled = [upload(worker, 990_000) for _ in range(2)]
+    for _ in range(30):  # Each turn of the server's loop reads more of them.
+        assert worker.ask("/healthz")[0] == 200
+    many = [{"x": 1, "id": "i" * 200}] * 1000
+    assert worker.ask("/predict", many)[0] == 503
+    assert worker.ask("/predict", {"x": 1})[0] == 200
+    for connection in stalled:
+        connection.close()
+    wait_for(lambda: worker.ask("/predict", many)[0] == 200)
+
+
+def test_surplus_and_idle_connections_are_closed(trained, upload, monkeypatch):
+    worker = trained(http={"max_connections": 3})
+    stalled = [upload(worker, 10) for _ in range(5)]
+    assert is_closed(stalled[0]) and is_closed(stalled[1])
+    assert worker.ask("/healthz")[0] == 200
+    monkeypatch.setattr(limits, "IDLE_SECONDS", 0)
+    address = urlsplit(trained(http={"timeout": 0.01}).url)
+    with socket.create_connection((address.hostname, address.port), 60) as silent:
+        assert is_closed(silent)
+
+
+def test_an_answer_too_large_is_refused_before_it_is_made(watch, monkeypatch):
+    worker = watch(http={"max_answer_bytes": 20_000})
+    worker.commit([{"x": n, "label": f"class {n}"} for n in range(200)])
+    assert len(worker.ask("/predict", [{"x": 1}] * 2)[1][0]["probabilities"]) == 200
+    monkeypatch.setattr(worker.engine, "predict", None)
+    for request in ("/predict", [{"x": 1}] * 10), ("/model",):
+        status, answer = worker.ask(*request)
+        assert (status, "http.max_answer_bytes" in answer["error"]) == (413, True)
+
+
+def test_health_is_told_while_a_prediction_is_under_way(trained, monkeypatch):
+    worker, begun, told = trained(), threading.Event(), threading.Event()
+    predict = worker.engine.predict
+    monkeypatch.setattr(
+        worker.engine, "predict", lambda e: (begun.set(), told.wait(), predict(e))[2]
+    )
+    with ThreadPoolExecutor() as threads:
+        answer = threads.submit(worker.ask, "/predict", {"x": 1})
+        try:
+            assert begun.wait(60)
+            assert [worker.ask(path)[0] for path in ("/healthz", "/readyz", "/metrics")] == [
+                200
+            ] * 3
+        finally:
+            told.set()
+    assert answer.result()[0] == 200
+
+
+def test_a_large_model_is_summarized_without_a_copy(watch, monkeypatch):
+    worker = watch()
+    worker.commit([{"shop": f"s{n}", "label": f"c{n % 500}"} for n in range(20_000)])
+    copied = worker.ask("/model")
+    monkeypatch.setattr(queries, "COPIED_BYTES", 0)
+    tracemalloc.start()
+    try:
+        assert worker.ask("/model") == copied
+        peak = tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+    assert copied[1]["classes"]["c7"]["features"]["shop"]["total"] == 40
+    assert peak < 0.75 * worker.engine.model().statistics.nbytes
