@@ -11,7 +11,7 @@ from stream_nb.model.arrays import Indexes
 from stream_nb.model.batch import Batch
 from stream_nb.model.keys import Kind, field_of, group_of
 from stream_nb.model.statistics import Statistics
-from stream_nb.table.columns import factorize
+from stream_nb.table.coded import factorize
 from stream_nb.values import fold
 
 SAMPLE = 1_000

@@ -14,7 +14,7 @@ from stream_nb.model.arrays import NO_CLASS, Flags, Floats, Indexes, distinct, i
 from stream_nb.model.batch import Steps
 from stream_nb.model.explanation import Explanation
 from stream_nb.model.prequential import Forecast
-from stream_nb.table.columns import factorize
+from stream_nb.table.coded import factorize
 
 
 class Predictions(NamedTuple):

@@ -14,7 +14,7 @@ from stream_nb.features.sparse import read_sparse
 from stream_nb.formats.frames import pandas_column, polars_table
 from stream_nb.model.batch import Batch
 from stream_nb.model.threads import spread
-from stream_nb.table.columns import Column, Columns, tabulate
+from stream_nb.table.columns import Column, Table, tabulate
 from stream_nb.table.rejection import RejectedError
 
 CHUNK_ROWS = 2**15
@@ -96,8 +96,8 @@ class Features:
         if not pandas:
             return self.reader.read(polars_table(frame[rows]))
         part = frame.iloc[rows]
-        columns: list[Column] = [pandas_column(series) for _, series in part.items()]
-        return self.reader.read(Columns(len(part), dict(zip(names, columns, strict=True))))
+        columns = [pandas_column(series) for _, series in part.items()]
+        return self.reader.read(Table(len(part), dict(zip(names, columns, strict=True))))
 
     def _read_matrix(self, names: list[str], matrix: Any) -> list[Batch]:
         if self.counted or (_is_sparse(matrix) and self._reads_counts(sparse=True)):
@@ -109,7 +109,8 @@ class Features:
         part = matrix[rows].toarray() if _is_sparse(matrix) else matrix[rows]
         if part.dtype.kind in "fiu":
             return self.reader.read_matrix(names, part)
-        return self.reader.read(Columns(len(part), dict(zip(names, part.T.tolist(), strict=True))))
+        columns = map(Column.of, part.T.tolist())
+        return self.reader.read(Table(len(part), dict(zip(names, columns, strict=True))))
 
     def _reads_counts(self, *, sparse: bool) -> bool:
         kind = self.reader.rules.model.default_kind

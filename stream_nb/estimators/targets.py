@@ -23,7 +23,7 @@ def is_one_label(y: Any) -> bool:
 def read_targets(y: Any, rules: Rules) -> Labels:
     """The class of each label. One that can't be used refuses the whole call."""
     faults: Faults = {}
-    labels = read_labels(_column(y), rules.events.missing_labels, rules.limits.id_bytes, faults)
+    labels = read_labels(_column(y), rules.events, rules.limits.id_bytes, faults)
     if faults:
         fault = faults[min(faults)]
         raise RejectedError(f"row {min(faults)}: {fault}", fault.reason)
@@ -61,9 +61,8 @@ def _column(y: Any) -> Column:
     if type(y).__module__.startswith("polars.series"):
         return polars_column(y)
     if not hasattr(y, "__array__"):
-        return list(y)
+        return Column.of(list(y))
     array = np.asarray(y)
     if array.shape[1:] not in ((), (1,)):
         raise UserError(f"expected one label for each row, not an array of shape {array.shape}")
-    column: Column = array.ravel() if array.dtype.kind in "fiu" else array.ravel().tolist()
-    return column
+    return Column.of(array.ravel() if array.dtype.kind in "fiu" else array.ravel().tolist())

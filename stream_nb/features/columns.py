@@ -12,16 +12,8 @@ from stream_nb.features.ragged import read_ragged
 from stream_nb.model.arrays import Floats, Indexes
 from stream_nb.model.batch import Batch, Cells, Selection
 from stream_nb.model.compiled import kernel
-from stream_nb.table.columns import (
-    Column,
-    Rows,
-    Strings,
-    Table,
-    as_numbers,
-    as_table,
-    encode,
-    factorize,
-)
+from stream_nb.table.coded import Coded, factorize
+from stream_nb.table.columns import Column, Table
 from stream_nb.table.rejection import Faults, RejectedError
 from stream_nb.values import LARGEST
 
@@ -56,37 +48,50 @@ def read_matrix(fields: Sequence[Field], matrix: Floats, faults: Faults) -> Batc
 
 
 def _read_members(field: Field, table: Table, faults: Faults) -> Iterator[Piece]:
-    if isinstance(table, Rows):
-        yield read_ragged(field, table.events) or _read_each(field, table.events, faults)
+    if table.dicts is not None:
+        yield read_ragged(field, table.dicts) or _read_each(field, table.dicts, faults)
         return
     try:
         members = field.members(table.columns)
     except RejectedError:  # Too wide or deep for some rows, but perhaps not for all.
-        rows = (table.row(row).items() for row in range(table.size))
-        yield _read_each(field, [{k: v for k, v in row if v is not None} for row in rows], faults)
+        rows = [{k: v for k, v in row.items() if v is not None} for row in table.rows()]
+        yield _read_each(field, rows, faults)
+        return
+    if any(_is_nested(table.columns[name]) for member in members for name in member.beside):
+        yield _read_each(field, table.rows(), faults)  # Two values may have one path.
         return
     for member in members:
         if member.treatment.leads_to_wanted:
             yield from _read_column(member, table.columns[member.key], faults)
 
 
+def _is_nested(column: Column) -> bool:
+    if column.numbers is not None:
+        return False
+    return not {dict, list}.isdisjoint(map(type, column.coded().distinct))
+
+
 def _read_column(field: Field, column: Column, faults: Faults) -> Iterator[Piece]:
-    takes_numbers = field.number_key or field.bin_keys
-    if takes_numbers and isinstance(column, Strings) and (both := column.numbers_and_rest()):
-        yield from _read_column(field, both[0], faults)
-        column = both[1].coded()
-    numbers = as_numbers(column) if takes_numbers else None
-    if numbers is not None:
+    if column.members:
+        yield from _read_members(field, column.members, faults)
+    elif column.numbers is not None and (field.number_key or field.bin_keys):
+        numbers = column.numbers.astype(np.float64, copy=False)
         yield _Numbers(field, numbers) if field.number_key else _bin(field, numbers, faults)
-    elif isinstance(column, list) and (nested := as_table(column)):
-        yield from _read_members(field, nested, faults)
+        if column.others:
+            yield _read_coded(field, column.others, faults)
     else:
-        distinct, codes = encode(column)
-        faulty: Faults = {}
-        yield Selection(_read_distinct(field, distinct, faulty), codes)
-        if faulty:
-            for row in np.flatnonzero(np.isin(codes, list(faulty))).tolist():
-                faults.setdefault(row, faulty[int(codes[row])])
+        yield _read_coded(field, column.coded(), faults)
+
+
+def _read_coded(field: Field, coded: Coded, faults: Faults) -> Batch | Selection:
+    distinct, codes = coded
+    faulty: Faults = {}
+    batch = _read_distinct(field, distinct, faulty)
+    if faulty:
+        for row in np.flatnonzero(np.isin(codes, list(faulty))).tolist():
+            faults.setdefault(row, faulty[int(codes[row])])
+    one_each = len(distinct) == len(codes) and (codes == np.arange(len(codes))).all()
+    return batch if one_each else Selection(batch, codes)
 
 
 def _read_distinct(field: Field, items: list[Any], faults: Faults) -> Batch:

@@ -5,6 +5,7 @@ This is the definition of what a value means. Reading by columns is a shortcut t
 
 import math
 from bisect import bisect_right
+from collections import Counter
 from itertools import islice, pairwise
 from operator import attrgetter
 from typing import Any
@@ -12,6 +13,7 @@ from typing import Any
 from stream_nb.features.rules import Rules
 from stream_nb.features.words import PROSE_WORDS, is_prose, words
 from stream_nb.model.keys import COUNT_PREFIX, Kind, feature_key, token_prefix
+from stream_nb.table.paths import ancestors, leaves
 from stream_nb.table.rejection import Reason, RejectedError
 from stream_nb.values import (
     LARGEST,
@@ -31,15 +33,28 @@ by_order = attrgetter("order")
 class Field:
     """One place in the tree of an event's fields. Reading appends to `keys` and `values`."""
 
-    def __init__(self, rules: Rules, parent: "Field | None" = None, key: object = "") -> None:
-        self.rules, self.key = rules, key
+    def __init__(
+        self,
+        rules: Rules,
+        parent: "Field | None" = None,
+        key: object = "",
+        beside: tuple[str, ...] = (),
+    ) -> None:
+        self.rules, self.key, self.beside = rules, key, beside
+        """`beside` are the names of its siblings that its own dotted name begins with."""
         self.root: Field = parent.root if parent else self
         self.depth: int = parent.depth + 1 if parent else 0
         self.path: str = f"{parent.path}.{key}" if parent and parent.depth else str(key)
         self.order = "".join(chr(min(len(part), 255)) + part for part in self.path.split("."))
         """Sorts siblings by name, shorter first, which leaves an array's positions in order."""
-        self.treatment = treatment = rules.treatment(self.path)
+        self._apart: list[str] = [self.path.removesuffix(str(key)) + name for name in beside]
+        self._apart += parent._apart if parent else []
+        self.treatment = treatment = rules.treatment(self.path, self._apart)
         self.children: dict[object, Field] = {}
+        self._above = ancestors(key)
+        self._has_dotted = False
+        if parent and self._above:
+            parent._has_dotted = True
         self.burden = 0
         """On the root: about how many bytes the tree is remembering."""
         self.root.burden += 1_500 + 6 * len(self.path)
@@ -62,14 +77,17 @@ class Field:
         if treatment.wanted and all(len(text.split()) < 2 for text in rules.missing_texts):
             self.prose_parts = {"auto": PROSE_WORDS, "text": 2}.get(treatment.kind, 0)
 
-    def child(self, key: object) -> "Field":
-        """The field under this one."""
-        if (child := self.children.get(key)) is None:
-            child = self.children[key] = Field(self.rules, self, key)
+    def _child(self, key: object, beside: tuple[str, ...] = ()) -> "Field":
+        place = (Field, key, beside) if beside else key
+        if (child := self.children.get(place)) is None:
+            child = self.children[place] = Field(self.rules, self, key, beside)
         return child
 
     def members(self, keys: Any) -> "list[Field]":
-        """The fields under these keys, in the order in which they are read."""
+        """The fields under these keys, in the order in which they are read.
+
+        A setting for `a` covers a field named `a.b`, unless `a` itself is there beside it.
+        """
         limits = self.rules.limits
         if self.depth >= limits.depth:
             message = f"{self.path!r} is nested past limits.depth ({limits.depth})"
@@ -79,9 +97,12 @@ class Field:
             message = f"{self.path or 'the event'!r} has {len(keys):,} fields, past limits.{limit}"
             raise RejectedError(f"{message} ({most:,})", Reason.TOO_LARGE)
         try:
-            return sorted(map(self.children.__getitem__, keys), key=by_order)
+            fields = sorted(map(self.children.__getitem__, keys), key=by_order)
         except KeyError:
-            return sorted(map(self.child, keys), key=by_order)
+            fields = sorted(map(self._child, keys), key=by_order)
+        if self._has_dotted:
+            return [self._child(f.key, tuple(filter(keys.__contains__, f._above))) for f in fields]
+        return fields
 
     def _wants_more_than(self, most: int, keys: Any) -> bool:
         paths = (f"{self.path}.{key}" if self.depth else str(key) for key in keys)
@@ -109,7 +130,10 @@ class Field:
         elif value is None or not (self.treatment.leads_to_wanted or self is self.root):
             pass
         elif kind is dict:
-            for field in self.members(value):
+            fields = self.members(value)
+            if self._has_dotted and any(field.beside for field in fields):
+                self._refuse_collision(value)
+            for field in fields:
                 field.read(value[field.key], keys, values)
         elif kind is list:
             self._read_array(value, keys, values)
@@ -117,6 +141,11 @@ class Field:
             self.read("true" if value else "false", keys, values)
         else:
             self.read(as_json_type(value), keys, values)
+
+    def _refuse_collision(self, value: dict[Any, Any]) -> None:
+        for path, count in Counter(leaves(value, self.path, self.depth)).items():
+            if count > 1 and self.rules.treatment(path, self._apart).wanted:
+                raise RejectedError(f"two fields are named {path[:200]!r}, one of them by nesting")
 
     def _read_array(self, items: list[Any], keys: list[str], values: list[float]) -> None:
         if not all(item is None or isinstance(item, str) for item in items):

@@ -8,7 +8,9 @@ import numpy as np
 
 from stream_nb.features.field import Field
 from stream_nb.model.batch import Batch, Cells
-from stream_nb.table.columns import FEW_ROWS, as_numbers, factorize
+from stream_nb.table.coded import factorize
+from stream_nb.table.columns import FEW_ROWS, as_numbers
+from stream_nb.table.paths import overlap
 from stream_nb.table.rejection import RejectedError
 from stream_nb.values import LARGEST
 
@@ -18,8 +20,10 @@ def read_ragged(parent: Field, events: Sequence[dict[Any, Any]]) -> Batch | None
     if len(events) < FEW_ROWS:
         return None
     names, codes = factorize(list(chain.from_iterable(events)))
+    if overlap(keys := dict.fromkeys(names)):
+        return None
     try:
-        fields = [field for field in parent.members(names) if field.treatment.leads_to_wanted]
+        fields = [field for field in parent.members(keys) if field.treatment.leads_to_wanted]
     except RejectedError:
         return None
     if not all(field.number_key and not field.screens for field in fields):
@@ -35,5 +39,5 @@ def read_ragged(parent: Field, events: Sequence[dict[Any, Any]]) -> Batch | None
     rows = np.repeat(np.arange(len(events)), list(map(len, events)))[wanted]
     order = np.argsort(rows * len(fields) + rank)
     starts = rows.searchsorted(np.arange(len(events) + 1))
-    keys = [field.number_key or "" for field in fields]
-    return Batch(keys, Cells(starts, rank[order].astype(np.uint32), numbers[order]))
+    cells = Cells(starts, rank[order].astype(np.uint32), numbers[order])
+    return Batch([field.number_key or "" for field in fields], cells)

@@ -16,7 +16,8 @@ from stream_nb.model.arrays import Floats
 from stream_nb.model.batch import Batch
 from stream_nb.settings.events import EventSettings
 from stream_nb.settings.model import Limits, ModelSettings
-from stream_nb.table.columns import Columns, Table
+from stream_nb.table.columns import Column, Table
+from stream_nb.table.paths import overlap
 from stream_nb.table.rejection import Faults
 from stream_nb.values import LARGEST
 
@@ -66,9 +67,10 @@ class Reader:
 
     def read_matrix(self, names: Sequence[Any], matrix: NDArray[Any]) -> Reading:
         """Read a numeric array, without copying it if that can be avoided."""
-        fields = self.root.members(names)
+        fields = self.root.members(dict.fromkeys(names))
         if any(not f.number_key or f.key != name for f, name in zip(fields, names, strict=True)):
-            return self.read(Columns(len(matrix), dict(zip(names, matrix.T, strict=True))))
+            columns = dict(zip(names, map(Column.of, matrix.T), strict=True))
+            return self.read(Table(len(matrix), columns))
         faults: Faults = {}
         return Reading(read_matrix(fields, matrix.astype(np.float64, copy=False), faults), faults)
 
@@ -93,6 +95,8 @@ class Reader:
         return keys, np.array(values, np.float64)
 
     def _shape_of(self, event: dict[Any, Any]) -> _Shape:
+        if overlap(event):
+            return _Shape(tuple(event), [self.root], lambda event: [event], None, bytes)
         fields = [field for field in self.root.members(event) if field.treatment.leads_to_wanted]
         keys = [f.number_key for f in fields if f.number_key and f.least and not f.screens]
         names = [field.key for field in fields]

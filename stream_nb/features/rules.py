@@ -1,11 +1,12 @@
 """The settings that bear on a field, looked up by its dotted path."""
 
 import math
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 from stream_nb.settings.events import EventSettings
 from stream_nb.settings.model import Limits, ModelSettings
+from stream_nb.table.paths import ancestors
 from stream_nb.values import fold, parse_number
 
 
@@ -40,27 +41,33 @@ class Rules:
         )
         self.missing_numbers = frozenset(number for number in numbers if number is not None)
 
-    def treatment(self, path: str) -> Treatment:
-        """How to read the field at this path of the event."""
+    def treatment(self, path: str, apart: Collection[str] = ()) -> Treatment:
+        """How to read the field at this path of the event. It is not under the paths `apart`."""
         events = self.events
-        if _covering(path, (events.id, events.label, events.time or events.id)):
+        if path in (events.id, events.label, events.time):
             return _unwanted(path, leads_to_wanted=False)
         if events.features:
-            if not path.startswith(events.features + "."):
-                return _unwanted(path, leads_to_wanted=path in _lineage(events.features))
-            path = path.removeprefix(events.features + ".")
-        self.unmet.difference_update(_lineage(path))
-        return self.treatment_by_name(path)
+            prefix = events.features + "."
+            if not path.startswith(prefix):
+                return _unwanted(path, leads_to_wanted=prefix.startswith(path + "."))
+            path, apart = path.removeprefix(prefix), [up.removeprefix(prefix) for up in apart]
+        self.unmet.difference_update([path, *ancestors(path)])
+        return self.treatment_by_name(path, apart)
 
-    def treatment_by_name(self, name: str) -> Treatment:
+    def treatment_by_name(self, name: str, apart: Collection[str] = ()) -> Treatment:
         """How to read a feature, named as the settings and the model name it."""
         events = self.events
-        if _covering(name, events.ignore):
+        lineage = [name, *(above for above in ancestors(name) if above not in apart)]
+
+        def covering(names: Collection[str]) -> str | None:
+            return next(filter(names.__contains__, lineage), None)
+
+        if covering(events.ignore):
             return _unwanted(name, leads_to_wanted=False)
-        if events.include and not _covering(name, events.include):
+        if events.include and not covering(events.include):
             leads = any(included.startswith(name + ".") for included in events.include)
             return _unwanted(name, leads_to_wanted=leads)
-        declared, ranged = _covering(name, self._kinds), _covering(name, events.ranges)
+        declared, ranged = covering(self._kinds), covering(events.ranges)
         kind = self._kinds[declared] if declared else self.model.default_kind
         edges = tuple(self.model.bins.get(declared or "", ()))
         low, high = events.ranges[ranged] if ranged else (-math.inf, math.inf)
@@ -69,16 +76,3 @@ class Rules:
 
 def _unwanted(name: str, *, leads_to_wanted: bool) -> Treatment:
     return Treatment(name, False, leads_to_wanted, "auto", False, (), -math.inf, math.inf)
-
-
-def _lineage(path: str) -> Iterator[str]:
-    """A path, then each of its ancestors. Settings name nothing deeper than the 32nd."""
-    yield path
-    parts = path.split(".", 32)
-    for depth in range(len(parts) - 1, 0, -1):
-        yield ".".join(parts[:depth])
-
-
-def _covering(path: str, names: Collection[str]) -> str | None:
-    """The nearest of the names that is the path or is above it."""
-    return next((above for above in _lineage(path) if above in names), None) if names else None

@@ -14,7 +14,7 @@ from stream_nb.formats.records import JsonParser, Parse, Parsed, elements, parse
 from stream_nb.model.arrays import NO_CLASS
 from stream_nb.settings.events import EventSettings
 from stream_nb.settings.model import Limits
-from stream_nb.table.columns import Table, tabulate
+from stream_nb.table.columns import Column, Table, tabulate
 from stream_nb.table.envelope import Labels, read_ids, read_labels
 from stream_nb.table.events import Events
 from stream_nb.table.rejection import Faults
@@ -30,7 +30,6 @@ class Decoder:
     def __init__(self, settings: EventSettings, limits: Limits) -> None:
         self.settings, self.limits = settings, limits
         self._json = JsonParser()
-        self._missing = settings.missing_labels
 
     @cached_property
     def custom(self) -> Parse | None:
@@ -72,13 +71,14 @@ class Decoder:
         if label_column is None:
             labels = Labels([], np.full(table.size, NO_CLASS, np.int32), [])
         else:
-            labels = read_labels(label_column, self._missing, self.limits.id_bytes, faults)
+            labels = read_labels(label_column, self.settings, self.limits.id_bytes, faults)
         events = Events(table, ids, labels, faults, np.arange(table.size), as_json)
         events.envelope = self.settings.id, self.settings.label, self.settings.time or ""
         if name := self.settings.time:
             column = table.lookup(name)
-            gaps = np.full(table.size, np.nan)
-            events.times = read_times(gaps if column is None else column, name, faults)
+            events.times = read_times(
+                column or Column.of(np.full(table.size, np.nan)), name, faults
+            )
         return events
 
     def _from_parsed(
@@ -95,7 +95,7 @@ class Decoder:
 
 
 def _rows_as_json(table: Table) -> list[bytes]:
-    return [to_json(table.row(row)) for row in range(table.size)]
+    return list(map(to_json, table.rows()))
 
 
 def _frame_as_json(frame: "pl.DataFrame") -> list[bytes]:

@@ -4,80 +4,69 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from stream_nb.model.arrays import Floats
-from stream_nb.table.columns import FEW_ROWS, Coded, Column, Columns, Strings
+from stream_nb.table.coded import SAMPLE, Coded
+from stream_nb.table.columns import FEW_ROWS, Column, Table
 from stream_nb.values import LARGEST
 
 if TYPE_CHECKING:
     import polars as pl
 
-EXACT_INTEGERS = 2**53
 
-
-class PolarsStrings(Strings):
-    """A series of strings."""
-
-    def __init__(self, series: "pl.Series") -> None:
-        self._series = series
-
-    def __getitem__(self, row: int) -> str | None:
-        value: str | None = self._series[row]
-        return value
-
-    def tolist(self) -> list[Any]:
-        return self._series.to_list()
-
-    def coded(self) -> Coded:
-        import polars as pl
-
-        distinct = self._series.drop_nulls().unique(maintain_order=True)
-        codes = self._series.cast(pl.Enum(distinct)).to_physical().cast(pl.UInt32)
-        coded = codes.fill_null(len(distinct)).to_numpy(writable=True)
-        return Coded([*distinct.to_list(), None], coded)
-
-    def numbers_and_rest(self) -> tuple[Floats, Strings] | None:
-        sample = self._series.gather_every(len(self._series) // 100 + 1)
-        if sample.cast(float, strict=False).n_unique() < FEW_ROWS:
-            return None
-        numbers = self._series.cast(float, strict=False)
-        spelled = (numbers.abs() <= LARGEST).fill_null(False)
-        rest = self._series.set(spelled, None)
-        return numbers.set(~spelled, None).to_numpy(), PolarsStrings(rest)
-
-
-def polars_table(frame: "pl.DataFrame") -> Columns:
+def polars_table(frame: "pl.DataFrame") -> Table:
     """A frame's columns."""
-    return Columns(frame.height, {series.name: polars_column(series) for series in frame})
+    return Table(frame.height, {series.name: polars_column(series) for series in frame})
 
 
 def polars_column(series: "pl.Series") -> Column:
-    """Numbers as an array, booleans coded, strings as they are, and anything else as a list."""
+    """One column, in the form that its type allows."""
     import polars as pl
 
     dtype = series.dtype
     if dtype.is_float() or dtype.is_decimal():
-        return series.cast(pl.Float64).to_numpy()
+        return Column.of(series.cast(pl.Float64).to_numpy())
     if dtype.is_integer() and dtype not in (pl.Int128, pl.UInt128):
         numbers = series.to_numpy()
-        rounded = series.has_nulls() and bool((np.abs(numbers) >= EXACT_INTEGERS).any())
-        return series.to_list() if rounded else numbers
+        return Column(series.to_list if series.has_nulls() else numbers, numbers)
     if dtype == pl.Boolean:
-        return Coded(
-            [False, True, None], series.cast(pl.UInt32).fill_null(2).to_numpy(writable=True)
-        )
-    if dtype in (pl.String, pl.Categorical, pl.Enum) and len(series) > 20 * FEW_ROWS:
-        return PolarsStrings(series.cast(pl.String))
-    return series.to_list()
+        codes = series.cast(pl.UInt32).fill_null(2).to_numpy(writable=True)
+        return Column.of(Coded([False, True, None], codes))
+    if dtype == pl.Datetime:
+        return Column(series.to_list, times=series.dt.epoch("us").to_numpy() / 1e3)
+    if dtype == pl.Struct:
+        return Column(series.to_list, members=polars_table(series.struct.unnest()))
+    if dtype in (pl.String, pl.Categorical, pl.Enum) and len(series) > SAMPLE:
+        return _strings(series.cast(pl.String))
+    return Column.of(series.to_list())
+
+
+def _strings(series: "pl.Series") -> Column:
+    """A sample shows whether they are mostly numbers, as beside an `NA`, or never repeat."""
+    sample = series.gather_every(len(series) // SAMPLE)
+    if sample.cast(float, strict=False).n_unique() >= FEW_ROWS:
+        numbers = series.cast(float, strict=False)
+        spelled = (numbers.abs() <= LARGEST).fill_null(False)
+        others = _coded(series.set(spelled, None))
+        return Column(series.to_list, numbers.set(~spelled, None).to_numpy(), others)
+    repeats = sample.n_unique() < len(sample)
+    return Column(series.to_list, others=_coded(series) if repeats else None)
+
+
+def _coded(series: "pl.Series") -> Coded:
+    import polars as pl
+
+    distinct = series.drop_nulls().unique(maintain_order=True)
+    codes = series.cast(pl.Enum(distinct)).to_physical().cast(pl.UInt32)
+    return Coded(
+        [*distinct.to_list(), None], codes.fill_null(len(distinct)).to_numpy(writable=True)
+    )
 
 
 def pandas_column(series: Any) -> Column:
-    """Numbers as an array, strings and categories coded, and anything else as a list."""
+    """One column, in the form that its type allows."""
     dtype = series.dtype
     if isinstance(dtype, np.dtype) and dtype.kind in "fiu":
-        numbers: Column = series.to_numpy()
-        return numbers
+        return Column.of(series.to_numpy())
     if dtype == np.dtype(object):
-        values: Column = series.tolist()
-        return values
+        return Column.of(series.tolist())
     codes, distinct = series.factorize()
-    return Coded([None, *distinct.tolist()], (codes + 1).astype(np.uint32))
+    return Column.of(Coded([None, *distinct.tolist()], (codes + 1).astype(np.uint32)))

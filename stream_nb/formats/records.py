@@ -9,7 +9,8 @@ from typing import Any
 
 import msgspec
 
-from stream_nb.table.columns import FEW_ROWS, Columns, Table, is_dense, tabulate
+from stream_nb.table.columns import FEW_ROWS, Column, Table, is_dense, tabulate
+from stream_nb.table.paths import overlap
 from stream_nb.table.rejection import Reason, RejectedError, Rejection
 from stream_nb.values import as_json_type
 
@@ -74,11 +75,12 @@ class JsonParser:
             parsed = _gather(_parse_all(records, _JSON.decode, limit), records, None)
         else:
             parsed = _gather(results, records, self._names, kinds)
-        if isinstance(parsed.table, Columns) and tuple(parsed.table.columns) != self._names:
+        if parsed.table.dicts is None and tuple(parsed.table.columns) != self._names:
             found = tuple(parsed.table.columns)
-            both = tuple(dict.fromkeys(self._names + found))
-            self._names = both if is_dense(len(both), len(found) / 2) else found
-        elif parsed.table.size >= FEW_ROWS and not isinstance(parsed.table, Columns):
+            both = dict.fromkeys(self._names + found)
+            fits = is_dense(len(both), len(found) / 2) and not overlap(both)
+            self._names = tuple(both) if fits else found
+        elif parsed.table.size >= FEW_ROWS and parsed.table.dicts is not None:
             self._names = ()
         return parsed
 
@@ -199,9 +201,11 @@ def _gather(
     return Parsed(table, (records, places), rejections, skipped)
 
 
-def _struct_table(structs: list[Any], names: tuple[str, ...]) -> Columns:
+def _struct_table(structs: list[Any], names: tuple[str, ...]) -> Table:
     values: list[Any] = reduce(iadd, map(msgspec.structs.astuple, structs), [])
-    return Columns(len(structs), {name: values[at :: len(names)] for at, name in enumerate(names)})
+    return Table(
+        len(structs), {n: Column.of(values[at :: len(names)]) for at, n in enumerate(names)}
+    )
 
 
 @lru_cache(8)

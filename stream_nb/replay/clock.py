@@ -8,7 +8,6 @@ import numpy as np
 
 from stream_nb.errors import UserError
 from stream_nb.model.arrays import Floats, Indexes
-from stream_nb.table.columns import encode
 from stream_nb.table.events import Events
 from stream_nb.table.rejection import RejectedError
 from stream_nb.values import as_json_type, parse_number
@@ -31,10 +30,10 @@ class Clock:
         column = events.table.lookup(self.field)
         if column is None:
             times = np.full(len(events), np.nan)
-        elif isinstance(column, np.ndarray):
-            times = _from_epoch(column.astype(np.float64))
+        elif column.numbers is not None and not column.others:
+            times = _from_epoch(column.numbers.astype(np.float64))
         else:
-            distinct, codes = encode(column)
+            distinct, codes = column.coded()
             times = np.array([_milliseconds(value) for value in distinct], np.float64)[codes]
         unreadable = np.flatnonzero(np.abs(times) > -EARLIEST)
         for row in unreadable.tolist():

@@ -23,6 +23,7 @@ class EventSettings:
     missing: Sequence[bool | float | str] = ()
     ranges: Mapping[str, Sequence[float]] = field(default_factory=dict)
     decoder: str | None = None
+    relabel: Mapping[str, bool | int | float | str] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         for name in ("include", "ignore", "missing"):
@@ -46,3 +47,8 @@ class EventSettings:
     def missing_labels(self) -> set[str]:
         """The folded class names that mean no label."""
         return {fold(class_name(value) or "") for value in self.missing}
+
+    @property
+    def renamed_classes(self) -> dict[str | None, Any]:
+        """The label that takes the place of each class that `relabel` names."""
+        return {name: new for old, new in self.relabel.items() if (name := class_name(old))}

@@ -1,118 +1,153 @@
-"""Tables: events' values before any meaning is given to them."""
+"""The Table: events by column, in the one form that every format is decoded to.
+
+A value gets its type here, and its meaning later, from `stream_nb.features`.
+
+>>> table = tabulate([{"x": n, "device": {"os": "ios"}} for n in range(20)])
+>>> table.lookup("x").numbers[:3], table.lookup("device.os").coded().distinct
+(array([0., 1., 2.]), ['ios'])
+"""
 
 import struct
-from abc import ABC, abstractmethod
-from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
-from itertools import chain, count, repeat
+from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import chain, repeat
 from math import nan
-from operator import itemgetter
-from typing import Any, NamedTuple
+from typing import Any, Self
 
 import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from stream_nb.model.arrays import Codes, Flags, Floats, Indexes
-from stream_nb.values import LARGEST, as_json_type
+from stream_nb.model.arrays import Flags, Floats, Indexes
+from stream_nb.table.coded import Coded, code_numbers, code_objects
+from stream_nb.table.paths import ancestors, dig, leaves, overlap
+from stream_nb.values import LARGEST
 
 FEW_ROWS = 12
 """Fewer rows than this are read faster one by one than by columns."""
+DEEPEST_TABLE = 8
 _PACKED_FLOAT = np.dtype([("tag", "u1"), ("value", ">f8")])
 
 
-class Coded(NamedTuple):
-    """A column as its distinct values, and the position of each row's value among them."""
+@dataclass
+class Column:
+    """One field of many events: its values as they came, and by type where they are regular."""
 
-    distinct: list[Any]
-    codes: Codes
+    source: NDArray[Any] | Callable[[], list[Any]]
+    """The values exactly. A format that has no Python objects makes them only on demand."""
+    numbers: NDArray[Any] | None = None
+    """The values that are numbers, or spell them. Other rows have NaN."""
+    others: Coded | None = None
+    """The values that are not among `numbers`, if there are any or the format had codes."""
+    members: "Table | None" = None
+    """The parts of values that are objects, or arrays of numbers that are equally long."""
+    times: Floats | None = None
+    """The milliseconds since 1970 of values that the format declares to be times."""
 
+    @classmethod
+    def of(cls, values: list[Any] | NDArray[Any] | Coded, depth: int = 0) -> Self:
+        """Python values, or an array of numbers with NaN for the gaps."""
+        if isinstance(values, np.ndarray):
+            return cls(values, values)
+        if isinstance(values, Coded):
+            return cls(values.tolist, others=values)
+        if (numbers := as_numbers(values)) is not None:
+            return cls(lambda: values, numbers)
+        return cls(lambda: values, members=_members(values, depth + 1))
 
-class Strings(ABC):
-    """A column of strings that a library holds, and converts only as far as is asked."""
+    @cached_property
+    def values(self) -> list[Any]:
+        """Each row's value."""
+        return self.source() if callable(self.source) else self.source.tolist()
 
-    @abstractmethod
-    def __getitem__(self, row: int) -> str | None: ...
-
-    @abstractmethod
-    def tolist(self) -> list[Any]:
-        """Each row's string, or None."""
-
-    @abstractmethod
     def coded(self) -> Coded:
-        """The distinct strings."""
-
-    @abstractmethod
-    def numbers_and_rest(self) -> "tuple[Floats, Strings] | None":
-        """If many rows spell numbers: those, and the rest. Each has gaps for the other."""
-
-
-Column = NDArray[Any] | Coded | Strings | list[Any]
-"""An array holds numbers only, with NaN for a gap. A list holds anything."""
+        """Each row's value, as a code."""
+        if self.others and self.numbers is None:
+            return self.others
+        return code_objects(self.values) if callable(self.source) else code_numbers(self.source)
 
 
 @dataclass(frozen=True)
-class Columns:
-    """Events that mostly share their fields."""
+class Table:
+    """Events, as a column for each field.
+
+    Events that are too few or too unlike for columns to pay stay whole, in `dicts`.
+    """
 
     size: int
-    columns: dict[Any, Column]
+    columns: dict[Any, Column] = field(default_factory=dict)
+    dicts: Sequence[dict[Any, Any]] | None = None
 
     def lookup(self, path: str) -> Column | None:
-        """The values at a dotted path, or None if no event has any."""
+        """The values at a dotted path, or None if no event can have any."""
+        if self.dicts is not None:
+            get: Any = dig if "." in path else dict.get
+            return Column(list(map(get, self.dicts, repeat(path))).copy)
         if path in self.columns:
             return self.columns[path]
-        above = (
-            [name for name in self.columns if path.startswith(f"{name}.")] if "." in path else []
-        )
-        if not above:
-            return None
-        return [dig({above[0]: value}, path) for value in as_list(self.columns[above[0]])]
+        for above in ancestors(path):
+            if column := self.columns.get(above):
+                rest = path[len(above) + 1 :]
+                if column.members is None:
+                    return Column.of([dig(value, rest) for value in column.values])
+                if found := column.members.lookup(rest):
+                    return found
+        return None
 
     def row(self, row: int) -> dict[Any, Any]:
         """One event."""
-        return {
-            name: column.distinct[column.codes[row]] if isinstance(column, Coded) else column[row]
-            for name, column in self.columns.items()
-        }
+        if self.dicts is not None:
+            return self.dicts[row]
+        return {name: column.values[row] for name, column in self.columns.items()}
+
+    def rows(self) -> list[dict[Any, Any]]:
+        """Every event."""
+        if not self.columns:
+            return list(map(self.row, range(self.size)))
+        values = zip(*(column.values for column in self.columns.values()), strict=True)
+        return list(map(dict, map(zip, repeat(self.columns), values)))
+
+    def has_values(self, rows: Indexes, outside: Collection[str], prefix: str = "") -> Flags:
+        """Whether each of these rows has any value outside some paths."""
+
+        def each(values: Sequence[Any], path: str) -> Flags:
+            chosen = list(map(values.__getitem__, rows.tolist()))
+            if chosen.count(None) == len(chosen):
+                return np.zeros(len(rows), bool)
+            paths = (leaves(value, path, bool(path)) for value in chosen)
+            return np.array([any(path not in outside for path in its) for its in paths])
+
+        if self.dicts is not None:
+            return each(self.dicts, prefix[:-1])
+        found = np.zeros(len(rows), bool)
+        for name, column in self.columns.items():
+            if (path := f"{prefix}{name}") in outside or found.all():
+                pass
+            elif column.members:
+                found |= column.members.has_values(rows, outside, f"{path}.")
+            elif column.numbers is not None and not column.others:
+                found |= ~np.isnan(column.numbers[rows])
+            else:
+                found |= each(column.values, path or ".")
+        return found
 
 
-@dataclass(frozen=True)
-class Rows:
-    """Events that are few, or whose fields vary."""
+def tabulate(events: Sequence[dict[Any, Any]], depth: int = 0) -> Table:
+    """Dicts as a table.
 
-    events: Sequence[dict[Any, Any]]
-
-    @property
-    def size(self) -> int:
-        """How many events there are."""
-        return len(self.events)
-
-    def lookup(self, path: str) -> Column | None:
-        """The values at a dotted path."""
-        if "." in path:
-            return [dig(event, path) for event in self.events]
-        return list(map(dict.get, self.events, repeat(path)))
-
-    def row(self, row: int) -> dict[Any, Any]:
-        """One event."""
-        return self.events[row]
-
-
-Table = Columns | Rows
-
-
-def tabulate(events: Sequence[dict[Any, Any]]) -> Table:
-    """Dicts as the table that is quickest to read."""
+    A column can't tell null from absent, which matters beside a dotted name: see `Field.members`.
+    """
+    whole = Table(len(events), dicts=events)
     if len(events) < FEW_ROWS:
-        return Rows(events)
+        return whole
     for sample in (events[:200], events):
         names = dict.fromkeys(chain.from_iterable(sample))
-        if not is_dense(len(names), sum(map(len, sample)) / len(sample)):
-            return Rows(events)
-    return Columns(len(events), {n: list(map(dict.get, events, repeat(n))) for n in names})
+        if not is_dense(len(names), sum(map(len, sample)) / len(sample)) or overlap(names):
+            return whole
+    columns = {name: Column.of(list(map(dict.get, events, repeat(name))), depth) for name in names}
+    return Table(len(events), columns)
 
 
 def is_dense(names: int, per_event: float) -> bool:
@@ -120,105 +155,20 @@ def is_dense(names: int, per_event: float) -> bool:
     return names <= 4 * per_event + 16
 
 
-def dig(event: Any, path: str) -> Any:
-    """The value at a dotted path, whether its dots are nesting or part of a name."""
-    if not isinstance(event, dict):
-        return None
-    if path in event:
-        return event[path]
-    for at, letter in enumerate(path):
-        if letter == "." and path[:at] in event:
-            return dig(event[path[:at]], path[at + 1 :])
-    return None
-
-
-def has_values(table: Table, rows: Indexes, outside: Sequence[str]) -> Flags:
-    """Whether each of these rows has any value outside some paths."""
-    if isinstance(table, Rows):
-        return np.array([_has_value(table.events[r], "", outside) for r in rows.tolist()], bool)
-    found = np.zeros(len(rows), bool)
-    for name, column in table.columns.items():
-        if name in outside:
-            continue
-        if isinstance(column, np.ndarray):
-            found |= ~np.isnan(column[rows])
-            continue
-        values = list(map(as_list(column).__getitem__, rows.tolist()))
-        if values.count(None) < len(values):
-            found |= [_has_value(value, f"{name}.", outside) for value in values]
-    return found
-
-
-def _has_value(value: Any, prefix: str, outside: Sequence[str]) -> bool:
-    if not isinstance(value, dict):
-        return value is not None and (value := as_json_type(value)) == value and value != ""
-    members = ((f"{prefix}{name}", member) for name, member in value.items())
-    return prefix.count(".") > 32 or any(
-        path not in outside and _has_value(member, f"{path}.", outside) for path, member in members
-    )
-
-
-def as_list(column: Column) -> list[Any]:
-    """Each row's value."""
-    if isinstance(column, Coded):
-        return list(map(column.distinct.__getitem__, column.codes.tolist()))
-    return column if isinstance(column, list) else column.tolist()
-
-
-def factorize(values: Sequence[Any]) -> Coded:
-    """Code hashable values. Those that compare equal, such as 1 and True, become one."""
-    codes: dict[Any, int] = defaultdict(count().__next__)
-    found = itemgetter(*values)(codes) if len(values) > 1 else [codes[value] for value in values]
-    if len(codes) <= 256:
-        return Coded(list(codes), np.frombuffer(bytes(found), np.uint8).astype(np.uint32))
-    return Coded(list(codes), np.fromiter(found, np.uint32, len(found)))
-
-
-def encode(column: Column) -> Coded:
-    """Any column as few distinct values as is safe. They may include some that no row has."""
-    if isinstance(column, Coded):
-        return column
-    if isinstance(column, Strings):
-        return column.coded()
-    if isinstance(column, list):
-        with suppress(TypeError):
-            coded = factorize(column)
-            # Only numbers and booleans are equal across types.
-            if set(map(type, coded.distinct)) <= {str, type(None)}:
-                return coded
-            kinds = set(map(type, column))
-            if kinds <= {str, int, float, type(None)} or kinds <= {str, bool, type(None)}:
-                return coded
-        return Coded(column, np.arange(len(column), dtype=np.uint32))
-    if column.dtype.kind in "iu" and len(column):
-        column = np.ascontiguousarray(column)
-        low, high = int(column.min()), int(column.max())
-        if high - low < min(len(column), 256) and high < 2**63:
-            codes = np.subtract(column, low, dtype=np.int64, casting="unsafe") if low else column
-            return Coded(list(range(low, high + 1)), codes.astype(np.uint32))
-    distinct, codes = np.unique(column, return_inverse=True)
-    return Coded(distinct.tolist(), codes.astype(np.uint32))
-
-
-def as_numbers(column: Column) -> Floats | None:
-    """The column as an array, if it holds only numbers and gaps."""
-    if isinstance(column, np.ndarray):
-        return column.astype(np.float64, copy=False)
-    if not isinstance(column, list):
-        return None
+def as_numbers(values: list[Any]) -> Floats | None:
+    """The values as an array, if they are only numbers and gaps, or all spell numbers."""
     with suppress(TypeError, ValueError, OverflowError, RecursionError):
-        if len(column) > 100 and set(map(type, column[:8])) == {float}:
+        if len(values) > 100 and set(map(type, values[:8])) == {float}:
             # MessagePack is the quickest way from floats to an array that also checks each type.
-            header = 3 if len(column) < 2**16 else 5
-            floats = np.frombuffer(msgspec.msgpack.encode(column), _PACKED_FLOAT, offset=header)
-            if len(floats) == len(column) and (floats["tag"] == 0xCB).all():
+            header = 3 if len(values) < 2**16 else 5
+            floats = np.frombuffer(msgspec.msgpack.encode(values), _PACKED_FLOAT, offset=header)
+            if len(floats) == len(values) and (floats["tag"] == 0xCB).all():
                 return floats["value"].astype(np.float64)
-        if len(column) > FEW_ROWS and type(column[0]) is str:
-            spelled = np.array(msgspec.convert(column, list[float], strict=False))
-            if (np.abs(spelled) <= LARGEST).all():
-                return spelled
+        if len(values) > FEW_ROWS and type(values[0]) is str:
+            spelled = np.array(msgspec.convert(values, list[float], strict=False))
+            return spelled if (np.abs(spelled) <= LARGEST).all() else None
     with suppress(msgspec.ValidationError, OverflowError):
-        numbers = msgspec.convert(column, list[float | None])
+        numbers = msgspec.convert(values, list[float | None])
         pack = struct.Struct(f"{len(numbers)}d").pack
         with suppress(struct.error):  # It takes no gaps.
             return np.frombuffer(pack(*numbers))
@@ -226,14 +176,16 @@ def as_numbers(column: Column) -> Floats | None:
     return None
 
 
-def as_table(column: list[Any]) -> Table | None:
-    """The members of a column of objects, or of arrays of numbers that are equally long."""
-    first = next((value for value in column if value is not None), None)
-    if type(first) is dict and set(map(type, column)) <= {dict, type(None)}:
-        return tabulate([value or {} for value in column])
-    if type(first) is list and 0 < len(first) <= 100 * len(column):
+def _members(values: list[Any], depth: int) -> Table | None:
+    """A field that few events have stays whole, so that no odd event makes columns for all."""
+    first = next((value for value in values if value is not None), None)
+    if type(first) not in (dict, list) or depth > DEEPEST_TABLE:
+        return None
+    if set(map(type, values)) <= {dict, type(None)} and values.count(None) < 0.9 * len(values):
+        return tabulate([value or {} for value in values], depth)
+    if type(first) is list and 0 < len(first) <= 100 * len(values):
         with suppress(ValueError, OverflowError):
-            msgspec.convert(column, list[list[float | None]])
-            positions = enumerate(zip(*column, strict=True))
-            return Columns(len(column), {at: list(values) for at, values in positions})
+            msgspec.convert(values, list[list[float | None]])
+            places = enumerate(zip(*values, strict=True))
+            return Table(len(values), {at: Column.of(list(its)) for at, its in places})
     return None

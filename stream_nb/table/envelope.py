@@ -1,6 +1,5 @@
 """Reading the two parts of an event that are not features: its id and its label."""
 
-from collections.abc import Collection
 from contextlib import suppress
 from functools import cache
 from typing import Annotated, Any, NamedTuple
@@ -9,7 +8,8 @@ import msgspec
 import numpy as np
 
 from stream_nb.model.arrays import NO_CLASS, Classes
-from stream_nb.table.columns import Column, as_list, encode
+from stream_nb.settings.events import EventSettings
+from stream_nb.table.columns import Column
 from stream_nb.table.rejection import Faults, Reason, RejectedError
 from stream_nb.values import as_json_type, class_name, fold
 
@@ -22,9 +22,10 @@ class Labels(NamedTuple):
     given: list[Any]
 
 
-def read_labels(column: Column, missing: Collection[str], limit: int, faults: Faults) -> Labels:
-    """Name each row's class. `missing` holds folded spellings that mean no label."""
-    distinct, codes = encode(column)
+def read_labels(column: Column, settings: EventSettings, limit: int, faults: Faults) -> Labels:
+    """Name each row's class, as `events.missing` and `events.relabel` ask."""
+    missing, renamed = settings.missing_labels, settings.renamed_classes
+    distinct, codes = column.coded()
     positions: dict[str, int] = {}
     given: list[Any] = []
     position_of, faulty = [], {}
@@ -32,6 +33,8 @@ def read_labels(column: Column, missing: Collection[str], limit: int, faults: Fa
         name = class_name(value)
         if name is not None and (fault := _fault("label", value, name, limit)):
             faulty[code], name = fault, None
+        if name in renamed:
+            name = class_name(value := renamed[name])
         if name is None or (missing and fold(name) in missing):
             position_of.append(NO_CLASS)
             continue
@@ -47,7 +50,7 @@ def read_labels(column: Column, missing: Collection[str], limit: int, faults: Fa
 
 def read_ids(column: Column, limit: int, faults: Faults) -> list[Any] | None:
     """Each row's id as it was sent, or None if no row has one."""
-    ids = as_list(column)
+    ids = column.values
     with suppress(msgspec.ValidationError, UnicodeEncodeError):
         msgspec.convert(ids, _short_strings(limit // 4))  # A character takes up to four bytes.
         "".join(ids).encode()

@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import Any
 
 from stream_nb.model.arrays import Flags, Indexes
-from stream_nb.table.columns import Table, has_values
+from stream_nb.table.columns import Table
 from stream_nb.table.envelope import Labels
 from stream_nb.table.rejection import Faults, Reason, Rejection
 from stream_nb.values import id_text
@@ -68,4 +68,4 @@ class Events:
 
     def has_only(self, rows: Indexes) -> Flags:
         """Whether each of these rows has no value outside its id, its label and its time."""
-        return ~has_values(self.table, rows, self.envelope)
+        return ~self.table.has_values(rows, self.envelope)

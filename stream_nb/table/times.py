@@ -1,23 +1,24 @@
 """Reading events' own times, as milliseconds since 1970.
 
 >>> faults = {}
->>> read_times([12.5, "1970-01-01 00:01", "1970-01-01T02:00+01:00"], "t", faults).tolist()
+>>> column = Column.of([12.5, "1970-01-01 00:01", "1970-01-01T02:00+01:00"])
+>>> read_times(column, "t", faults).tolist()
 [12500, 60000, 3600000]
->>> (read_times([None, "soon"], "t", faults) == NO_TIME).all(), list(faults)
+>>> (read_times(Column.of([None, "soon"]), "t", faults) == NO_TIME).all(), list(faults)
 (np.True_, [1])
 """
 
 import math
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
-from itertools import repeat
+from itertools import compress, repeat
 from operator import sub
 from typing import Any
 
 import numpy as np
 
 from stream_nb.model.arrays import Floats, Indexes
-from stream_nb.table.columns import Column, as_numbers, encode
+from stream_nb.table.columns import Column, as_numbers
 from stream_nb.table.rejection import Faults, RejectedError
 from stream_nb.values import as_json_type, parse_number
 
@@ -29,22 +30,24 @@ FORMS = "a number of seconds or a time like 2026-03-01 09:30"
 
 def read_times(column: Column, name: str, faults: Faults) -> Indexes:
     """Each row's time, or NO_TIME. A time without a zone is UTC. An unreadable one is a fault."""
-    if isinstance(column, np.ndarray):
-        times = _from_epoch(column.astype(np.float64))
-    elif isinstance(column, list):
-        times = _from_values(column)
+    if column.times is not None:
+        times = column.times
+    elif column.numbers is not None and not column.others:
+        times = _from_epoch(column.numbers.astype(np.float64))
     else:
-        distinct, codes = encode(column)
-        times = _from_values(distinct).take(codes)
+        distinct, codes = column.coded()
+        given = np.array([value is not None for value in distinct], bool)
+        times = np.full(len(distinct), np.nan)
+        times[given] = _from_values(list(compress(distinct, given)))
+        times = times.take(codes)
     for row in np.flatnonzero(np.abs(times) > FURTHEST).tolist():
         faults.setdefault(row, RejectedError(f"{name!r} is not {FORMS}"))
     return np.where(np.abs(times) <= FURTHEST, times.round(), NO_TIME).astype(np.int64)
 
 
 def _from_values(values: list[Any]) -> Floats:
-    """Numbers alone, and ISO times that all have a zone or all lack one, are read together."""
-    kinds = set(map(type, values))
-    if kinds <= {int, float, type(None)} and (numbers := as_numbers(values)) is not None:
+    """Numbers, and ISO times that all have a zone, or all lack one, are read together."""
+    if set(map(type, values)) <= {int, float} and (numbers := as_numbers(values)) is not None:
         return _from_epoch(numbers)
     with suppress(TypeError, ValueError):
         if all(map(str.__contains__, values, repeat(":"))):  # 20260301 is a number.

@@ -1,11 +1,13 @@
 import json
 
+import polars as pl
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from stream_nb.features.reader import Reader
 from stream_nb.formats.decoder import Decoder
+from stream_nb.formats.frames import polars_table
 from stream_nb.settings.events import EventSettings
 from stream_nb.settings.model import Limits, ModelSettings
 from stream_nb.values import class_name
@@ -160,3 +162,47 @@ def test_events_whose_fields_vary_mean_the_same_together_as_alone(values):
 )
 def test_spellings_of_one_class(spellings, name):
     assert set(map(class_name, spellings)) == {name}
+
+
+@pytest.mark.parametrize("copies", [1, 30])
+@pytest.mark.parametrize(
+    ("event", "path"),
+    [
+        ({"p": {"q": 2}, "p.q": 7}, "p.q"),
+        ({"p": [2, 3], "p.1": 7}, "p.1"),
+        ({"n": {"p": {"q.r": "a"}, "p.q": {"r": "b"}}}, "n.p.q.r"),
+    ],
+)
+def test_two_values_with_one_path_reject_their_event(event, path, copies):
+    fine = {"p": {"q": None, "s": 1}, "p.q": 7}
+    message = f"two fields are named {path!r}, one of them by nesting"
+    cells = [("gp.s", "", 1), ("gp.q", "", 7)]
+    assert read([event, fine] * copies) == [message, cells] * copies
+    reader = Reader(EventSettings(), ModelSettings(), Limits())
+    assert rows_of(reader.read(polars_table(pl.DataFrame([event] * copies)))) == [message] * copies
+    with pytest.raises(ValueError, match="two fields"):
+        reader.read_one(event)
+
+
+@pytest.mark.parametrize("copies", [1, 30])
+@pytest.mark.parametrize("setting", [{"ignore": ["Car"]}, {"label": "Car"}, {"id": "Car"}])
+def test_a_dotted_name_beside_its_beginning_is_a_field_of_its_own(setting, copies):
+    events = [{"Car": "a", "Car.Age": 3}, {"Car": None, "Car.Age": 3}] * copies
+    expected = [[("gCar.Age", "", 3)]] * len(events)
+    assert read(events, **setting) == expected
+    reader = Reader(EventSettings(**setting), ModelSettings(), Limits())
+    assert rows_of(reader.read(polars_table(pl.DataFrame(events)))) == expected
+    assert reader.read_one(events[0])[0] == ["gCar.Age"]
+
+
+def test_a_setting_still_covers_the_columns_of_a_flattened_object():
+    events = [{"car.age": 3, "x": 1}, {"car": "a", "car.age": 3}] * 20
+    assert read(events, ignore=["car"]) == [[("gx", "", 1)], [("gcar.age", "", 3)]] * 20
+
+
+def test_relabel_renames_a_class_in_any_spelling_once():
+    settings = EventSettings(relabel={"ok.": "ok", "1": "yes", "yes": "no", "unknown": ""})
+    labels = ["ok", " ok.", 1.0, "1", "yes", "unknown"]
+    events = Decoder(settings, Limits()).from_dicts([{"label": label} for label in labels])
+    names = [[*events.labels.classes, None][code] for code in events.labels.codes]
+    assert names == ["ok", "ok", "yes", "yes", "no", None]
