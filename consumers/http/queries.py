@@ -13,7 +13,7 @@ from stream_nb.engine.wire import encode_predictions
 from stream_nb.formats.decoder import Decoder
 from stream_nb.model.keys import Kind
 from stream_nb.model.statistics import Statistics
-from stream_nb.model.summary import TELLING_WORDS, summarize
+from stream_nb.model.summary import TELLING_WORDS, priors_of, summarize
 from stream_nb.settings.http import HttpSettings
 
 CATEGORIES = 100
@@ -73,7 +73,7 @@ class Queries:
 
     def _summarize(self, name: str | None) -> bytes:
         with self._queue.engine() as engine:
-            statistics = engine.model(name).statistics
+            statistics, priors = engine.model(name).statistics, priors_of(engine.model(name))
             listed = sum(
                 min(size, CATEGORIES if group[0] == Kind.CATEGORICAL else TELLING_WORDS)
                 for group, size in statistics.tokens.items()
@@ -81,7 +81,9 @@ class Queries:
             numbers = (5 * statistics.gaussians + listed) * len(statistics.classes)
             self._check_size(numbers * NUMBER_BYTES, "use stream-nb model export, and inspect")
             statistics = _snapshot(statistics)
-        return msgspec.json.encode(summarize(statistics, CATEGORIES).to_dict(), enc_hook=float)
+        return msgspec.json.encode(
+            summarize(statistics, CATEGORIES, priors).to_dict(), enc_hook=float
+        )
 
     def _check_size(self, size: int, remedy: str) -> None:
         if size > (most := self._settings.max_answer_bytes):

@@ -64,6 +64,7 @@ class Job(Generic[Answer]):
         self.answer: reactive.Value[Answer | None] = reactive.value(None)
         self.problem: reactive.Value[str | None] = reactive.value(None)
         self._progress: reactive.Value[Progress | None] = reactive.value(None)
+        self._stopped = reactive.value(False)
         self._doing = doing
         self._run: _Run[Answer] | None = None
         self._started: reactive.Value[object] = reactive.value(None)
@@ -82,11 +83,20 @@ class Job(Generic[Answer]):
         self._abandon()
         for value in (self.answer, self.problem, self._progress):
             value.set(None)
+        self._stopped.set(False)
+
+    def stop(self) -> None:
+        """End the work at the visitor's wish, if it still runs, and say so."""
+        if self._run:
+            self.clear()
+            self._stopped.set(True)
 
     def status(self) -> ui.Tag | None:
         """A progress bar while it runs, and the cause if it has failed."""
         if progress := self._progress():
             return widgets.progress(self._doing, progress)
+        if self._stopped():
+            return ui.tags.p(f"{self._doing} was stopped.", class_="warning", role="status")
         return widgets.problem(problem) if (problem := self.problem()) else None
 
     def _abandon(self) -> None:

@@ -10,13 +10,18 @@ import tomli_w
 
 from stream_nb.errors import UserError
 from stream_nb.estimators.classifiers import load
-from stream_nb.model.keys import field_of
+from stream_nb.features.reader import Reader
+from stream_nb.model.keys import Kind, field_of
 from stream_nb.model.saved import SavedModels
 from stream_nb.settings.engine import DEFAULT_MODEL
 from stream_nb.settings.events import EventSettings
-from stream_nb.settings.model import ModelSettings
+from stream_nb.settings.model import Limits, ModelSettings
 
 FILE_NAME = "model.nb"
+UNSEEN: dict[str, str] = {
+    Kind.GAUSSIAN: "the model has learned no numbers here",
+    Kind.TEXT: "the model knows none of these words",
+}
 CONFIG_HEAD = f"""\
 # Settings that run this model as a worker. Name your brokers and topics below, then:
 #   stream-nb model import {FILE_NAME}    (optional: start from what the model has learned)
@@ -54,10 +59,34 @@ class Model:
         if not self.summary.classes:
             raise UserError(f"{title} has learned nothing")
         _prior, *keys = chosen.snapshot.keys
+        self._keys, self._reader = set(keys), Reader(self.events, self.settings, Limits())
         known = dict.fromkeys(filter(None, map(field_of, keys)))
         ordered = dict.fromkeys([*example, *self.summary.features, *known])
         self.fields = [name for name in ordered if name in known]
         """What an event may have, in the order of the file's columns where that is known."""
+
+    def without_evidence(self, event: dict[str, str]) -> dict[str, str]:
+        """The fields whose values can speak for no class, each with the cause."""
+        causes = {}
+        for path, value in event.items():
+            name = path.removeprefix(f"{self.events.features}.") if self.events.features else path
+            keys, _ = self._reader.read_one({path: value})
+            if value.strip() and (cause := self._cause(name, keys)):
+                causes[name] = cause
+        return causes
+
+    def _cause(self, name: str, keys: list[str]) -> str | None:
+        if not keys:
+            return "the value counts as missing"
+        if self._keys.isdisjoint(keys):
+            return UNSEEN.get(keys[0][0], "the model has never seen this value")
+        parts = [each.features.get(name, {}) for each in self.summary.classes.values()]
+        moments = [(part["mean"], part["variance"]) for part in parts if "mean" in part]
+        if keys[0][0] == Kind.GAUSSIAN and len(moments) == 1:
+            return "only one class has had a number here"
+        if keys[0][0] == Kind.GAUSSIAN and moments and set(moments) == {(moments[0][0], 0)}:
+            return "it was the same in every row that the model learned"
+        return None
 
     def config(self) -> str:
         """A worker's config.toml. It has the label, the kind, and whatever is not the default."""

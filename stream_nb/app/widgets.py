@@ -24,7 +24,7 @@ LONGEST_CELL = 80
 
 
 def page(side: Iterable[TagChild], main: Iterable[TagChild]) -> Tag:
-    """Controls beside what they yield, or above it on a narrow screen."""
+    """Controls beside what they yield, or around it on a narrow screen."""
     return tags.div(tags.aside(*side), tags.section(*main), class_="snb page")
 
 
@@ -47,6 +47,12 @@ def empty(title: str, *text: TagChild) -> Tag:
 
 def problem(message: str) -> Tag:
     return tags.p(message, class_="problem", role="alert")
+
+
+def outcome(button: str, *children: TagChild) -> Tag:
+    """What a form has yielded, which is marked as old while the form differs from what was sent."""
+    notice = f"This is for your earlier choices. Press {button} to bring it up to date."
+    return tags.div(tags.p(notice, class_="warning old"), *children, class_="outcome")
 
 
 def progress(doing: str, step: Progress) -> Tag:

@@ -28,13 +28,27 @@ IGNORE = re.compile(r'set events\.ignore = \[(".*")\]$')
 _FOLDER = re.compile(re.escape(str(Path(tempfile.gettempdir(), FOLDER_PREFIX))) + r"\w+\W\w+\W")
 _FLAGS = {f"--{key.replace('_', '-')}": name for key, name in (READING | CHOICES).items()}
 _FLAG = re.compile(rf"(?<!\S)({'|'.join(_FLAGS)})\b")
+_LIMIT = re.compile(r"limits\.(\w+)")
+_ELSEWHERE = re.compile(r"(?<!\S)(--[a-z]{2}|(events|labels|model)\.[a-z_]+\b(?!\.|'))")
+"""A flag or a setting that the page has no control for."""
 
 
 def plainly(message: str) -> str:
-    """A message without the visitor's folder, and with controls in place of flags."""
+    """A message without the visitor's folder, and with controls in place of flags and settings.
+
+    Advice that the page gives no way to follow is left out.
+
+    >>> plainly("every label is 'ok'; if only exceptions are labelled, set labels.default")
+    "every label is 'ok'"
+    >>> plainly("no header was found; give --columns")
+    'no header was found; give “Column names”, under “How to read it”'
+    """
     message = IGNORE.sub("untick it under Columns", _FOLDER.sub("", message))
+    message = re.sub(r" \(limits\.\w+\)", "", message)
+    message = _LIMIT.sub(lambda limit: f"the limit on {limit[1].replace('_', ' ')}", message)
     about_reading = any(_FLAGS[flag] in READING.values() for flag in _FLAG.findall(message))
-    message = _FLAG.sub(lambda flag: f"“{_FLAGS[flag[0]]}”", message)
+    cause, *advice = _FLAG.sub(lambda flag: f"“{_FLAGS[flag[0]]}”", message).split("; ")
+    message = "; ".join([cause, *(each for each in advice if not _ELSEWHERE.search(each))])
     return f"{message}, under “How to read it”" if about_reading else message
 
 

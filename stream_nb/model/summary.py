@@ -7,8 +7,10 @@ from typing import Any
 
 import numpy as np
 
+from stream_nb.model import information
 from stream_nb.model.arrays import Floats, Indexes
 from stream_nb.model.keys import Kind, token_of
+from stream_nb.model.learner import Learner
 from stream_nb.model.state import PRIOR_SLOT, TOKEN
 from stream_nb.model.statistics import Statistics
 
@@ -19,11 +21,15 @@ TELLING_WORDS = 15
 
 @dataclass
 class Feature:
-    """A field may have several kinds, such as numbers with the odd "n/a" among them."""
+    """A field may have several kinds, such as numbers with the odd "n/a" among them.
+
+    `information` is the share of the uncertainty about the class that the field alone removes.
+    """
 
     kinds: list[str] = field(default_factory=list)
     categories: int = 0
     words: int = 0
+    information: float = 0.0
 
 
 @dataclass
@@ -42,7 +48,7 @@ class Class:
 
 @dataclass(repr=False)
 class Summary:
-    """Counts are weights, so they are fractional with sample weights or a half-life."""
+    """The features that tell most come first. Counts are weights, so they may be fractional."""
 
     observations: int
     features: dict[str, Feature]
@@ -57,29 +63,50 @@ class Summary:
         }
 
 
-def summarize(statistics: Statistics, categories: int = 100) -> Summary:
+def priors_of(learner: Learner) -> Floats | None:
+    """A model's probabilities for an empty event, if they may differ from its classes' shares."""
+    if learner.settings.kind == "plain" or not learner.statistics.classes:
+        return None
+    return learner.predict_one(np.empty(0, np.uint32), np.empty(0))
+
+
+def summarize(
+    statistics: Statistics, categories: int = 100, priors: Floats | None = None
+) -> Summary:
     """Describe the statistics, with at most so many categories of each field."""
     counts = statistics.weights([PRIOR_SLOT])[0]
-    classes = [Class(_whole(count), count / float(counts.sum())) for count in counts.tolist()]
+    priors = counts / (counts.sum() or 1) if priors is None else priors
+    classes = list(map(Class, map(_whole, counts.tolist()), priors.tolist()))
+    uncertainty = float(counts.sum()) * information.entropy(counts) or 1
     features: dict[str, Feature] = defaultdict(Feature)
     for slot, tokens in _features(statistics):
         kind, name = Kind(statistics.keys[slot][0]), statistics.keys[slot][1:]
         name = COUNTS if kind == Kind.COUNTS else name
-        features[name].kinds.append(kind.name.lower())
+        feature = features[name]
+        feature.kinds.append(kind.name.lower())
         if kind == Kind.GAUSSIAN:
-            parts = _moments(statistics, slot)
-        elif kind == Kind.CATEGORICAL:
-            features[name].categories = len(tokens)
-            parts = _categories(statistics, tokens, categories)
+            moments = statistics.state.moments[
+                statistics.state.entries["link"][slot], : len(counts)
+            ]
+            columns = statistics.weights([slot])[0], moments["mean"], moments["variance"]
+            parts, bits = _moments(*columns), information.of_numbers(*columns)
         else:
-            features[name].words = len(tokens)
-            parts = _telling_words(statistics, tokens)
+            totals = sum(_by_class(statistics, tokens), np.zeros(len(tokens)))
+            bits = information.of_tokens(_by_class(statistics, tokens), totals, len(counts))
+            if kind == Kind.CATEGORICAL:
+                feature.categories = len(tokens)
+                parts = _categories(statistics, tokens, totals, categories)
+            else:
+                feature.words = len(tokens)
+                parts = _telling_words(statistics, tokens, totals)
+        feature.information = round(min(feature.information + bits / uncertainty, 1.0), 4)
         for column, part in parts:
             classes[column].features[name] |= part
     for learned in classes:
         learned.features = dict(learned.features)
+    ranked = dict(sorted(features.items(), key=lambda item: -item[1].information))
     by_name = dict(sorted(zip(statistics.classes, classes, strict=True)))
-    return Summary(statistics.learned, dict(features), by_name)
+    return Summary(statistics.learned, ranked, by_name)
 
 
 Parts = Iterator[tuple[int, dict[str, Any]]]
@@ -101,10 +128,10 @@ def _natural(name: str) -> list[str]:
     return [part.zfill(12) if part.isdigit() else part.casefold() for part in name.split(".")]
 
 
-def _moments(statistics: Statistics, slot: int) -> Parts:
-    moments = statistics.state.moments[statistics.state.entries["link"][slot]]
-    columns = statistics.weights([slot])[0].tolist(), moments["mean"], moments["variance"]
-    for column, (count, mean, variance) in enumerate(zip(*columns, strict=False)):
+def _moments(counts: Floats, means: Floats, variances: Floats) -> Parts:
+    for column, (count, mean, variance) in enumerate(
+        zip(counts.tolist(), means, variances, strict=True)
+    ):
         if count > 0:
             spread = {"variance": float(variance), "deviation": float(variance) ** 0.5}
             yield column, {"count": _whole(count), "mean": float(mean), **spread}
@@ -117,8 +144,8 @@ def _by_class(statistics: Statistics, tokens: Indexes) -> Iterator[Floats]:
         yield from statistics.weights(tokens, slice(start, start + step)).T
 
 
-def _categories(statistics: Statistics, tokens: Indexes, most: int) -> Parts:
-    commonest = _largest(sum(_by_class(statistics, tokens), np.zeros(len(tokens))), most)
+def _categories(statistics: Statistics, tokens: Indexes, totals: Floats, most: int) -> Parts:
+    commonest = _largest(totals, most)
     names = [token_of(statistics.keys[slot]) for slot in tokens[commonest].tolist()]
     for column, weights in enumerate(_by_class(statistics, tokens)):
         if (total := float(weights.sum())) > 0:
@@ -127,14 +154,13 @@ def _categories(statistics: Statistics, tokens: Indexes, most: int) -> Parts:
             yield column, {"total": _whole(total), "categories": table}
 
 
-def _telling_words(statistics: Statistics, tokens: Indexes) -> Parts:
+def _telling_words(statistics: Statistics, tokens: Indexes, totals: Floats) -> Parts:
     """Rank by the log ratio over its standard error, so that a word seen twice tells little."""
-    everywhere = sum(_by_class(statistics, tokens), np.zeros(len(tokens)))
     for column, weights in enumerate(_by_class(statistics, tokens)):
         if not weights.any():
             continue
         here = weights + 0.5
-        elsewhere = np.maximum(everywhere - weights, 0) + 0.5
+        elsewhere = np.maximum(totals - weights, 0) + 0.5
         ratios = np.log(here / here.sum()) - np.log(elsewhere / elsewhere.sum())
         telling = np.where(weights > 0, ratios * (1 / here + 1 / elsewhere) ** -0.5, 0)
         best = [at for at in _largest(telling, TELLING_WORDS).tolist() if telling[at] > 0]

@@ -14,6 +14,8 @@ from stream_nb.report.markup import parts
 from stream_nb.report.plot import Axis, Plot, colours, share
 
 FEWEST_IN_BIN = 10
+FEWEST_VALUES = 15
+"""A number with fewer distinct values makes a poor scatter plot, however much it tells."""
 BASELINES = {tables.MAJORITY: "baseline dotted", tables.REPEAT: "baseline dashed"}
 
 Curve = tuple[Sequence[float], Sequence[float]]
@@ -83,8 +85,11 @@ def calibration(result: Findings) -> str:
 def scatter(result: Findings) -> str:
     """A sample of the events by two numeric features, coloured by prediction."""
     features, values, predicted = result.points
-    telling = sorted(range(len(features)), key=lambda at: -_separation(values[:, at], predicted))
-    pair = sorted(telling[:2])
+    rank = {name: at for at, name in enumerate(result.summary.features)}
+    few = [len(np.unique(column)) < FEWEST_VALUES for column in values.T]
+    pair = sorted(range(len(features)), key=lambda at: (few[at], rank.get(features[at], np.inf)))[
+        :2
+    ]
     rows = np.flatnonzero(~np.isnan(values[:, pair]).any(axis=1))
     if len(pair) < 2 or not len(rows):
         return ""
@@ -96,7 +101,7 @@ def scatter(result: Findings) -> str:
     styles = [colour.get(predicted[row], "other") for row in rows.tolist()]
     plot.dots(x, y, styles)
     keys = [*colour.items(), *[("other classes", "other")] * ("other" in styles)]
-    chosen = ", by the two numbers that best tell the predictions apart" * (len(features) > 2)
+    chosen = ", by two of the most telling numbers" * (len(features) > 2)
     caption = f"{len(rows):,} of the events{chosen}{f'; {strays} lie far outside' * bool(strays)}."
     return parts.chart("Events by predicted class", plot, keys, caption, "swatch")
 
@@ -120,20 +125,6 @@ def _without_strays(points: Floats) -> Flags:
     low, high = np.quantile(points, [0.03, 0.97], axis=0)
     reach = np.where(high > low, high - low, np.inf)
     return np.asarray(((points >= low - reach) & (points <= high + reach)).all(axis=1))
-
-
-def _separation(values: Floats, predicted: list[str]) -> float:
-    """The share of the variance of a feature's ranks that lies between the predicted classes."""
-    present = ~np.isnan(values)
-    levels, level = np.unique(values[present], return_inverse=True)
-    if len(levels) < 2:
-        return 0.0
-    ranks = np.bincount(level).cumsum()[level].astype(np.float64)
-    ranks -= ranks.mean()
-    group = np.unique(np.array(predicted, object)[present], return_inverse=True)[1]
-    between = (np.bincount(group, ranks) ** 2 / np.bincount(group)).sum()
-    # Few distinct values, or few present, make a poor picture however much they tell.
-    return float(between / (ranks @ ranks) * present.mean() * min(len(levels) / 20, 1))
 
 
 def _around(values: Floats, title: str) -> Axis:

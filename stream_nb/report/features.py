@@ -8,7 +8,7 @@ from stream_nb.model.summary import Summary
 from stream_nb.report.markup import parts
 from stream_nb.report.plot import COLOURS, Axis, Plot, colours
 
-MOST_FEATURES = 36
+MOST_FEATURES = 100
 REACH = 3.2
 """How many deviations a curve extends to either side."""
 
@@ -23,14 +23,18 @@ def distributions(summary: Summary) -> str:
     """A small chart for each feature: normal curves, shares of categories, or telling words."""
     colour, cards = class_colours(summary), []
     for name in list(summary.features)[:MOST_FEATURES]:
-        learned = {label: summary.classes[label].features.get(name, {}) for label in colour}
+        learned = {
+            label: each.features.get(name, {}) | {"events": each.count}
+            for label, each in summary.classes.items()
+            if label in colour
+        }
         for key, draw in (("mean", _curves), ("categories", parts.bars), ("words", parts.words)):
             if having := {label: part for label, part in learned.items() if key in part}:
                 cards.append((name, draw(having, colour)))
     notes = [
         f"The {shown} of {len(whole):,} {what}."
         for shown, whole, most, what in (
-            (f"first {MOST_FEATURES}", summary.features, MOST_FEATURES, "features"),
+            (f"{MOST_FEATURES} most telling", summary.features, MOST_FEATURES, "features"),
             (f"{COLOURS} largest", summary.classes, COLOURS, "classes"),
         )
         if len(whole) > most

@@ -4,12 +4,17 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any, Self
 
 from stream_nb.model.learner import Learner
-from stream_nb.model.summary import Class, Feature, Summary, summarize
+from stream_nb.model.summary import Class, Feature, Summary, priors_of, summarize
 from stream_nb.report.text_tables import Tabular, TextTable, percent, several
 
 MOST_CLASSES = 12
 MOST_ROWS = 60
 MOST_CATEGORIES = 12
+NO_CATEGORY = "(No category)"
+"""No category can have this name, since theirs are in lower case."""
+TELLS = (
+    "“Tells” estimates the share of the uncertainty about the class that a feature alone removes."
+)
 
 
 class ModelSummary(Summary, Tabular):
@@ -18,7 +23,7 @@ class ModelSummary(Summary, Tabular):
     @classmethod
     def of(cls, learner: Learner, categories: int = 100) -> Self:
         """What a model has learned, with at most so many categories of each feature."""
-        return cls(**vars(summarize(learner.statistics, categories)))
+        return cls(**vars(summarize(learner.statistics, categories, priors_of(learner))))
 
     def tables(self) -> Iterator[TextTable]:
         return _tables(self)
@@ -36,12 +41,16 @@ def _tables(summary: Summary) -> Iterator[TextTable]:
     rows = [(n, _number(classes[n].count), percent(classes[n].prior)) for n in largest[:MOST_ROWS]]
     note = f"The tables below show the {MOST_CLASSES} largest classes."
     note = note if len(classes) > MOST_CLASSES else ""
+    total = sum(each.count for each in classes.values())
+    if any(abs(each.prior * total - each.count) > total / 1000 for each in classes.values()):
+        note = (
+            f"The priors are what it predicts for an empty event, and follow recent labels. {note}"
+        )
     yield TextTable(title, ("class", "count", "prior"), sorted(rows), note)
     if features:
-        kinds = [(name, _kinds(feature)) for name, feature in features.items()]
-        yield TextTable(
-            "Features", ("feature", "kind"), kinds[:MOST_ROWS], _more(kinds, MOST_ROWS), 2
-        )
+        rows = [(name, _kinds(f), percent(f.information)) for name, f in features.items()]
+        note = f"{_more(rows, MOST_ROWS)} {TELLS}".strip()
+        yield TextTable("Features", ("feature", "kind", "tells"), rows[:MOST_ROWS], note, 2)
 
     shown = {name: classes[name] for name in sorted(largest[:MOST_CLASSES])}
     numbers = [name for name, feature in features.items() if "gaussian" in feature.kinds]
@@ -61,10 +70,14 @@ def _category_table(
 ) -> TextTable:
     def share(learned: Class, category: str) -> str:
         part = _part(learned, name)
-        return f"{part['categories'][category] / part['total']:.1%}" if "total" in part else ""
+        gaps = max(learned.count - part.get("total", 0), 0)
+        count = gaps if category == NO_CATEGORY else part.get("categories", {}).get(category, 0)
+        return percent(count / (learned.count or 1))
 
     tables = (_part(learned, name).get("categories") for learned in summary.classes.values())
     categories = list(next(filter(None, tables), ()))[:MOST_CATEGORIES]
+    if any(share(learned, NO_CATEGORY) != percent(0) for learned in shown.values()):
+        categories.append(NO_CATEGORY)
     note = _more(range(distinct), MOST_CATEGORIES)
     return _by_class(f"{name}: share within each class", name, categories, shown, share, note)
 

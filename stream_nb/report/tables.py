@@ -9,10 +9,12 @@ from stream_nb.evaluation.performance import Performance
 from stream_nb.evaluation.scores import Scores
 from stream_nb.report.findings import Findings
 from stream_nb.report.text_tables import TextTable, percent
+from stream_nb.settings.events import EventSettings
 
 MOST_CLASSES = 30
 MOST_FOLDS = 20
 MOST_MARKS = 8
+MOST_SOURCES = 8
 MAJORITY, REPEAT = "majority", "repeat last"
 
 
@@ -22,6 +24,19 @@ def title(result: Findings) -> str:
     more = f" and {len(names) - 1} more" if len(names) > 2 else ""
     kind = "Replay" if result.method == "replay" else "Evaluation"
     return f"{kind} of {' and '.join(names[: 1 if more else 2])}{more}"
+
+
+def setup(result: Findings) -> str:
+    """Which model predicted which column of which data, and what it was not shown."""
+    events, kind = EventSettings.stored(result.saved.events), result.saved.choose().settings.kind
+    data = ", ".join(PurePath(source).name for source in result.sources[:MOST_SOURCES])
+    data += ", …" * (len(result.sources) > MOST_SOURCES)
+    text = f"{kind.capitalize()} Naive Bayes predicts “{events.label}” in {data}."
+    if events.include:
+        text += f" Features: {', '.join(events.include)}."
+    ids = [f"{events.id} (the event id)"] * (events.id not in ("", EventSettings.id))
+    left = ", ".join([*events.ignore, *ids])
+    return f"{text} Left out: {left}." if left else text
 
 
 def counts(result: Findings) -> str:

@@ -132,7 +132,7 @@ class Visitor:
 
     def download(self, text, folder):
         with self.page.expect_download() as started:
-            self.page.locator("a.shiny-download-link[href*=session]", has_text=text).click()
+            self.page.locator("a.shiny-download-link[href*=session]:visible", has_text=text).click()
         started.value.save_as(path := folder / started.value.suggested_filename)
         return path
 

@@ -54,6 +54,7 @@ def test_predictions_and_downloads_are_the_command_lines(visitor, iris, command,
     expect(visitor.page.locator(".prediction")).to_have_text(f"species: {why.prediction}")
     shares = {name: f"{share:.1%}" for name, share in theirs.predict_proba_one(event).items()}
     assert bars(visitor, "Prediction") == shares
+    assert abs(why.contributions.pop("soil")) < 0.005
     parts = why.contributions | {"(prior)": why.prior}
     reasons = bars(visitor, f"Why {why.prediction} rather than {why.runner_up}")
     assert reasons == {name: f"{part:+.2f}" for name, part in parts.items()}
@@ -109,3 +110,46 @@ def test_a_model_from_python_with_nested_features(visitor, tmp_path):
     visitor.field("clicks").fill("-1")
     visitor.press("Predict")
     expect(visitor.problem).to_have_text("the field 'clicks' holds a negative count")
+
+
+def test_an_adaptive_models_priors_are_what_it_predicts_from_nothing(visitor, tmp_path):
+    labels = ["calm"] * 900 + ["storm"] * 100
+    pl.DataFrame({"x": [n % 7 for n in range(1000)], "label": labels}).write_csv(
+        path := tmp_path / "shift.csv"
+    )
+    visitor.open(path)
+    visitor.field("Model").select_option("adaptive")
+    visitor.evaluate("Replay in order")
+    visitor.go("Model")
+    priors = {name: prior for name, _, prior in visitor.table("Classes and their priors")}
+    assert priors["calm"] != "90.0%"
+    visitor.go("Predict")
+    visitor.field("x").fill("")
+    visitor.press("Predict")
+    expect(visitor.page.locator(".reasons span")).to_have_count(2)
+    assert bars(visitor, "Prediction") == priors
+
+
+def test_a_value_without_evidence_says_why_and_old_errors_go(visitor, iris, tmp_path):
+    visitor.go("Model")
+    visitor.upload(iris, to="saved")
+    expect(visitor.problem).to_be_visible()
+    visitor.go("Try a file")
+    pl.read_csv(iris).insert_column(0, pl.lit(3).alias("legs")).write_csv(tmp_path / "legs.csv")
+    visitor.open(tmp_path / "legs.csv")
+    visitor.evaluate()
+    visitor.go("Model")
+    assert visitor.table("Features")[0][0].startswith("petal")
+    expect(visitor.problem).to_have_count(0)
+
+    visitor.go("Predict")
+    visitor.field("soil").fill("gravel")
+    visitor.press("Predict")
+    expect(visitor.page.locator(".silent")).to_have_text(
+        [
+            "No evidence from legs: it was the same in every row that the model learned.",
+            "No evidence from soil: the model has never seen this value.",
+            "No evidence from shaded: about as likely in both classes.",
+        ]
+    )
+    assert "soil" not in visitor.page.locator(".reasons").text_content()

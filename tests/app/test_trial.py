@@ -83,7 +83,7 @@ def test_the_semicolon_bank_file(visitor, shared_data, command):
     assert [kind(visitor, "job"), kind(visitor, "emp.var.rate")] == ["Category", "Number"]
     shown = visitor.evaluate("Replay in order")
     assert_same(visitor, shown, command("replay", bank, "--label", "y", "--json"))
-    expect(visitor.page.locator("#results .warning")).to_contain_text("behind guessing")
+    expect(visitor.page.locator("#results .warning:visible")).to_contain_text("behind guessing")
 
 
 def test_each_sample(visitor):
@@ -170,7 +170,7 @@ def test_a_bad_choice_is_named_and_can_be_mended(visitor, tmp_path):
     visitor.kind("id").select_option("auto")
     assert len(visitor.evaluate()) == 3
     visitor.go("Model")
-    assert visitor.table("Features") == [["id", "gaussian"]]
+    assert visitor.table("Features") == [["id", "gaussian", "0.0%"]]
 
 
 def test_a_long_run_shows_progress_blocks_nobody_and_stops(visit, app, iris, tmp_path):
@@ -186,7 +186,7 @@ def test_a_long_run_shows_progress_blocks_nobody_and_stops(visit, app, iris, tmp
     assert len(other.evaluate()) == 3
     expect(busy.page.get_by_role("progressbar", name="Evaluating")).to_be_visible()
     busy.press("Stop")
-    expect(busy.page.get_by_text("then press Evaluate")).to_be_visible()
+    expect(busy.page.get_by_role("status")).to_have_text("Evaluating was stopped.")
     wait_for(lambda: psutil.Process(app.process.pid).cpu_percent(0.5) < 3)
 
 

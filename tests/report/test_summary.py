@@ -2,7 +2,10 @@ import json
 import subprocess
 import sys
 
+import numpy as np
+import polars as pl
 import pytest
+from sklearn.metrics import mutual_info_score
 
 from stream_nb import OnlineNaiveBayes, confusion_matrix
 
@@ -29,7 +32,33 @@ def test_the_summary_has_counts_moments_categories_and_words(model):
     assert spam["features"]["size"] == {"count": 2, "mean": 2, "variance": 1, "deviation": 1}
     assert spam["features"]["colour"] == {"total": 2, "categories": {"red": 2, "blue": 0}}
     assert next(iter(spam["features"]["note"]["words"])) == "win"
-    assert summary["features"]["note"] == {"kinds": ["text"], "categories": 0, "words": 4}
+    assert summary["features"]["note"].items() > {"categories": 0, "words": 4}.items()
+    assert summary["features"]["note"]["kinds"] == ["text"]
+
+
+def test_features_are_ranked_by_their_mutual_information_with_the_class():
+    random = np.random.default_rng(0)
+    labels = random.integers(2, size=4000)
+    columns = {
+        "an id": [f"n{n}" for n in range(4000)],
+        "noise": random.normal(size=4000),
+        "rare flag": 1.0 * (np.arange(4000) == 7),
+        "weak": random.normal(labels, 2),
+        "strong": np.where(random.random(4000) < 0.9, labels, 1 - labels).astype(str) + "!",
+    }
+    features = OnlineNaiveBayes().fit(pl.DataFrame(columns), labels).summary().features
+    tells = {name: feature.information for name, feature in features.items()}
+    assert list(tells)[:2] == ["strong", "weak"]
+    exact = mutual_info_score(labels, columns["strong"]) / mutual_info_score(labels, labels)
+    assert tells["strong"] == pytest.approx(exact, abs=0.005)
+    assert tells["weak"] == pytest.approx(0.044, abs=0.015)  # By integration.
+    assert max(tells[name] for name in ("an id", "noise", "rare flag")) < 0.001
+
+
+def test_a_category_is_a_share_of_its_whole_class():
+    rows = [{"deck": "a"}, {"deck": "b"}, *[{"x": 1}] * 8]
+    *_, table = OnlineNaiveBayes().fit(rows, ["yes"] * 10).summary().tables()
+    assert table.rows == [("a", "10.0%"), ("b", "10.0%"), ("(No category)", "80.0%")]
 
 
 def test_printing_shows_the_summary(model):

@@ -1,5 +1,6 @@
 """Choosing the label, the features and their kinds. Fields are named by their column's position."""
 
+import re
 from typing import Any
 
 from htmltools import Tag, tags
@@ -22,15 +23,43 @@ KINDS = {
 }
 
 
-def label_menu(preview: Preview) -> Tag:
+def first_choices(preview: Preview) -> dict[str, str]:
+    """The controls as they stand for a new file."""
+    form = {"label": str(preview.likely_label)}
+    for at, column in enumerate(preview.columns[:MOST_LISTED]):
+        form |= {f"use{at}": "on", f"kind{at}": "id" if _named_id(column.name) else "auto"}
+    return form
+
+
+def carry_over(form: widgets.Form, old: Preview, new: Preview) -> dict[str, str]:
+    """What the visitor chose, for the file as it is now read.
+
+    A column is known by its name, or by its position if it has only been renamed.
+    """
+    before, after = ({c.name: at for at, c in enumerate(p.columns)} for p in (old, new))
+    usual, carried = first_choices(old), first_choices(new)
+    carried |= {key: value for key, value in form.items() if not re.search(r"\d$|^label$", key)}
+    for name, was in before.items():
+        renamed = len(before) == len(after) and new.columns[was].name not in before
+        if (at := after.get(name, was if renamed else None)) is None:
+            continue
+        if form["label"] == str(was) and (name in after or form["label"] != usual["label"]):
+            carried["label"] = str(at)
+        for control in ("use", "kind", "edges"):
+            if (chosen := form.get(f"{control}{was}", "")) != usual.get(f"{control}{was}", ""):
+                carried[f"{control}{at}"] = chosen
+    return carried
+
+
+def label_menu(preview: Preview, chosen: widgets.Form) -> Tag:
     names = {str(at): widgets.brief(column.name) for at, column in enumerate(preview.columns)}
-    return widgets.labelled("Label", widgets.menu("label", names, str(preview.likely_label)))
+    return widgets.labelled("Label", widgets.menu("label", names, chosen["label"]))
 
 
-def table(preview: Preview, form: str) -> Tag:
+def table(preview: Preview, chosen: widgets.Form, form: str) -> Tag:
     """A row of controls for each column. They belong to `form`, wherever that stands."""
-    columns, label = preview.columns, preview.likely_label
-    rows = (_row(at, column, at == label, form) for at, column in enumerate(columns[:MOST_LISTED]))
+    columns = preview.columns
+    rows = (_row(at, column, chosen, form) for at, column in enumerate(columns[:MOST_LISTED]))
     more = f" The other {len(columns) - MOST_LISTED:,} columns are used as they are found."
     return tags.figure(
         tags.div(*map(tags.span, ("Feature", "Kind", "First values")), class_="column head"),
@@ -64,10 +93,10 @@ def choices(preview: Preview, form: widgets.Form) -> dict[str, Any]:
     return {**lists, "bins": bins, "label": label, "id": ids[0] if ids else usual_id}
 
 
-def _row(at: int, column: Column, is_label: bool, form: str) -> Tag:
+def _row(at: int, column: Column, chosen: widgets.Form, form: str) -> Tag:
     name, found = column.name, " or ".join(map(FOUND.__getitem__, column.kinds)) or "empty"
     declared = (
-        tags.option(text, value=kind, selected=kind == "id" and _named_id(name))
+        tags.option(text, value=kind, selected=kind == chosen[f"kind{at}"])
         for kind, text in KINDS.items()
     )
     kinds = tags.select(
@@ -78,20 +107,21 @@ def _row(at: int, column: Column, is_label: bool, form: str) -> Tag:
         aria_label=f"Kind of {name}",
         class_="form-select",
     )
-    use = tags.input(type="checkbox", name=f"use{at}", form=form, checked=True)
+    use = tags.input(type="checkbox", name=f"use{at}", form=form, checked=bool(chosen[f"use{at}"]))
     edges = tags.input(
         {"aria-label": f"Edges of {name}", "placeholder": "edges, such as 18, 65"},
         name=f"edges{at}",
+        value=chosen.get(f"edges{at}"),
         form=form,
         class_="form-control edges",
     )
     values = list(dict.fromkeys(filter(None, column.values)))[:6]
     return tags.div(
         tags.label(use, widgets.brief(name)),
-        tags.div(kinds, edges, tags.strong("The label")),
+        tags.div(kinds, edges, tags.strong("The label"), tags.em("Left out")),
         tags.span(" · ".join(map(widgets.brief, values)), class_="values"),
         column.hint and tags.small(f"{column.hint}.", class_="hint"),
-        class_="column is-label" if is_label else "column",
+        class_="column is-label" if chosen["label"] == str(at) else "column",
         data_column=at,
     )
 

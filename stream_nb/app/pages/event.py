@@ -1,5 +1,6 @@
 """One event: a form for its features, then its probabilities and the reasons for them."""
 
+from collections import defaultdict
 from collections.abc import Mapping
 
 from htmltools import Tag, TagChild, tags
@@ -12,6 +13,8 @@ from stream_nb.report.text_tables import percent
 
 MOST_FIELDS = 200
 MOST_BARS = 12
+SMALLEST = 0.005
+"""A smaller part of the log odds would show as 0.00."""
 
 
 def form(model: Model) -> Tag:
@@ -46,13 +49,14 @@ def answer(model: Model, values: Mapping[str, str]) -> Tag:
     )
     label = widgets.brief(model.events.label)
     said = "not sure enough" if prediction is None else str(prediction)
-    return tags.div(
+    return widgets.outcome(
+        "Predict",
         tags.figure(
             tags.h4("Prediction"),
             tags.p(label and tags.span(f"{label}: "), said, class_="prediction"),
             tags.div(*bars, class_="shares"),
         ),
-        _reasons(why, colours) if why else None,
+        _reasons(why, colours, model.without_evidence(event)) if why else None,
     )
 
 
@@ -68,8 +72,12 @@ def _field(model: Model, at: int, name: str) -> TagChild:
     return [widgets.field(label, key, value=value, list=f"{key}-values"), options]
 
 
-def _reasons(why: Explanation, colours: Mapping[str, str]) -> Tag:
-    parts = list(why.contributions.items())
+def _reasons(why: Explanation, colours: Mapping[str, str], causes: Mapping[str, str]) -> Tag:
+    parts = [(name, part) for name, part in why.contributions.items() if abs(part) >= SMALLEST]
+    silent: dict[str, list[str]] = defaultdict(list)
+    for name in {**causes, **why.contributions}:
+        if abs(why.contributions.get(name, 0)) < SMALLEST:
+            silent[causes.get(name, "about as likely in both classes")].append(name)
     if rest := parts[MOST_BARS:]:
         parts[MOST_BARS:] = [(f"({len(rest)} others)", sum(part for _, part in rest))]
     parts.append(("(prior)", why.prior))
@@ -90,7 +98,16 @@ def _reasons(why: Explanation, colours: Mapping[str, str]) -> Tag:
         tags.h4(f"Why {winner} rather than {rival}"),
         tags.div(*bars, class_="shares reasons"),
         widgets.caption(f"Each part of the log odds. Above zero, it speaks for {winner}."),
+        *(
+            tags.p(tags.b(f"No evidence from {_listed(names)}:"), f" {cause}.", class_="silent")
+            for cause, names in silent.items()
+        ),
     )
+
+
+def _listed(names: list[str]) -> str:
+    more = f" and {len(names) - MOST_BARS} more" * (len(names) > MOST_BARS)
+    return ", ".join(map(widgets.brief, names[:MOST_BARS])) + more
 
 
 def _bar(name: str, figure: str, colour: str, start: float, length: float) -> list[Tag]:

@@ -51,6 +51,14 @@ def serve(inputs: Inputs, visit: Visit) -> None:
             names.set(names() or answer[0])
             visit.model.set(answer[1])
 
+    @reactive.effect
+    @reactive.event(visit.model)
+    def forget_file() -> None:
+        """A model that was trained since replaces the file, or the error that it gave."""
+        if not (answer := opened.answer()) or answer[1] is not visit.model():
+            opened.clear()
+            names.set([])
+
     @render.ui
     def members() -> TagChild:
         menu = widgets.menu("position", {str(at): name for at, name in enumerate(names())})
@@ -95,7 +103,7 @@ def _learned(model: Model) -> TagList:
     return TagList(
         title(model),
         widgets.card(priors._replace(title="Classes and their priors")),
-        tags.h2("Distributions"),
+        tags.h2("Distributions, the most telling first"),
         ui.HTML(distributions(model.summary)),
         tags.h2("Tables"),
         tags.div(*cards, class_="halves"),

@@ -1,5 +1,7 @@
 """Try a file: preview it, choose the label and the features, and evaluate."""
 
+import json
+import re
 import shutil
 from collections.abc import Iterator
 from functools import partial
@@ -62,12 +64,25 @@ METHODS = {
 }
 
 
+class Opened(NamedTuple):
+    """A file, and the values of the controls for it."""
+
+    file: Preview
+    chosen: widgets.Form
+
+
 class Trial(NamedTuple):
     """A result, its charts and tables, and its model."""
 
     result: Result
     findings: str
     model: Model
+
+    def file_name(self, suffix: str) -> str:
+        """A download's name, which tells the runs apart: the data, the label and the model."""
+        data = Path(self.result.sources[0]).name.partition(".")[0]
+        words = (word[:40] for word in (data, self.model.events.label, self.model.settings.kind))
+        return re.sub(r"\W+", "-", "-".join(words)).strip("-") + suffix
 
 
 def layout(megabytes: int) -> Tag:
@@ -88,23 +103,35 @@ def layout(megabytes: int) -> Tag:
 
 def serve(inputs: Inputs, visit: Visit) -> None:
     path: reactive.Value[Path] = reactive.value()
-    opened, tried = Job[Preview]("Reading"), Job[Trial]("Evaluating")
+    opened, tried = Job[Opened]("Reading"), Job[Trial]("Evaluating")
+    earlier: Opened | None = None
+    """The last reading of this file that worked, which outlasts those that fail."""
 
-    def read(file: Path, form: widgets.Form) -> None:
+    def read(file: Path, form: widgets.Form | None = None) -> None:
+        nonlocal earlier
+        if form is None:
+            earlier = None
+        elif (last := opened.answer()) and "trial" in form:
+            earlier = last._replace(chosen=json.loads(form["trial"]))
         path.set(file)
         tried.clear()
-        opened.start(lambda _: preview(file, widgets.read_options(form)))
+        opened.start(partial(_open, file, form or {}, earlier))
+
+    def finished() -> Trial:
+        trial = tried.answer()
+        assert trial, "the links stand among the results"
+        return trial
 
     @reactive.effect
     @reactive.event(inputs.data)
     def take_upload() -> None:
-        read(visit.keep("data", inputs.data()), {})
+        read(visit.keep("data", inputs.data()))
 
     @reactive.effect
     @reactive.event(inputs.sample)
     def take_sample() -> None:
         source = SAMPLES[inputs.sample()["name"]]
-        read(Path(shutil.copy(source, visit.place("data", source.name))), {})
+        read(Path(shutil.copy(source, visit.place("data", source.name))))
 
     @reactive.effect
     @reactive.event(inputs.reading)
@@ -114,14 +141,14 @@ def serve(inputs: Inputs, visit: Visit) -> None:
     @reactive.effect
     @reactive.event(inputs.trial)
     def start() -> None:
-        if file := opened.answer():
-            tried.start(partial(_try, file, inputs.trial()))
+        if answer := opened.answer():
+            tried.start(partial(_try, answer.file, inputs.trial()))
             ui.update_navset("view", "Results")
 
     @reactive.effect
     @reactive.event(inputs.cancel)
     def cancel() -> None:
-        tried.clear()
+        tried.stop()
 
     @reactive.effect
     def adopt() -> None:
@@ -140,11 +167,11 @@ def serve(inputs: Inputs, visit: Visit) -> None:
 
     @render.ui
     def controls() -> TagChild:
-        return _controls(file) if (file := opened.answer()) else None
+        return _controls(*answer) if (answer := opened.answer()) else None
 
     @render.ui
     def workbench() -> TagChild:
-        return _workbench(file) if (file := opened.answer()) else None
+        return _workbench(*answer) if (answer := opened.answer()) else None
 
     @render.ui
     def trying() -> TagChild:
@@ -154,11 +181,20 @@ def serve(inputs: Inputs, visit: Visit) -> None:
     def results() -> TagChild:
         return _results(trial) if (trial := tried.answer()) else None
 
-    @render.download_button(filename="report.html")
+    @render.download_button(filename=lambda: finished().file_name(".html"))
     def report() -> Iterator[str]:
-        trial = tried.answer()
-        assert trial, "the link stands among the results"
-        yield document.page(trial.result)
+        yield document.page(finished().result)
+
+    @render.download_button(filename=lambda: finished().file_name(".nb"))
+    def trained() -> Iterator[bytes]:
+        yield finished().model.saved.to_bytes()
+
+
+def _open(path: Path, reading: widgets.Form, earlier: Opened | None, _: Listener) -> Opened:
+    file = preview(path, widgets.read_options(reading))
+    if earlier:
+        return Opened(file, columns.carry_over(earlier.chosen, earlier.file, file))
+    return Opened(file, columns.first_choices(file))
 
 
 def _try(file: Preview, form: widgets.Form, progress: Listener) -> Trial:
@@ -178,23 +214,28 @@ def _try(file: Preview, form: widgets.Form, progress: Listener) -> Trial:
     return Trial(result, document.findings(result), model)
 
 
-def _controls(file: Preview) -> Tag:
+def _controls(file: Preview, chosen: widgets.Form) -> Tag:
+    current = chosen.get("method", "folds")
     options = (
         tags.fieldset(
             widgets.field(
-                CHOICES[method.option], method.option, "number", required=True, **method.box
+                CHOICES[method.option],
+                method.option,
+                "number",
+                required=True,
+                **{**method.box, "value": chosen.get(method.option, method.box["value"])},
             ),
             widgets.caption(method.note),
             data_method=key,
-            disabled=at > 0,
+            disabled=key != current,
         )
-        for at, (key, method) in enumerate(METHODS.items())
+        for key, method in METHODS.items()
     )
     titles = {key: method.title for key, method in METHODS.items()}
     form = tags.form(
-        columns.label_menu(file),
-        widgets.labelled("Model", widgets.menu("model", MODELS)),
-        widgets.labelled("Method", widgets.menu("method", titles)),
+        columns.label_menu(file, chosen),
+        widgets.labelled("Model", widgets.menu("model", MODELS, chosen.get("model", ""))),
+        widgets.labelled("Method", widgets.menu("method", titles, current)),
         *options,
         widgets.submit("Evaluate"),
         id="trial",
@@ -203,14 +244,16 @@ def _controls(file: Preview) -> Tag:
     return widgets.panel("Evaluation", form)
 
 
-def _workbench(file: Preview) -> TagList:
+def _workbench(file: Preview, chosen: widgets.Form) -> TagList:
     names, size = [column.name for column in file.columns], file.path.stat().st_size
     rows = zip(*(column.values[:SHOWN_ROWS] for column in file.columns), strict=True)
     stop = ui.input_action_button("cancel", "Stop", class_="btn-outline-primary")
     return TagList(
         widgets.heading(file.path.name, f"{len(names):,} columns, {_size(size)}"),
         ui.navset_underline(
-            ui.nav_panel("Columns", widgets.notes(file.notes), columns.table(file, "trial")),
+            ui.nav_panel(
+                "Columns", widgets.notes(file.notes), columns.table(file, chosen, "trial")
+            ),
             ui.nav_panel("Rows", widgets.table("The first rows", names, rows)),
             ui.nav_panel(
                 "Results",
@@ -223,16 +266,18 @@ def _workbench(file: Preview) -> TagList:
     )
 
 
-def _results(trial: Trial) -> TagList:
-    summary = f"Predicting {trial.model.events.label}. {tables.counts(trial.result)}"
+def _results(trial: Trial) -> Tag:
+    summary = f"{tables.setup(trial.result)} {tables.counts(trial.result)}"
     onward = tags.p(
         widgets.link("Read the model", "model"),
         widgets.link("Predict with it", "predict"),
         ui.download_link("report", "Download the report"),
+        ui.download_link("trained", "Download the model"),
         class_="onward",
     )
     curve = widgets.caption(f"For a learning curve, choose “{METHODS['replay'].title}”.")
-    return TagList(
+    return widgets.outcome(
+        "Evaluate",
         tags.p(summary, class_="summary"),
         onward,
         ui.HTML(trial.findings),

@@ -5,11 +5,30 @@ document.addEventListener("submit", (event) => {
   event.preventDefault();
   const form = event.target;
   const values = Object.fromEntries(new FormData(form, event.submitter));
+  const trial = document.getElementById("trial");
+  if (trial && form.matches("#reading")) values.trial = contents(trial); // The choices stay.
+  form.dataset.sent = contents(form);
+  form.classList.remove("changed");
   Shiny.setInputValue(form.getAttribute("id"), values, { priority: "event" });
-  if (form.matches("#sample")) startAfresh(form.closest(".panel"));
+  if (form.matches("#sample")) {
+    startAfresh(form.closest(".panel"));
+    document.getElementById("data").value = ""; // So that the same file can be chosen again.
+  }
   const shown = document.getElementById(form.dataset.shows);
   if (shown) shown.scrollIntoView({ behavior: "smooth", block: stacked() ? "start" : "nearest" });
 });
+
+// What a form has yielded is old while the form differs from what was sent.
+function contents(form) {
+  return JSON.stringify(Object.fromEntries(new FormData(form)));
+}
+document.addEventListener("focusin", ({ target: { form } }) => {
+  if (form?.dataset.shows) form.dataset.sent ??= contents(form);
+});
+function markChange({ target: { form } }) {
+  if (form?.dataset.shows) form.classList.toggle("changed", contents(form) !== form.dataset.sent);
+}
+document.addEventListener("input", markChange);
 
 // Refuse an oversized file before Shiny starts to send it, whether chosen or dropped.
 function checkSize(event) {
@@ -28,8 +47,15 @@ function checkSize(event) {
 document.addEventListener("change", checkSize, true);
 document.addEventListener("drop", checkSize, true);
 
-// How one file was read says nothing about the next.
+// A new model has nothing to do with a file that was refused before it.
+$(document).on("shiny:value", "#learned, #predictor", ({ target }) => {
+  target.closest(".page").querySelector(".upload").classList.remove("refused");
+});
+
+// The latest choice wins over an upload, and how one file was read says nothing about the next.
 function startAfresh(panel) {
+  $(panel).find("[type=file]").data("currentUploader")?.abort();
+  panel.querySelector(".shiny-file-input-progress").classList.remove("active");
   panel.classList.add("has-file");
   panel.querySelector("details form")?.reset();
   panel.querySelector(".upload [readonly]").value = "";
@@ -37,7 +63,8 @@ function startAfresh(panel) {
 }
 
 // Mark the label's row among the columns, and show only the chosen method's option.
-document.addEventListener("change", ({ target }) => {
+document.addEventListener("change", (event) => {
+  const target = event.target;
   if (target.matches("#trial [name=label]")) {
     for (const row of document.querySelectorAll("[data-column]")) {
       row.classList.toggle("is-label", row.dataset.column === target.value);
@@ -46,6 +73,7 @@ document.addEventListener("change", ({ target }) => {
     for (const option of document.querySelectorAll("[data-method]")) {
       option.disabled = option.dataset.method !== target.value;
     }
+    markChange(event);
   }
 });
 
