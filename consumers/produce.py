@@ -13,6 +13,7 @@ from consumers.kafka import Cluster
 from consumers.topics import FRAMING_BYTES, ensure_topic, size_limit
 from stream_nb.errors import UserError
 from stream_nb.formats.decoder import Decoder
+from stream_nb.formats.files.declared_settings import declared_settings
 from stream_nb.formats.files.reader import Reader
 from stream_nb.settings.service import Settings
 from stream_nb.settings.topics import TopicSettings
@@ -72,8 +73,12 @@ def produce(reader: Reader, sender: Sender, settings: Settings) -> None:
     worker makes a dead letter of a bad one.
     """
     decoder = Decoder(settings.events, settings.limits)
-    for source, lines, rows, _ in reader:
+    index = set(declared_settings(reader, settings.engine).events.ignore) - set(
+        settings.events.ignore
+    )
+    for source, lines, rows, *_ in reader:
         if isinstance(rows, pl.DataFrame):
+            rows = rows.drop(index, strict=False)
             values, events = _as_json(rows), decoder.from_frame(_envelope(rows, settings))
         else:
             values, events = rows, decoder.decode(rows)
@@ -83,7 +88,10 @@ def produce(reader: Reader, sender: Sender, settings: Settings) -> None:
                 f"{source}: the first rows have nothing under {settings.events.label!r}; "
                 "if the labels have another name, give it to the worker as events.label"
             )
-        if max(map(len, values)) + max(map(len, filter(None, keys)), default=0) > sender.room:
+        if (
+            max(map(len, values), default=0) + max(map(len, filter(None, keys)), default=0)
+            > sender.room
+        ):
             fits = [
                 len(v) + len(k or b"") <= sender.room for v, k in zip(values, keys, strict=True)
             ]

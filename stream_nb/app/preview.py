@@ -12,7 +12,8 @@ import numpy as np
 from stream_nb.app.wording import IGNORE, plainly
 from stream_nb.engine import Engine
 from stream_nb.errors import UserError
-from stream_nb.formats.files.header import loosely
+from stream_nb.formats.files.context import loosely
+from stream_nb.formats.files.declared_settings import declared_settings
 from stream_nb.formats.files.options import ReadOptions
 from stream_nb.formats.files.reader import Reader
 from stream_nb.model.batch import Batch
@@ -55,7 +56,8 @@ class Preview:
 
 def preview(path: Path, reading: ReadOptions) -> Preview:
     """Only the beginning of the file is read."""
-    engine, reader = Engine(configure(id="", label="")), Reader(path, reading)
+    reader = Reader(path, reading)
+    engine = Engine(declared_settings(reader, configure(id="", label="")))
     part = next(from_reader(reader, engine.decoder), None)
     if part is None or not len(part.events):
         causes = [*map(str, reader.remarks.first_bad)]
@@ -82,6 +84,7 @@ def preview(path: Path, reading: ReadOptions) -> Preview:
     watcher.watch("", batch, usable, statistics)
     found = filter(None, map(IGNORE.search, watcher.finish(statistics)))
     hints = {json.loads(match[1]): match.string[: match.start()].rstrip("; ") for match in found}
+    hints |= dict.fromkeys(engine.settings.events.ignore, "A saved index is not a feature")
     kinds = _kinds(batch, names)
     columns = [
         Column(name, [row.get(name, "") for row in rows], kinds.get(name, []), hints.get(name))

@@ -97,7 +97,7 @@ def upload(name: str, label: str, note: str, megabytes: int) -> Tag:
 
 def reading_form(name: str) -> Tag:
     """How to read the current file, where it does not say. The next file starts afresh."""
-    hints = {"encoding": "utf-8", "columns": "if no header: a,b,c", "sheet": "the first"}
+    hints = {"columns": "if no header: a,b,c", "sheet": "the first"}
     marks = {"": "automatic", "point": "point: 1.5", "comma": "comma: 1,5"}
     fields = (
         labelled(label, menu(key, marks))

@@ -15,6 +15,7 @@ READING = {
     "skip_lines": "Lines to skip",
     "columns": "Column names",
     "sheet": "Sheet",
+    "numeric": "Read as numbers",
 }
 CHOICES = {
     "label": "Label",

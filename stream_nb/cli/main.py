@@ -6,6 +6,7 @@ import sys
 
 from cyclopts import App, CycloptsError
 
+from stream_nb.cli import short_run
 from stream_nb.errors import UserError
 
 COMMANDS = {
@@ -29,6 +30,8 @@ for position, (name, summary) in enumerate(COMMANDS.items()):
 def main() -> None:
     """Run a command. A user's mistake gets one line and exit status 2."""
     gc.set_threshold(100_000)  # Imports and batches make many objects, and hardly any cycles.
+    if sys.argv[1:] and sys.argv[1] in short_run.COMMANDS:
+        short_run.prepare()
     try:
         app(exit_on_error=False, print_error=False)
     except BrokenPipeError:  # As in `stream-nb predict ... | head`.

@@ -12,7 +12,7 @@ from consumers.produce import produce as send_rows
 from stream_nb.cli.options import NO_READ_FLAGS, ReadFlags
 from stream_nb.cli.service import NO_FLAGS, ServiceFlags
 from stream_nb.errors import UserError
-from stream_nb.formats.files.header import Fields
+from stream_nb.formats.files.context import Fields
 from stream_nb.formats.files.reader import Reader
 from stream_nb.settings.service import Settings
 

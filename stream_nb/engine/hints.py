@@ -1,22 +1,29 @@
 """Pointing out likely mistakes, once each, with the setting that mends them."""
 
 import json
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
+from difflib import get_close_matches
+from itertools import islice
 
 import numpy as np
 
 from stream_nb.features.rules import Rules
 from stream_nb.model.arrays import Indexes
 from stream_nb.model.batch import Batch
-from stream_nb.model.keys import Kind, field_of, group_of
+from stream_nb.model.keys import Kind, field_of, group_of, token_prefix
 from stream_nb.model.statistics import Statistics
 from stream_nb.table.coded import factorize
-from stream_nb.values import fold
+from stream_nb.values import NOT_AVAILABLE, class_name, fold, number_name, parse_number
 
 SAMPLE = 1_000
 FEWEST = 30
 """Fewer events than this show no pattern."""
+MOST_CODES, MOST_FRACTIONS = 30, 6
+"""More numbers than this among the classes, or more fractions, suggest a measurement."""
+MOST_PAIRS = 5
+MISSING_MARKS = NOT_AVAILABLE | {"#n/a", "<na>", "nan", "\\n"}
 
 
 class Hints:
@@ -42,7 +49,9 @@ class Hints:
 
     def finish(self, model: Statistics) -> list[str]:
         """All hints, judging by the events so far if the sample is not full."""
+        self._news(self._about_classes(model))
         self._news(self._about_sample(model))
+        self._news(self._about_thresholds(model))
         return self.given
 
     def overflowed(self, groups: Iterable[str]) -> list[str]:
@@ -66,14 +75,19 @@ class Hints:
         if len(model.classes) == self._classes_checked:
             return
         self._classes_checked = len(model.classes)
-        first: dict[str, str] = {}
-        for name in model.classes:
-            if (other := first.setdefault(fold(name).rstrip(".!"), name)) != name:
-                yield (
-                    f"the labels {other!r} and {name!r} differ only by case or punctuation, and "
-                    "are learned as two classes; mend them at the source or in an events.decoder"
-                )
-                return
+        yield from _about_labels(model.classes)
+        yield from self._about_thresholds(model, only_misspelt=True)
+
+    def _about_thresholds(self, model: Statistics, *, only_misspelt: bool = False) -> Iterator[str]:
+        """Until the stream ends, a name that is like no class may be that of a rare one."""
+        classes = {_loosely(name): name for name in model.classes}
+        for name in self._rules.model.thresholds:
+            if not classes or class_name(name) in model.classes:
+                continue
+            like = get_close_matches(_loosely(name), classes, 1, 0.8)
+            if like or not only_misspelt:
+                advice = f"did you mean {classes[like[0]]!r}?" if like else "check its spelling"
+                yield f"model.thresholds names the class {name!r}, which no label has had; {advice}"
 
     def _about_sample(self, model: Statistics) -> Iterator[str]:
         samples, self._samples = self._samples, None
@@ -93,6 +107,38 @@ class Hints:
         yield from _about_fields(batch)
 
 
+def _about_labels(classes: list[str]) -> Iterator[str]:
+    first: dict[str, str] = {}
+    twins = {n: other for n in classes if (other := first.setdefault(_loosely(n), n)) != n}
+    if twins:
+        name, other = next(iter(twins.items()))
+        pairs = (
+            f"{_quoted(old)} = {_quoted(new)}" for old, new in islice(twins.items(), MOST_PAIRS)
+        )
+        yield (
+            f"the labels {other!r} and {name!r} differ only in spelling, and are learned as two "
+            f"classes; if they are one, set events.relabel = {{ {', '.join(pairs)} }}"
+        )
+    if mark := next((name for name in classes if fold(name) in MISSING_MARKS), None):
+        yield (
+            f"the label {mark!r} is learned as a class; if it means that there is no label, "
+            f"set events.missing = [{_quoted(mark)}]"
+        )
+    numbers = [number for number in map(parse_number, classes) if number is not None]
+    if len(numbers) > MOST_CODES or sum(not n.is_integer() for n in numbers) > MOST_FRACTIONS:
+        yield (
+            "the labels are many different numbers, like a measurement, and each is learned as a "
+            "class of its own; use a label that names a class, or group the numbers into ranges"
+        )
+
+
+def _loosely(label: str) -> str:
+    """A label without what tools and typists vary: case, punctuation, and a number's form."""
+    folded = fold(label).strip("'\"").rstrip(".!")
+    number = parse_number({"true": "1", "false": "0"}.get(folded, folded.replace(",", ".")))
+    return re.sub(r"[\s_]+", " ", folded) if number is None else number_name(number)
+
+
 def _about_fields(batch: Batch) -> Iterator[str]:
     groups, group_of_key = factorize(list(map(group_of, batch.keys)))
     present = ~np.isnan(batch.cells.values)
@@ -100,6 +146,13 @@ def _about_fields(batch: Batch) -> Iterator[str]:
     tokens = factorize(batch.keys).codes[codes]
     order = np.argsort(group_of_key[codes], kind="stable")
     ends = np.bincount(group_of_key[codes], minlength=len(groups)).cumsum()
+    seen = {batch.keys[code] for code in np.unique(codes).tolist()}
+    for name in sorted(field_of(key) for key in seen if key[0] == Kind.GAUSSIAN):
+        if any(token_prefix(Kind.CATEGORICAL, name) + word in seen for word in ("true", "false")):
+            yield (
+                f"{name!r} has both numbers and true or false, which are learned apart; "
+                "write it one way"
+            )
     for group, cells in zip(groups, np.split(order, ends), strict=False):
         if len(cells) < FEWEST:
             continue
@@ -120,4 +173,8 @@ def _about_fields(batch: Batch) -> Iterator[str]:
 
 
 def _ignore(name: str) -> str:
-    return f"events.ignore = [{json.dumps(name, ensure_ascii=False)}]"
+    return f"events.ignore = [{_quoted(name)}]"
+
+
+def _quoted(text: str) -> str:
+    return json.dumps(text, ensure_ascii=False)

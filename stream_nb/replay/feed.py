@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from stream_nb.engine import Engine, Outcome, Source
 from stream_nb.errors import UserError
 from stream_nb.formats.files.chunk import SHOWN, BadRow, Remarks
-from stream_nb.formats.files.header import Fields
+from stream_nb.formats.files.context import Fields
 from stream_nb.formats.files.options import ReadOptions
 from stream_nb.formats.files.prefetch import prefetch
 from stream_nb.formats.files.reader import Reader
@@ -53,9 +53,13 @@ class Feed:
     ) -> None:
         self._settings = settings = engine.settings
         self._is_topic = isinstance(data, Topic)
-        inputs = None if self._is_topic else sources.as_inputs(data)
-        fields = Fields.of(settings.events, settings.models.values(), also)
-        self._reader = Reader(inputs or [], reading, fields, floats=not keep_text)
+        if isinstance(data, Reader):
+            self._reader = data
+        else:
+            given = None if self._is_topic else sources.as_inputs(data)
+            fields = Fields.of(settings.events, settings.models.values(), also)
+            self._reader = Reader(given or [], reading, fields, floats=not keep_text)
+        inputs = self._reader.inputs
         self._parts: Generator[Part, None, None]
         if inputs:
             known = list(engine.model().statistics.classes)
@@ -64,7 +68,7 @@ class Feed:
             self._parts = prefetch(sources.from_topic(data, engine.decoder))
         else:
             self._parts = sources.from_dicts(data, engine.decoder)
-        self._files = [os.fspath(p) for p in inputs or () if isinstance(p, str | os.PathLike)]
+        self._files = [os.fspath(p) for p in inputs if isinstance(p, str | os.PathLike)]
         self._rejected = Remarks()
         self._fields: list[str] = []
         self.names: list[str] = []
@@ -148,7 +152,8 @@ class Feed:
             if predictions is None:
                 yield None
             else:
-                yield stack.enter_context(write_predictions(predictions, self._reader.spelling))
+                spelling, numbers = self._reader.spelling, self._reader.numbers
+                yield stack.enter_context(write_predictions(predictions, spelling, numbers))
 
     def _placed(self, bad: BadRow) -> BadRow:
         if not self._is_topic or bad.line < 0:

@@ -15,7 +15,7 @@ from stream_nb.replay.drift_points import DriftPoints
 from stream_nb.replay.feed import Feed, Listener, Progress, predictions_of, rows_of
 from stream_nb.replay.result import Result
 from stream_nb.replay.sample import Sample
-from stream_nb.replay.sources import Part, Topic
+from stream_nb.replay.sources import Part, Topic, with_declarations
 from stream_nb.settings.overrides import configure
 
 SHARD = "replay"
@@ -54,6 +54,7 @@ def replay(
         raise UserError(f"--delay {delay} is a duration, so name the events' time with --time")
     if time:
         settings = configure(settings, ignore=[*settings.events.ignore, time])
+    data, settings = with_declarations(data, settings, reading, keep_text=predictions is not None)
     comparison = Comparison(settings, compare)
     engine = comparison.engine()
     teacher = Delayed(engine, wait) if wait else engine

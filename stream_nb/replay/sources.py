@@ -13,9 +13,13 @@ from stream_nb.engine import Source
 from stream_nb.errors import UserError
 from stream_nb.formats.decoder import Decoder
 from stream_nb.formats.files.chunk import Malformed
+from stream_nb.formats.files.context import Fields
+from stream_nb.formats.files.declared_settings import declared_settings
 from stream_nb.formats.files.numbers import as_floats
+from stream_nb.formats.files.options import ReadOptions
 from stream_nb.formats.files.reader import Input, Reader
 from stream_nb.model.arrays import Indexes
+from stream_nb.settings.engine import EngineSettings
 from stream_nb.table.events import Events
 from stream_nb.values import as_json_type
 
@@ -84,16 +88,28 @@ def as_inputs(data: Any) -> list[Input] | None:
     return [_as_polars(each) if _is_frame(each) else each for each in several]
 
 
+def with_declarations(
+    data: Any, settings: EngineSettings, reading: ReadOptions | None, *, keep_text: bool
+) -> tuple[Any, EngineSettings]:
+    """The data, opened for a Feed, and the settings with what its first rows declare."""
+    if not (inputs := as_inputs(data)):
+        return data, settings
+    fields = Fields.of(settings.events, settings.models.values())
+    reader = Reader(inputs, reading, fields, floats=not keep_text)
+    return reader, declared_settings(reader, settings)
+
+
 def from_reader(reader: Reader, decoder: Decoder, classes: Iterable[str] = ()) -> Iterator[Part]:
     """A reader's rows. A frame keeps its text, though its numbers are decoded as numbers."""
     sizes = PartSizes(classes)
-    for name, lines, rows, malformed in reader:
+    for name, lines, rows, malformed, typed in reader:
         for some in sizes.slices(len(lines) or 1):
             if isinstance(rows, list):
                 frame, events = None, decoder.decode(rows[some])
             else:
                 frame = rows[some]
-                events = decoder.from_frame(as_floats(frame, reader.fields))
+                numbers = as_floats(frame, reader.fields) if typed is None else typed[some]
+                events = decoder.from_frame(numbers)
             cut = bisect(malformed, (lines[some.stop],)) if some.stop < len(lines) else None
             source, before = Source(name, 0, lines[some]), malformed[:cut]
             malformed = malformed[len(before) :]
@@ -160,4 +176,5 @@ def _from_pandas(name: str, column: Any) -> pl.Series:
     plain = [value if type(value) is str else as_json_type(value) for value in values]
     if (series := pl.Series(name, plain, strict=False)).dtype == pl.Object:
         raise UserError(f"{name!r} mixes nested and plain values; pass the frame's rows as dicts")
-    return series
+    is_categorical = column.dtype == "category" and not series.dtype.is_nested()
+    return series.cast(pl.String).cast(pl.Categorical) if is_categorical else series

@@ -24,6 +24,7 @@ from stream_nb.replay.feed import Feed, Listener, Progress, rows_of
 from stream_nb.replay.result import Result
 from stream_nb.replay.sample import Sample
 from stream_nb.replay.screening import new_hints, screen
+from stream_nb.replay.sources import with_declarations
 from stream_nb.replay.spool import Spool
 from stream_nb.settings.overrides import configure
 
@@ -52,7 +53,9 @@ def evaluate(
     arguments are those of `replay`.
     """
     _check(folds, holdout, seed)
-    comparison = Comparison(configure(settings, **choices), compare)
+    settings = configure(settings, **choices)
+    data, settings = with_declarations(data, settings, reading, keep_text=predictions is not None)
+    comparison = Comparison(settings, compare)
     engine = comparison.engine()
     feed = Feed(data, engine, reading, keep_text=predictions is not None)
     tell = progress or (lambda _: None)

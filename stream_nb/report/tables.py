@@ -63,6 +63,7 @@ def verdict(result: Findings) -> tuple[bool, str]:
     accuracy, (majority, repeat) = result.accuracy, result.baselines
     if accuracy is None or majority is None or repeat is None:
         return False, "No prediction was scored: none was made after a label had been learned."
+    repeat *= result.method == "replay"  # The order of the rows means nothing to an evaluation.
     rule = "repeating the last label" if repeat > majority else "guessing the majority class"
     model = f"T{champion(result)[1:]}"
     gap = 100 * (accuracy - max(majority, repeat))
@@ -83,7 +84,9 @@ def models(result: Findings) -> TextTable:
         for model, row in zip(result.performances, figures, strict=True)
     ]
     blank = [""] * (len(names) - 1)
-    rules = zip((MAJORITY, REPEAT), result.baselines, strict=True)
+    rules = zip(
+        (MAJORITY, REPEAT)[: 1 + (result.method == "replay")], result.baselines, strict=False
+    )
     rows += [(rule, percent(share), *blank) for rule, share in rules] if names else []
     positive = result.performance.positive
     meanings = {

@@ -30,9 +30,10 @@ def summary(result: Findings) -> Iterator[RenderableType]:
         yield _advice(result)
     good, sentence = tables.verdict(result)
     majority, repeat = map(percent, result.baselines)
+    in_order = f", repeating the last label {repeat}" if result.method == "replay" else ""
     yield Text.assemble(
         (f"\nAccuracy {percent(result.accuracy)}", "bold"),
-        f"   (majority class {majority}, repeating the last label {repeat})\n",
+        f"   (majority class {majority}{in_order})\n",
         (printable(sentence), "green" if good else "yellow"),
     )
 

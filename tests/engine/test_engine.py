@@ -153,7 +153,7 @@ def test_events_past_a_limit_are_refused_and_the_rest_go_on(size):
         (lambda n: {"at": 1000 + n}, {}, 'events.ignore = ["at"]'),
         (lambda n: {"ref": f"r{n}"}, {}, 'events.ignore = ["ref"]'),
         (lambda n: {}, {"text": ["subjcet"]}, "'subjcet'"),
-        (lambda n: {"label": ["Spam", "spam"][n % 2]}, {}, "differ only by case"),
+        (lambda n: {"label": ["Spam", "spam"][n % 2]}, {}, "differ only in spelling"),
         (lambda n: {"label": "fraud"}, {}, "labels.default"),
         (lambda n: {"k": f"k{n % 9}"}, {"limits": {"categories": 5}}, "limits.categories"),
     ],

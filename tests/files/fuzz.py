@@ -15,7 +15,7 @@ import polars as pl
 import xlsxwriter
 
 from stream_nb.errors import UserError
-from stream_nb.formats.files.header import Fields
+from stream_nb.formats.files.context import Fields
 from stream_nb.formats.files.reader import Reader
 
 FRAME = pl.DataFrame(

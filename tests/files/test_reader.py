@@ -15,7 +15,7 @@ from xopen import xopen
 
 from stream_nb.errors import UserError
 from stream_nb.formats.files import text
-from stream_nb.formats.files.header import Fields
+from stream_nb.formats.files.context import Fields
 from stream_nb.formats.files.options import ReadOptions
 from stream_nb.formats.files.prefetch import prefetch
 from stream_nb.formats.files.reader import Reader
@@ -67,6 +67,8 @@ SAME = {
     "title": "Sales report\n\n" + CLEAN,
     "padded title": "Sales report,,,\n,,,\n" + CLEAN,
     "comments": "# exported, today, by, me\n" + CLEAN,
+    "title of three cells": "Sales,Q3,2026,\n" + CLEAN,
+    "title as wide as the table": "Sales,by,town,Q3\n\n" + CLEAN,
     "group names": "Where,What,Which,\n" + CLEAN,
     "separator hint": "sep=;\n" + CLEAN.replace(",", ";"),
     "empty rows": CLEAN.replace("010", "\n  \n,,,\n010") + "\n,,,\n",
@@ -84,7 +86,71 @@ def test_a_variant_gives_the_clean_rows(read, name):
     assert result.chunks[0].rows.columns == ["zip", "size", "town", "label"]
 
 
-@pytest.mark.parametrize("encoding", ["cp1252", "utf-16", "utf-16-le", "utf-16-be"])
+@pytest.mark.parametrize(("encoding", "name"), [("cp1252", "Windows-1252"), ("utf-16", "UTF-16")])
+def test_the_usual_encodings_are_read_with_a_note(read, encoding, name):
+    late = CLEAN.replace("007,1.5", "007,1,Ulm,a\n" * 50 + "007,1.5")
+    result = read(late.encode(encoding), block=101)
+    assert result.rows[50:] == ROWS
+    assert result.remarks.notes[0].endswith(f"read as {name}; --encoding names another")
+
+
+def test_utf_8_is_never_taken_for_another_encoding(read):
+    assert read("size,label\n1,KÃ¶ln Ã©Ã©\n2,☃€¿\n").rows == [("1", "KÃ¶ln Ã©Ã©"), ("2", "☃€¿")]
+
+
+@pytest.mark.parametrize(
+    "start", [b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR", b"%PDF-1.7\n" + bytes(range(1, 256))]
+)
+def test_a_picture_is_not_a_table(read, start):
+    with pytest.raises(UserError, match="not a table") as refusal:
+        read(start * 3)
+    assert "\\x" not in str(refusal.value)
+
+
+HEADLESS = {
+    "numbers and a class": "5.5,3.5,red\n4.5,3.0,red\n6.5,2.5,blue\n",
+    "numbers": "0.5,-3,1\n4.5,3.0,0\n6.5,2.5,1\n",
+    "words": "round,red,yes\nflat,red,no\nround,blue,yes\n",
+}
+
+
+@pytest.mark.parametrize("name", HEADLESS)
+def test_a_row_of_data_is_not_taken_for_the_header(read, name):
+    with pytest.raises(UserError, match=r"line 1 looks like data.*--columns.*--skip-lines 0"):
+        read(HEADLESS[name])
+    assert len(read(HEADLESS[name], columns="a,b,c").rows) == 3
+    assert len(read(HEADLESS[name], skip_lines=0).rows) == 2
+
+
+@pytest.mark.parametrize("header", ["0,1,2", "2019,2021,kind", "0.5,0.25,label"])
+def test_numbers_may_name_columns(read, header):
+    assert read(f"{header}\n" + HEADLESS["numbers and a class"]).lines == [2, 3, 4]
+
+
+@pytest.mark.parametrize("title", ["Flowers,by,name,,", "Flowers,May,2026", "a,b,c,d,e\n"])
+def test_a_title_is_found_without_help_from_the_settings(read, title):
+    result = read(f"{title}\nv,w,x,y,kind\n" + "1,2,3,4.5,red\n" * 3)
+    assert (result.chunks[0].rows.columns, len(result.rows)) == ([*"vwxy", "kind"], 3)
+
+
+def test_libsvm_is_refused_by_name(read):
+    with pytest.raises(UserError, match="LIBSVM"):
+        read("+1 3:0.25 17:1\n-1 qid:2 1:4e-2 # remark\n", "rows.txt")
+
+
+def test_a_word_that_may_mean_a_gap_gets_a_note(read):
+    assert "--missing NA" in read("size,town,label\n1,NA,a\n2,Ulm,b\n").remarks.notes[0]
+    assert read("size,town,label\nNA,Bonn,a\n2,Ulm,b\n3,Ulm,b\n").remarks.notes == []
+
+
+def test_a_point_is_never_read_two_ways_in_one_column(read):
+    assert "1.234 for 1234" in read("size;label\n1.234;a\n2,5;b\n").remarks.notes[0]
+    for floats in (True, False):
+        with pytest.raises(UserError, match="--decimal"):
+            read("size;label\n" + "1.234;a\n" * 300 + "2,5;b\n", block=500, floats=floats)
+
+
+@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be"])
 def test_another_encoding_names_the_flag_that_reads_it(read, encoding):
     with pytest.raises(UserError, match="--encoding"):
         read(CLEAN.encode(encoding))
@@ -168,7 +234,7 @@ def test_a_number_that_reads_two_ways_is_not_guessed(read):
     assert [row[0] for row in read("size;label\n1.234,5;a\n2.000;b\n").rows] == ["1234.5", "2000"]
     with pytest.raises(UserError, match=r"'2\.000'.*--decimal"):
         read("size;other;label\n1,5;2.000;a\n", floats=True)
-    assert read("size;label\n2.000;a\n", floats=True, decimal="comma").rows[0][0] == "2000"
+    assert read("size;label\n2.000;a\n", floats=True, decimal="comma").rows[0][0] == 2000
 
 
 @pytest.mark.parametrize("negative", ["\u22121.5", "(1.5)", "1.5-", '"(1,5)"'])
@@ -214,6 +280,35 @@ def test_arff(read):
         ("3", "Bonn", "a"),
     ]
     assert (result.lines, result.bad[0][0]) == ([7, 10, 11, 12], 13)
+
+
+def test_arff_by_its_specification(read):
+    result = read(
+        "@relation r\n@attribute size\treal % in metres\n@attribute town {'100%' Ulm}\n"
+        "@attribute day date \"dd/MM/yyyy'h'HHmm\"\n@attribute label {a,\n  b}\n@data\n"
+        "1 Ulm 02/03/2026h0400 a\n2\t'100%'\t?\tb % remark\n3, Ulm ,?,a, {5}\n{3 b}, {0.5}\n"
+        "4,Bonn,?,a\n",
+        "rows.arff",
+    )
+    assert result.rows == [
+        ("1", "Ulm", "2026-03-02T04:00:00", "a"),
+        ("2", "100%", None, "b"),
+        ("3", "Ulm", None, "a"),
+        ("0", "100%", "0", "b"),
+    ]
+    assert result.bad == [(12, "'Bonn' is not among the declared values of 'town'")]
+    assert "weights" in result.remarks.notes[0]
+
+
+def test_a_stray_cell_far_out_in_a_sheet_is_refused_at_once(read):
+    with xlsxwriter.Workbook(packed := io.BytesIO()) as book:
+        for name in ("Stray", "Styled"):
+            sheet = book.add_worksheet(name)
+            sheet.write_column("A1", ["label", "a"])
+            sheet.write("BZ900000", "x" if name == "Stray" else None, book.add_format({"bold": 1}))
+    with pytest.raises(UserError, match="column BZ and row 900,000 but has only 3 values"):
+        read(packed.getvalue(), "rows.xlsx")
+    assert read(packed.getvalue(), "rows.xlsx", sheet="Styled").rows == [("a",)]
 
 
 def test_json_lines_stay_untouched(read):

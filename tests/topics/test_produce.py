@@ -9,7 +9,7 @@ import pytest
 
 from consumers.produce import Sender, produce
 from stream_nb.errors import UserError
-from stream_nb.formats.files.header import Fields
+from stream_nb.formats.files.context import Fields
 from stream_nb.formats.files.reader import Reader
 from stream_nb.settings.service import Settings
 from tests.broker.cluster import free_ports

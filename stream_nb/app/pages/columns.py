@@ -8,7 +8,7 @@ from htmltools import Tag, tags
 from stream_nb.app import widgets
 from stream_nb.app.preview import Column, Preview
 from stream_nb.errors import UserError
-from stream_nb.formats.files.header import loosely
+from stream_nb.formats.files.context import loosely
 from stream_nb.model.keys import Kind
 from stream_nb.settings.events import EventSettings
 

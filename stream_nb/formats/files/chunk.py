@@ -23,19 +23,29 @@ class Chunk(NamedTuple):
     """Consecutive rows of one file: a frame, or for JSON each line's bytes, untouched.
 
     `lines` counts from 1: the line on which a row starts, or its row in a sheet or Parquet file.
-    `malformed` are the rows among these that had to be left out.
+    `malformed` are the rows among these that had to be left out. `typed` is the frame with
+    Float64 for each column of text in which that changes no value's meaning.
     """
 
     source: str
     lines: NDArray[np.int64]
     rows: pl.DataFrame | list[bytes]
     malformed: Sequence[Malformed] = ()
+    typed: pl.DataFrame | None = None
 
     @property
     def frame(self) -> pl.DataFrame:
         """The rows of a table."""
         assert isinstance(self.rows, pl.DataFrame)
         return self.rows
+
+    def without(self, rows: list[int], malformed: list[Malformed]) -> "Chunk":
+        """A table less some of its rows, with the reasons for those that are bad."""
+        if not rows:
+            return self
+        kept = np.delete(np.arange(len(self.lines)), rows)
+        malformed = sorted([*self.malformed, *malformed])
+        return Chunk(self.source, self.lines[kept], self.frame[kept], malformed)
 
 
 class BadRow(NamedTuple):

@@ -1,16 +1,20 @@
 """CSV and TSV."""
 
 import csv
+import re
 from collections import Counter
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import IO
 
 from stream_nb.formats.files.chunk import Chunk
-from stream_nb.formats.files.header import SAMPLE_ROWS, Context, filled, find_header
+from stream_nb.formats.files.context import Context
+from stream_nb.formats.files.header import SAMPLE_ROWS, filled, find_header
 from stream_nb.formats.files.lines import LONGEST_RECORD, Dialect, LineParser, Row, Unfinished
 from stream_nb.formats.files.text import LONGEST_LINE, Blocks
 
 SEPARATORS = "\t;,|"
+LIBSVM = re.compile(r"[-+0-9.,]+(?:\s+(?:qid|[0-9]+):[-+0-9.eE]+)+\s*(?:#.*)?")
 
 csv.field_size_limit(max(csv.field_size_limit(), 2 * LONGEST_LINE))
 
@@ -22,6 +26,14 @@ def read_delimited(stream: IO[bytes], context: Context) -> Iterator[Chunk]:
     skipped = options.skip_lines or 0
     blocks.skip(skipped)
     sample = blocks.peek(SAMPLE_ROWS)
+    if (
+        not options.columns
+        and sum(bool(LIBSVM.fullmatch(line)) for line in sample) > len(sample) / 2
+    ):
+        raise context.error(
+            "this is the LIBSVM format, which cannot be read; convert it to CSV or ARFF, for "
+            "example with scikit-learn's load_svmlight_file"
+        )
     separator = options.separator or ("\t" if options.format == "tsv" else _separator(sample))
     records = list(_records(sample, separator))
     by_line: list[list[str]] = [[] for _ in sample]
@@ -32,19 +44,34 @@ def read_delimited(stream: IO[bytes], context: Context) -> Iterator[Chunk]:
     blocks.skip(start)
     rows = by_line[start:]
     padding = max(_usual_width(rows)[0] - len(names), 0)
-    dialect = Dialect(names, separator, '"', padding, QuotedRows(separator, len(names)))
+    # R quotes its header and every string, so a bare NA is surely a gap.
+    is_quoted = start and not options.columns and re.fullmatch('".*"', sample[start - 1])
+    missing = ("NA",) if is_quoted else ()
+    parse = QuotedRows(separator, len(names), missing)
+    dialect = Dialect(names, separator, '"', padding, parse, missing=missing)
     return LineParser(dialect, context).chunks(blocks, skipped + start + 1)
 
 
 class QuotedRows:
     """Parses a row with the standard library. A stray quote never swallows the rows after it."""
 
-    def __init__(self, separator: str, width: int = 0) -> None:
-        self.separator, self.width = separator, width
+    def __init__(self, separator: str, width: int = 0, missing: tuple[str, ...] = ()) -> None:
+        self.separator, self.width, self.missing = separator, width, missing
         # Lines that a failed search for a closing quote has passed are not searched again.
         self.searched: tuple[list[str], int] = ([], 0)
 
     def __call__(self, lines: list[str], index: int, more: bool) -> Row:
+        cells, count = row = self._parse(lines, index, more)
+        if isinstance(cells, str) or not any(cell in self.missing for cell in cells):
+            return row
+        # The parser does not tell which cells had quotes, so read again with those ones changed.
+        own = lines[index : index + count]
+        for mark in self.missing:
+            own = [line.replace(f'"{mark}"', '"-"') for line in own]
+        pairs = zip(cells, self._parse(own, 0, False).cells, strict=False)
+        return Row(["" if bare in self.missing else cell for cell, bare in pairs], count)
+
+    def _parse(self, lines: list[str], index: int, more: bool) -> Row:
         line = lines[index]
         plain = line.split(self.separator)
         if '"' not in line:
@@ -56,6 +83,8 @@ class QuotedRows:
             self.searched[0] is lines and index < self.searched[1]
         ):
             stop, more = index + 1, False
+        if '\\"' in line and (row := self._with_backslashes(lines, index, stop)):
+            return row
         reader = csv.reader(
             _following(lines, index, stop, more),
             delimiter=self.separator,
@@ -72,6 +101,16 @@ class QuotedRows:
         if line.count('"') % 2:
             return Row("a quote is not closed")
         return Row(next(csv.reader([line], delimiter=self.separator, skipinitialspace=True)))
+
+    def _with_backslashes(self, lines: list[str], index: int, stop: int) -> Row | None:
+        """A row whose quotes are escaped as Spark and R do it, unless it is also standard CSV."""
+        for escape, end in ((None, index + 1), ("\\", stop)):
+            text = _following(lines, index, end, False)
+            reader = csv.reader(text, delimiter=self.separator, escapechar=escape, strict=True)
+            with suppress(csv.Error):
+                if len(cells := next(reader)) == self.width or not self.width:
+                    return Row(cells, reader.line_num)
+        return None
 
     def _next_is_row(self, lines: list[str], index: int) -> bool:
         return all(line.count("\t") == self.width - 1 for line in lines[index + 1 : index + 2])
@@ -108,6 +147,8 @@ def _usual_width(rows: list[list[str]]) -> tuple[int, float]:
 
 def _separator(sample: list[str]) -> str:
     """The separator that splits the most lines into the same number of fields."""
+    if sample and re.fullmatch(r'"[^"]*"(?: "[^"]*")+', sample[0]):
+        return " "  # As R's `write.table` has it.
 
     def fit(separator: str) -> tuple[bool, float, int]:
         cells = (row.cells for _, row in _records(sample, separator))

@@ -8,7 +8,9 @@ import numpy as np
 from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
 from stream_nb.formats.files.chunk import Chunk, Malformed
-from stream_nb.formats.files.header import SAMPLE_ROWS, Context, find_header, known_names
+from stream_nb.formats.files.context import Context
+from stream_nb.formats.files.extent import check_extent
+from stream_nb.formats.files.header import SAMPLE_ROWS, find_header, known_names
 from stream_nb.formats.files.lines import text_frame
 
 CELLS = 1 << 18
@@ -17,7 +19,7 @@ CELLS = 1 << 18
 def read_excel(stream: IO[bytes], context: Context) -> Iterator[Chunk]:
     """One sheet's rows below its header, as text."""
     try:
-        sample, rest = _choose_sheet(CalamineWorkbook.from_filelike(stream), context)
+        sample, rest = _choose_sheet(stream, context)
     except CalamineError as error:
         raise context.error(f"this workbook cannot be read: {error}") from None
     names, start = find_header(sample, context)
@@ -36,10 +38,10 @@ def read_excel(stream: IO[bytes], context: Context) -> Iterator[Chunk]:
 
 
 def _choose_sheet(
-    workbook: CalamineWorkbook, context: Context
+    stream: IO[bytes], context: Context
 ) -> tuple[list[list[str]], Iterator[list[str]]]:
     """The first rows and the rest of the sheet that was asked for, or that fits the settings."""
-    wanted = context.options.sheet
+    workbook, wanted = CalamineWorkbook.from_filelike(stream), context.options.sheet
     if wanted is not None and wanted not in workbook.sheet_names:
         raise context.error(f"no sheet {wanted!r}; there are: {', '.join(workbook.sheet_names)}")
     names = [
@@ -49,6 +51,7 @@ def _choose_sheet(
     ]
     best = None
     for name in names if wanted is None else [wanted]:
+        check_extent(stream, name, context)
         sheet = workbook.get_sheet_by_name(name, load_merged_cells=False)
         cells = sheet.iter_rows() if sheet.height else iter(())
         below = islice(cells, context.options.skip_lines, None)

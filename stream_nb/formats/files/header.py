@@ -1,120 +1,18 @@
-"""Find a table's header, and match its names to those that the settings use."""
+"""Find a table's header among its first rows, or say that it has none."""
 
 import re
-import unicodedata
 from collections import Counter
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, NamedTuple, Self
+from collections.abc import Sequence
+from itertools import islice, pairwise, takewhile, zip_longest
+from typing import NamedTuple
 
-from stream_nb.errors import UserError
-from stream_nb.formats.files.chunk import Remarks
-from stream_nb.formats.files.options import ReadOptions
-
-if TYPE_CHECKING:
-    from stream_nb.settings.events import EventSettings
-    from stream_nb.settings.model import ModelSettings
+from stream_nb.formats.files.context import Context, Fields, loosely
 
 SAMPLE_ROWS = 100
-MOST_COLUMNS = 50_000
+NUMBER = re.compile(r"[-+]?(?:\d+(?:[.,]\d*)?|\.\d+)(?:[eE][-+]?\d+)?")
+JUDGED_COLUMNS = 200
 
-
-def loosely(name: str) -> str:
-    """A name without its letter case, spaces and underscores."""
-    return "".join(unicodedata.normalize("NFKC", name).casefold().replace("_", " ").split())
-
-
-def no_pattern(name: str) -> str:
-    """A column's name, with an underscore if Polars would take it to stand for other columns."""
-    return re.sub(r"(?s)^(\*|\^.*\$)$", r"\1_", name)
-
-
-def respell(names: Sequence[str], known: Iterable[str]) -> list[str]:
-    """Give each name the known spelling that it, and no other name, loosely matches."""
-    known = list(known)
-    present, exact = set(names), set(known)
-    spellings = {loosely(name): name for name in reversed(known) if name not in present}
-    keys = [loosely(name) for name in names]
-    rivals = Counter(keys)
-    return [
-        spellings.get(key, name) if rivals[key] == 1 and name not in exact else name
-        for name, key in zip(names, keys, strict=True)
-    ]
-
-
-@dataclass(frozen=True)
-class Fields:
-    """What the settings say about columns.
-
-    A column that loosely matches a `known` or `verbatim` name takes that spelling. Those that are
-    `verbatim`, such as ids and declared categories, are never read as numbers.
-    """
-
-    known: tuple[str, ...] = ()
-    verbatim: tuple[str, ...] = ()
-    all_verbatim: bool = False
-
-    @classmethod
-    def of(
-        cls, events: "EventSettings", models: Iterable["ModelSettings"], also: Iterable[str] = ()
-    ) -> Self:
-        """The names that these settings use, and any others that are known."""
-        known = [*events.include, *events.ignore, *events.ranges, *also]
-        verbatim = [events.label, events.id]
-        prefix = f"{events.features}." if events.features else ""
-        every = False
-        for model in models:
-            known += [*model.counts, *model.bins]
-            every |= model.default_kind == "categorical"
-            verbatim += [prefix + name for name in (*model.categorical, *model.text)]
-        return cls(tuple(known), tuple(verbatim), every)
-
-    @property
-    def names(self) -> tuple[str, ...]:
-        """Every name that the settings use."""
-        return self.verbatim + self.known
-
-    def keeps(self, column: str) -> bool:
-        """Whether a column's text must stay as written. A name covers what is under it."""
-        covers = (column == name or column.startswith(f"{name}.") for name in self.verbatim)
-        return self.all_verbatim or any(covers)
-
-
-@dataclass
-class Context:
-    """What each format's parser needs to know about the file at hand, and where it reports."""
-
-    source: str
-    options: ReadOptions
-    fields: Fields
-    remarks: Remarks
-    floats: bool = False
-    spelling: dict[str, str] = field(default_factory=dict)
-
-    def error(self, message: str) -> UserError:
-        """An error that names the file."""
-        return UserError(f"{self.source}: {message}")
-
-    def note(self, message: str) -> None:
-        """A note that names the file."""
-        self.remarks.note(f"{self.source}: {message}")
-
-    def name_columns(self, header: Sequence[str]) -> list[str]:
-        """Distinct names, spelled as in the settings or in the files read before."""
-        if len(header) > MOST_COLUMNS:
-            raise self.error(f"there are {len(header):,} columns; the limit is {MOST_COLUMNS:,}")
-        written = [cell.strip() or f"column_{number}" for number, cell in enumerate(header, 1)]
-        written = list(map(no_pattern, written))
-        name, count = Counter(written).most_common(1)[0]
-        if count > 1:
-            raise self.error(
-                f"{count} columns are named {name!r}; rename one, or if that row is not the "
-                "header give --skip-lines or --columns"
-            )
-        names = respell(written, [*self.fields.names, *self.spelling])
-        for name, original in zip(names, written, strict=True):
-            self.spelling.setdefault(name, original)
-        return names
+Cells = Sequence[str]
 
 
 class Header(NamedTuple):
@@ -124,39 +22,115 @@ class Header(NamedTuple):
     start: int
 
 
-def filled(row: Sequence[str]) -> int:
+def filled(row: Cells) -> int:
     """The number of cells that hold something."""
     return sum(map(bool, map(str.strip, row)))
 
 
-def known_names(row: Sequence[str], fields: Fields) -> int:
+def known_names(row: Cells, fields: Fields) -> int:
     """How many of the settings' names a row holds."""
     return len({loosely(cell) for cell in row} & {loosely(name) for name in fields.names})
 
 
-def find_header(rows: Sequence[Sequence[str]], context: Context) -> Header:
+def find_header(rows: Sequence[Cells], context: Context) -> Header:
     """The header among a table's first rows, which may begin with titles and empty rows."""
-    if context.options.columns:
-        return Header(context.name_columns(context.options.columns.split(",")), 0)
+    options = context.options
+    if options.columns:
+        return Header(context.name_columns(options.columns.split(",")), 0)
     used = [index for index, row in enumerate(rows) if filled(row)]
     if not used:
         raise context.error("there are no rows")
-    index = used[0]
-    if context.options.skip_lines is None:
-        usual = sorted(filled(rows[index]) for index in used)[len(used) // 2]
-        full = [
-            index
-            for index in used
-            if filled(rows[index]) > usual / 2 and not rows[index][0].startswith("# ")
-        ] or used
-        nearby = [index for index in used if index <= full[0] + 2]
-        index = max(nearby, key=lambda i: (known_names(rows[i], context.fields), i == full[0]))
+    index = used[0] if options.skip_lines is not None else _below_titles(rows, used, context.fields)
+    header, below = list(rows[index]), [rows[at] for at in used if at > index]
+    line = (options.skip_lines or 0) + index + 1
     if index > used[0]:
-        context.note(f"the header is on line {index + 1}; what is above it was skipped")
-    below = [row for row in rows[index + 1 :] if len(row) == len(rows[index])]
-    header = list(rows[index])
-    while not header[-1].strip() and 2 * sum(filled([r[len(header) - 1]]) for r in below) <= len(
-        below
-    ):
+        context.note(f"the header is on line {line}; what is above it was skipped")
+    if _is_data(header, below, context.fields):
+        problem = f"line {line} looks like data, not a header; name the columns with --columns"
+        if options.skip_lines is None:
+            raise context.error(f"{problem}, or if it is the header give --skip-lines {index}")
+        context.note(problem)
+    elif _recurring(header, below):
+        context.note(f"if line {line} is data and not a header, name the columns with --columns")
+    if _has_row_names(header, below):
+        header.insert(0, "")
+    alike = [row for row in below if len(row) == len(header)]
+    while not header[-1].strip() and 2 * filled([r[len(header) - 1] for r in alike]) <= len(alike):
         header.pop()
+    if options.skip_lines is None and filled(header[1:]) < len(header[1:]):
+        context.note(
+            f"the header on line {line} leaves some columns without a name; if it is a title, "
+            "give --skip-lines or --columns"
+        )
     return Header(context.name_columns(header), index + 1)
+
+
+def _below_titles(rows: Sequence[Cells], used: list[int], fields: Fields) -> int:
+    """Of the rows above the data, that with most of the settings' names, or else the fullest."""
+    usual = sorted(filled(rows[index]) for index in used)[len(used) // 2]
+    full = [i for i in used if filled(rows[i]) > usual / 2 and not rows[i][0].startswith("# ")]
+    first = (full or used)[0]
+    after = [index for index in used if index > first]
+    below = [rows[index] for index in after]
+
+    def has_only_names(at: int) -> bool:
+        row, rest = below[at], below[at + 1 :]
+        words = not any(NUMBER.fullmatch(cell.strip()) for cell in row[:JUDGED_COLUMNS])
+        return bool(rest) and words and not _recurring(row, rest)
+
+    def rank(index: int) -> tuple[int, bool, int, bool]:
+        row = rows[index]
+        # A title stands apart. A saved index has no name, and so its cell counts in any case.
+        joined = index + 1 in used or index + 2 not in used or index + 3 not in used
+        return known_names(row, fields), index >= first, filled(row[1:]), joined
+
+    named = [after[at] for at in takewhile(has_only_names, range(min(len(after), 5)))]
+    wider = [i for i in named if known_names(rows[i], fields) or _heads_numbers(i, rows, used)]
+    return max([*used[: used.index(first) + 1], *wider], key=rank)
+
+
+def _heads_numbers(index: int, rows: Sequence[Cells], used: list[int]) -> bool:
+    """Whether a row has words where those below have numbers, or values that repeat."""
+    below = [rows[at] for at in used if at > index]
+    columns = [list(filter(None, column)) for _, column in _columns(rows[index], below)]
+    return any(_are_numbers(cells) or 2 * len(set(cells)) < len(cells) for cells in columns)
+
+
+def _is_data(row: Cells, below: list[Cells], fields: Fields) -> bool:
+    """Whether a row has numbers where the others do, or mostly values that they have too."""
+    recurring = _recurring(row, below)
+    if 2 * recurring > min(len(row), JUDGED_COLUMNS) > 1:
+        return True
+    above = [cell for cell, column in _columns(row, below) if cell and _are_numbers(column)]
+    if not above or not all(map(NUMBER.fullmatch, above)):
+        return False
+    # Years, positions and wavelengths name columns, in order.
+    steps = [b - a for a, b in pairwise(float(cell.replace(",", ".")) for cell in above)]
+    in_order = all(step > 0 for step in steps) or all(step < 0 for step in steps)
+    series = in_order and (len(above) > 5 or all(map(str.isdigit, above)))
+    return bool(recurring) or not (series or known_names(row, fields))
+
+
+def _recurring(row: Cells, below: list[Cells]) -> int:
+    """How many of a row's words come again in their columns, other than in a repeat of the row."""
+    others = [other for other in below if list(other) != list(row)]
+    words = (pair for pair in _columns(row, others) if pair[0] and not NUMBER.fullmatch(pair[0]))
+    return sum(cell in column for cell, column in words)
+
+
+def _has_row_names(header: Cells, below: list[Cells]) -> bool:
+    """R's `write.table` begins each row with a name of its own, and gives that column none."""
+    longer = [row for row in below if len(row) == len(header) + 1]
+    names = {row[0] for row in longer if row[-1].strip() and not re.fullmatch(r".*\.\d+", row[0])}
+    return len(names) > len(below) / 2 and len({row[0] for row in longer}) == len(longer)
+
+
+def _columns(row: Cells, below: list[Cells]) -> list[tuple[str, list[str]]]:
+    """A row's cells, each with those below it."""
+    columns = islice(zip_longest(*below, fillvalue=""), JUDGED_COLUMNS)
+    return [(a.strip(), [b.strip() for b in cells]) for a, cells in zip(row, columns, strict=False)]
+
+
+def _are_numbers(cells: list[str]) -> bool:
+    kinds = Counter(bool(NUMBER.fullmatch(cell)) for cell in cells if cell)
+    return kinds[True] > kinds[False]

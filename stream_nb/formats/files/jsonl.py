@@ -7,7 +7,7 @@ import msgspec
 import numpy as np
 
 from stream_nb.formats.files.chunk import Chunk
-from stream_nb.formats.files.header import Context
+from stream_nb.formats.files.context import Context
 from stream_nb.formats.files.text import LONGEST_LINE, Blocks
 from stream_nb.formats.records import elements
 

@@ -14,7 +14,7 @@ import numpy as np
 import polars as pl
 
 from stream_nb.formats.files.chunk import Chunk, Malformed
-from stream_nb.formats.files.header import Context
+from stream_nb.formats.files.context import Context
 from stream_nb.formats.files.numbers import as_floats, has_decimal_commas, in_range
 from stream_nb.formats.files.text import Blocks
 
@@ -56,6 +56,8 @@ class LineParser:
         self.dialect, self.context = dialect, context
         self.width = len(dialect.names) + dialect.padding
         self.pattern = _regular_line(dialect)
+        self.floats = False
+        """The first block is read as text, in which codes still have their leading zeros."""
         self.numeric: list[str] | None = None
 
     def chunks(self, blocks: Blocks, line: int) -> Iterator[Chunk]:
@@ -69,6 +71,7 @@ class LineParser:
                 frame, indexes, taken = self._line_by_line(text, line, blocks, malformed)
             yield Chunk(self.context.source, indexes + line, frame, malformed)
             line += taken
+            self.floats = self.context.floats
 
     def _unquoted(self, text: bytes) -> pl.DataFrame | None:
         """The whole block in one call, if it has no quotes and proves to be regular."""
@@ -97,6 +100,9 @@ class LineParser:
         regular = np.zeros(len(series), bool)
         if self.width <= WIDEST_PATTERN:
             regular = series.str.contains(self.pattern).to_numpy().copy()
+            quote = self.dialect.quote  # In quotes, a mark for a missing value is just text.
+            if marks := [quote + mark + quote for mark in self.dialect.missing]:
+                regular &= ~series.str.contains_any(marks).to_numpy()
         taken, end = len(series), 0
         rows: dict[int, list[str]] = {}
         lines = [] if regular.all() else series.to_list()
@@ -136,7 +142,7 @@ class LineParser:
 
     def _parse(self, text: bytes, floats: bool = True) -> pl.DataFrame:
         """Regular lines, with Float64 for columns in which that changes no value's meaning."""
-        if not (floats and self.context.floats):
+        if not (floats and self.floats):
             return self._read(text, [])
         if self.numeric is None:
             sample = self._read(text[: text.rfind(b"\n", 0, 1 << 16) + 1] or text, [])

@@ -1,15 +1,19 @@
 """Rows of a text table that are no events. Only those that surely are none are left out."""
 
+import shlex
 from collections.abc import Iterator
 
-import numpy as np
 import polars as pl
+import polars.selectors as cs
 
 from stream_nb.formats.files.chunk import Chunk, Malformed
-from stream_nb.formats.files.header import SAMPLE_ROWS, Context, loosely
-from stream_nb.formats.files.numbers import as_floats
+from stream_nb.formats.files.context import Context, loosely
+from stream_nb.formats.files.declarations import FIRST_ROWS
+from stream_nb.formats.files.header import SAMPLE_ROWS
+from stream_nb.formats.files.numbers import PLAIN, as_floats
 from stream_nb.values import NOT_AVAILABLE
 
+MISSING_MARKS = ["NA", "#N/A", "<NA>", "NULL", "null", "NaT", "\\N"]
 TOTALS = ("total", "totals", "grand total", "sum")
 
 
@@ -20,22 +24,38 @@ def without_non_events(chunks: Iterator[Chunk], context: Context) -> Iterator[Ch
         frame, lines = chunk.frame, chunk.lines
         empty, repeats = _empty_rows(frame), _header_rows(frame)
         context.remarks.empty += len(empty)
-        if empty or repeats:
-            bad = [Malformed(lines[at], "the header is repeated", frame.row(at)) for at in repeats]
-            kept = np.delete(np.arange(frame.height), [*empty, *repeats])
-            malformed = sorted([*chunk.malformed, *bad])
-            chunk = Chunk(chunk.source, lines[kept], frame[kept], malformed)
+        bad = [Malformed(lines[at], "the header is repeated", frame.row(at)) for at in repeats]
+        chunk = chunk.without([*empty, *repeats], bad)
         if len(chunk.lines):
+            if last is None:
+                _note_missing_marks(chunk.frame, context)
             if last is None and _begins_with_units(chunk.frame, context):
-                context.note(_doubt(chunk.lines[0], "units"))
+                context.note(
+                    f"line {chunk.lines[0]} was read as an event; if it is a row of units, delete "
+                    f"it, or if it is the header give --skip-lines {chunk.lines[0] - 1}"
+                )
             last = chunk
         yield chunk
     if last and str(last.frame[-1, 0]).strip(" :").lower() in TOTALS:
-        context.note(_doubt(last.lines[-1], "totals"))
+        line = last.lines[-1]
+        context.note(f"line {line} was read as an event; if it is a row of totals, delete it")
 
 
-def _doubt(line: int, what: str) -> str:
-    return f"line {line} was read as an event; if it is a row of {what}, delete it"
+def _note_missing_marks(frame: pl.DataFrame, context: Context) -> None:
+    """Where one tool leaves a gap another writes a word, which might also be a real category."""
+    texts = frame.head(FIRST_ROWS).select(cs.string())
+    if not texts.width or not pl.concat(texts.get_columns()).is_in(MISSING_MARKS).any():
+        return
+    for column in texts:
+        marked = column.is_in(MISSING_MARKS)
+        is_category = context.fields.keeps(column.name) or not column.str.contains(PLAIN).any()
+        if marked.any() and is_category and column.filter(marked)[0] not in context.fields.missing:
+            mark = column.filter(marked)[0]
+            context.note(
+                f"{mark!r} in {column.name!r} is read as a value like any other; if it means "
+                f"that there is none, give --missing {shlex.quote(mark)}"
+            )
+            return
 
 
 def _empty_rows(frame: pl.DataFrame) -> list[int]:

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from stream_nb.formats.files.chunk import Chunk
-from stream_nb.formats.files.header import Context, Fields
+from stream_nb.formats.files.context import Context, Fields
 from stream_nb.values import LARGEST
 
 GAP = " \u00a0\u202f'"
@@ -63,7 +63,7 @@ def with_plain_numbers(chunks: Iterator[Chunk], context: Context) -> Iterator[Ch
     """A text table with its numbers written as JSON would write them."""
     styles = NumberStyles(context)
     for chunk in chunks:
-        yield chunk._replace(rows=styles.rewrite(chunk, chunk.frame)) if len(chunk.lines) else chunk
+        yield styles.rewrite(chunk) if len(chunk.lines) else chunk
 
 
 class NumberStyles:
@@ -75,12 +75,16 @@ class NumberStyles:
     def __init__(self, context: Context) -> None:
         self.context = context
         self.styles: dict[str, str] = {}
+        self.fractional: set[str] = set()
+        """The columns in which a point has been read as the decimal mark."""
         self.looked = False
 
-    def rewrite(self, chunk: Chunk, frame: pl.DataFrame) -> pl.DataFrame:
-        """The frame with plain numbers in its text columns."""
-        columns = self._number_like(frame)
-        odd = {column.name for column in columns if column.str.contains(MARKED).any()}
+    def rewrite(self, chunk: Chunk) -> Chunk:
+        """The chunk with plain numbers in its text columns."""
+        frame = chunk.frame
+        columns, typed = self._number_like(frame), as_floats(frame, self.context.fields)
+        worded = (column for column in columns if typed[column.name].dtype == pl.String)
+        odd = {column.name for column in worded if column.str.contains(MARKED).any()}
         columns = [_signed(column) if column.name in odd else column for column in columns]
         if self.context.options.decimal:
             self.styles = {column.name: self.context.options.decimal for column in columns}
@@ -94,15 +98,42 @@ class NumberStyles:
             for column in unsettled:
                 if column.name not in self.styles and self._settle(column):
                     self._refuse(chunk, column)
-        frame = frame.with_columns(
-            _plain(column, self.styles[column.name]) if column.name in self.styles else column
+        changed = [
+            self._plain(chunk, column) if column.name in self.styles else column
             for column in columns
+            if column.name in odd or self.styles.get(column.name) == "comma"
+        ]
+        frame, typed = frame.with_columns(changed), typed.with_columns(changed)
+        self.fractional.update(
+            column.name
+            for column in typed
+            if column.dtype == pl.Float64
+            and column.name not in self.fractional
+            and (column != column.floor()).any()
         )
         if not self.looked:
             self.looked = True
             for column in columns:
                 self._note_decorated(chunk, frame[column.name].head(1000))
-        return frame
+        return chunk._replace(rows=frame, typed=typed)
+
+    def _plain(self, chunk: Chunk, column: pl.Series) -> pl.Series:
+        style = self.styles[column.name]
+        fits = column.str.contains(STYLES[style]).fill_null(False)
+        if style == "comma" and not self.context.options.decimal:
+            if column.name in self.fractional and column.str.contains("[0-9][.,][0-9]").any():
+                self._refuse(chunk, column)
+            if (
+                column.filter(column.str.contains(".", literal=True) & fits)
+                .str.contains("^[^,]*$")
+                .any()
+            ):
+                self.context.note(
+                    f"{column.name!r} has decimal commas, so its points are read as marks of "
+                    "thousands, as in 1.234 for 1234"
+                )
+        marks = dict.fromkeys(GAP, "") | ({".": "", ",": "."} if style == "comma" else {",": ""})
+        return column.str.replace_many(marks).zip_with(fits, column)
 
     def _number_like(self, frame: pl.DataFrame) -> list[pl.Series]:
         """The text columns that a sample of their values does not show to be words."""
@@ -152,9 +183,3 @@ def _signed(column: pl.Series) -> pl.Series:
     return (
         column.str.replace(NEGATIVE, "-$1$2$3") if column.str.contains(NEGATIVE).any() else column
     )
-
-
-def _plain(column: pl.Series, style: str) -> pl.Series:
-    marks = dict.fromkeys(GAP, "") | ({".": "", ",": "."} if style == "comma" else {",": ""})
-    fits = column.str.contains(STYLES[style]).fill_null(False)
-    return column.str.replace_many(marks).zip_with(fits, column)

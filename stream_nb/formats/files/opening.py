@@ -67,7 +67,7 @@ def suffix(name: str) -> str:
 
 def open_input(path: str, format: Format | None, stack: ExitStack) -> Opened:
     """Open a file until the stack closes. The formats that need to seek get a file that can."""
-    raw: IO[bytes] = sys.stdin.buffer if path == STANDARD_INPUT else _open(path, stack)
+    raw: IO[bytes] = _standard_input(stack) if path == STANDARD_INPUT else _open(path, stack)
     stream: IO[bytes] = raw
     if path.lower().endswith(".zip"):
         path, stream = _only_member(path, raw, stack)
@@ -96,6 +96,13 @@ def _only_member(path: str, raw: IO[bytes], stack: ExitStack) -> tuple[str, IO[b
     except (zipfile.BadZipFile, RuntimeError, ValueError) as error:
         raise UserError(f"{path}: this archive cannot be read: {error}") from None
     raise UserError(f"{path} holds {len(members)} files; unpack it and name those to read")
+
+
+def _standard_input(stack: ExitStack) -> IO[bytes]:
+    """With a buffer of its own, since Python aborts at exit if a thread waits in `sys.stdin`'s."""
+    stream = io.BufferedReader(cast(io.BufferedReader, sys.stdin.buffer).raw)
+    stack.callback(stream.detach)
+    return stream
 
 
 def _open(path: str, stack: ExitStack) -> IO[bytes]:

@@ -1,6 +1,5 @@
 """How to read a file, where the file itself does not say. Imports nothing heavy."""
 
-import codecs
 from dataclasses import dataclass
 from typing import Literal
 
@@ -18,7 +17,7 @@ class ReadOptions:
     format
         The files' format. By default their names and first bytes tell.
     encoding
-        The text encoding, such as cp1252 or utf-16.
+        The text encoding. By default UTF-8, UTF-16 or Windows-1252, whichever fits.
     separator
         The character between fields, or "tab". By default the first rows tell.
     decimal
@@ -29,20 +28,22 @@ class ReadOptions:
         Column names with commas between them, for a file that has no header.
     sheet
         The worksheet. By default the first that has the label column.
+    numeric
+        Columns to read as numbers though the file has them as codes or categories.
     """
 
     format: Format | None = None
-    encoding: str = "utf-8"
+    encoding: str | None = None
     separator: str | None = None
     decimal: Literal["point", "comma"] | None = None
     skip_lines: int | None = None
     columns: str | None = None
     sheet: str | None = None
+    numeric: str | None = None
 
     def __post_init__(self) -> None:
         try:
-            codecs.lookup(self.encoding)
-            "a".encode(self.encoding)
+            "a".encode("utf-8" if self.encoding is None else self.encoding)
         except (LookupError, UnicodeError):
             raise UserError(f"--encoding: {self.encoding!r} is not a text encoding") from None
         if self.separator in ("tab", "\\t"):

@@ -1,33 +1,43 @@
 """One streaming reader for every format."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
+from dataclasses import replace
+from itertools import accumulate, chain, islice
 from pathlib import Path
+from typing import IO
 
 import polars as pl
 
 from stream_nb.errors import UserError
 from stream_nb.formats.files.arff import read_arff
 from stream_nb.formats.files.chunk import Chunk, Remarks
+from stream_nb.formats.files.context import Context, Fields
+from stream_nb.formats.files.declarations import Declarations
 from stream_nb.formats.files.delimited import read_delimited
+from stream_nb.formats.files.folders import files_of, partitions_of, with_partitions
 from stream_nb.formats.files.frames import read_frame, read_parquet
-from stream_nb.formats.files.header import Context, Fields
 from stream_nb.formats.files.jsonl import read_jsonl
 from stream_nb.formats.files.non_events import without_non_events
-from stream_nb.formats.files.numbers import with_plain_numbers
+from stream_nb.formats.files.numbers import as_floats, with_plain_numbers
 from stream_nb.formats.files.opening import STANDARD_INPUT, Opened, open_input
-from stream_nb.formats.files.options import ReadOptions
+from stream_nb.formats.files.options import Format, ReadOptions
 
 Input = str | os.PathLike[str] | pl.DataFrame
+SPREADSHEETS = ("csv", "tsv", "excel")
 
 
 class Reader:
-    """The rows of files, in order, in chunks of a few megabytes. "-" is standard input.
+    """The rows of files and folders, in chunks of a few megabytes. "-" is standard input.
 
     Text formats give String columns, so "007" stays as written. With `floats`, a chunk's column
     is Float64 where that means the same and is faster. Bad rows are left out and counted in
     `remarks`; a file that cannot be understood at all raises UserError.
+
+    >>> [chunk] = Reader(pl.DataFrame({"Size": [3, 4]}), fields=Fields(known=("size",)))
+    >>> chunk.frame.columns, chunk.lines.tolist()
+    (['size'], [1, 2])
     """
 
     def __init__(
@@ -38,31 +48,55 @@ class Reader:
         *,
         floats: bool = False,
     ) -> None:
-        self.inputs = [inputs] if isinstance(inputs, str | os.PathLike | pl.DataFrame) else inputs
+        self.inputs: list[Input] = []
+        for item in [inputs] if isinstance(inputs, str | os.PathLike | pl.DataFrame) else inputs:
+            self.inputs += [item] if isinstance(item, pl.DataFrame) else files_of(os.fspath(item))
+        self._peeked: Iterator[Chunk] | None = None
         self._sizes = [_size(item) for item in self.inputs]
-        self.options, self.fields = options or ReadOptions(), fields or Fields()
+        self.options, self.fields = (
+            options or ReadOptions(),
+            replace(fields or Fields(), declared=Declarations()),
+        )
         self.floats = floats
         self.remarks = Remarks()
         self.spelling: dict[str, str] = {}
         """Each column's name as it was first written."""
+        self.numbers: set[str] = set()
+        """By those names, the columns that have held nothing but numbers."""
         self.fraction: float | None = None
         """The share of the input that has been read, if that is known."""
 
     def __iter__(self) -> Iterator[Chunk]:
+        chunks, self._peeked = self._peeked, None
+        return chunks or self._chunks()
+
+    def peek(self) -> None:
+        """Read ahead to the first rows, by which the files have declared their columns."""
+        chunks = iter(self)
+        self._peeked = chain(list(islice(chunks, 1)), chunks)
+
+    def _chunks(self) -> Iterator[Chunk]:
         self.remarks, sizes = Remarks(), self._sizes
-        for number, item in enumerate(self.inputs):
+        total, known, first = sum(sizes), all(sizes), True
+        for item, done in zip(self.inputs, accumulate(sizes, initial=0), strict=False):
             for chunk, position in self._read(item):
-                if all(sizes):
-                    self.fraction = min((sum(sizes[:number]) + position) / sum(sizes), 1.0)
-                for line, message, _ in chunk.malformed:
+                if known:
+                    self.fraction = min((done + position) / total, 1.0)
+                for line, message, *_ in chunk.malformed:
                     self.remarks.reject(chunk.source, line, message)
+                typed = () if chunk.typed is None or chunk.malformed else chunk.typed
+                numbers = {self.spelling[c.name] for c in typed if c.dtype == pl.Float64}
+                self.numbers.update(numbers if first else ())
+                self.numbers.intersection_update(numbers)
+                first = False
                 if len(chunk.lines) or chunk.malformed:
                     yield chunk
 
     def _read(self, item: Input) -> Iterator[tuple[Chunk, int]]:
         """One input's chunks, each with how much of the input it took to get there."""
         if isinstance(item, pl.DataFrame):
-            for chunk in read_frame(item.lazy(), self._context("the frame")):
+            context = self._context("the frame")
+            for chunk in _with_codes(read_frame(item.lazy(), context), context):
                 yield chunk, int(chunk.lines[-1])
             return
         path = os.fspath(item)
@@ -70,7 +104,7 @@ class Reader:
         try:
             with ExitStack() as stack:
                 opened = open_input(path, self.options.format, stack)
-                for chunk in _parse(opened, context):
+                for chunk in _parse(opened, partitions_of(path), context):
                     known = not opened.raw.closed and opened.raw.seekable()
                     yield chunk, opened.raw.tell() if known else _size(item)
         except OSError as error:
@@ -80,21 +114,39 @@ class Reader:
         return Context(source, self.options, self.fields, self.remarks, self.floats, self.spelling)
 
 
-def _parse(opened: Opened, context: Context) -> Iterator[Chunk]:
-    match opened.format:
-        case "jsonl":
-            return read_jsonl(opened.stream, context)
-        case "parquet":
-            return read_parquet(opened.stream, context)
-        case "arff":
-            return read_arff(opened.stream, context)
-        case "excel":
-            from stream_nb.formats.files.excel import read_excel
+def _parse(opened: Opened, partitions: dict[str, str | None], context: Context) -> Iterator[Chunk]:
+    chunks = _parser(opened.format)(opened.stream, context)
+    if opened.format in SPREADSHEETS:
+        chunks = without_non_events(chunks, context)
+    if partitions:
+        chunks = (with_partitions(chunk, partitions, context) for chunk in chunks)
+    chunks = _with_codes(chunks, context)
+    if opened.format in SPREADSHEETS:
+        chunks = with_plain_numbers(chunks, context)
+    if opened.format in ("jsonl", "parquet"):
+        return chunks
+    return (_typed(chunk, context) for chunk in chunks)
 
-            chunks = read_excel(opened.stream, context)
-        case _:
-            chunks = read_delimited(opened.stream, context)
-    return with_plain_numbers(without_non_events(chunks, context), context)
+
+def _parser(format: Format) -> Callable[[IO[bytes], Context], Iterator[Chunk]]:
+    if format == "excel":
+        from stream_nb.formats.files.excel import read_excel
+
+        return read_excel
+    parsers = {"jsonl": read_jsonl, "parquet": read_parquet, "arff": read_arff}
+    return parsers.get(format, read_delimited)
+
+
+def _with_codes(chunks: Iterator[Chunk], context: Context) -> Iterator[Chunk]:
+    for chunk in islice(chunks, 1):
+        context.declared.find_codes(chunk.rows)
+        yield chunk
+    yield from chunks
+
+
+def _typed(chunk: Chunk, context: Context) -> Chunk:
+    typed = as_floats(chunk.frame if chunk.typed is None else chunk.typed, context.fields)
+    return chunk._replace(rows=typed if context.floats else chunk.rows, typed=typed)
 
 
 def _size(item: Input) -> int:

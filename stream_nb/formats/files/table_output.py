@@ -2,14 +2,14 @@
 
 import io
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from typing import IO, Any, NamedTuple
 
 import msgspec
 import polars as pl
 from polars.io.plugins import register_io_source
 
-from stream_nb.formats.files.header import no_pattern
+from stream_nb.formats.files.context import no_pattern
 from stream_nb.formats.files.numbers import PLAIN
 from stream_nb.formats.files.predictions import Predictions, Rows, unused
 from stream_nb.formats.records import parse_json
@@ -101,12 +101,15 @@ class Parquet(TableOutput):
 class Delimited(TableOutput):
     """CSV or TSV, in which no text can be run as a spreadsheet's formula."""
 
-    def __init__(self, spool: IO[bytes], separator: str) -> None:
+    def __init__(self, spool: IO[bytes], separator: str, numbers: Container[str]) -> None:
         super().__init__(spool)
-        self._separator = separator
+        self._separator, self._numbers = separator, numbers
 
     def finish(self, stream: IO[bytes]) -> None:
-        stream.write(self._encode(pl.DataFrame([self._names()], orient="row")))
+        names = [self._names()]
+        stream.write(
+            self._encode(pl.DataFrame(names, orient="row").select(pl.all().name.prefix(ADDED)))
+        )
         for size, columns in self._segments:
             text = self._spool.read(size)
             if columns != self._empty.columns:
@@ -118,7 +121,8 @@ class Delimited(TableOutput):
         return _flat(frame.to_dicts()) if any(kind.is_nested() for kind in frame.dtypes) else frame
 
     def _encode(self, frame: pl.DataFrame) -> bytes:
-        texts = frame.with_columns(_as_text(cells) for cells in frame if cells.dtype == pl.String)
+        worded = [c for c in frame if c.dtype == pl.String and c.name not in self._numbers]
+        texts = frame.with_columns(map(_as_text, worded))
         texts.write_csv(output := io.BytesIO(), include_header=False, separator=self._separator)
         return output.getvalue()
 

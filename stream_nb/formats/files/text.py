@@ -3,26 +3,28 @@
 import codecs
 from typing import IO
 
-from stream_nb.formats.files.header import Context
+from stream_nb.formats.files.context import Context
 
 BLOCK = 3 << 20
 LONGEST_LINE = 1 << 26
+ENCODINGS = {"utf_8": "UTF-8", "utf_16": "UTF-16", "cp1252": "Windows-1252"}
+"""In order of preference, where several fit."""
 
 
 class Blocks:
     """Reads whole lines, each ending in a line feed whatever the file's line ends are.
 
-    Unless `strict`, bytes that are not UTF-8 are left for whoever parses their line.
+    Unless `strict`, as for JSON, the text is Unicode, and a bad byte is left to its line's parser.
     """
 
     def __init__(self, stream: IO[bytes], context: Context, *, strict: bool = True) -> None:
         self._stream, self._context, self._strict = stream, context, strict
-        codec = codecs.lookup(context.options.encoding)
-        self._decoder = None if codec.name == "utf-8" else codec.incrementaldecoder()
+        self._encoding = context.options.encoding
+        self._decoder = _decoder(self._encoding)
         self.ended = False
         self._ahead = self._rest = b""
         self._ahead = self._lines().removeprefix(codecs.BOM_UTF8)
-        if b"\0" in self._ahead[:6]:
+        if b"\0" in self._ahead[:12]:
             raise self._not_text()
         self._unfinished = False
 
@@ -58,6 +60,9 @@ class Blocks:
                     raise self._context.error(f"a line is longer than {limit}, the limit")
                 piece = self._stream.read(BLOCK)
                 self.ended = len(piece) < BLOCK
+                if not (self._encoding or piece.isascii()):
+                    piece += self._stream.readline(LONGEST_LINE)
+                    self._choose_encoding(piece.removesuffix(b"\n") if len(piece) % 2 else piece)
                 if self._decoder:
                     piece = self._decoder.decode(piece, self.ended).encode()
                 # A last carriage return may be half of a line end.
@@ -68,17 +73,36 @@ class Blocks:
             block, self._rest = b"".join(pieces), b"" if self.ended else self._rest
             if self._strict and not block.isascii():
                 block.decode()
-        except UnicodeError as error:
-            raise self._not_text(error) from None
+        except UnicodeError:
+            raise self._not_text() from None
         if b"\r" in block:
             block = block.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
         return block + b"\n" if block and not block.endswith(b"\n") else block
 
-    def _not_text(self, error: UnicodeError | None = None) -> ValueError:
-        near = ""
-        if isinstance(error, UnicodeDecodeError):
-            near = f" near {error.object[max(error.start - 12, 0) : error.end + 12]!r}"
+    def _choose_encoding(self, sample: bytes) -> None:
+        """Judge by the first lines that are more than ASCII."""
+        from charset_normalizer import from_bytes
+
+        names = [name for name in ENCODINGS if self._strict or name.startswith("utf")]
+        fits = from_bytes(sample, cp_isolation=names, threshold=1e9, preemptive_behaviour=False)
+        found = {name for fit in fits for name in fit.could_be_from_charset}
+        self._encoding = next((name for name in names if name in found), "utf_8")
+        self._decoder = _decoder(self._encoding)
+        if self._decoder:
+            self._context.note(f"read as {ENCODINGS[self._encoding]}; --encoding names another")
+
+    def _not_text(self) -> ValueError:
+        if given := self._context.options.encoding:
+            return self._context.error(
+                f"this is not {given} text; give another --encoding, or none"
+            )
         return self._context.error(
-            f"this is not {self._context.options.encoding} text{near}; name its encoding, "
-            "such as --encoding cp1252 (Windows) or --encoding utf-16"
+            "this is not a table: it is not all text in UTF-8, UTF-16 or Windows-1252; if it is "
+            "text in another encoding, name that with --encoding"
         )
+
+
+def _decoder(encoding: str | None) -> codecs.IncrementalDecoder | None:
+    """None for UTF-8, which needs no change."""
+    codec = codecs.lookup(encoding or "utf-8")
+    return None if codec.name == "utf-8" else codec.incrementaldecoder()

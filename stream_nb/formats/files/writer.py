@@ -3,7 +3,7 @@
 import os
 import shutil
 import tempfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Container, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import IO
@@ -30,7 +30,9 @@ FORMATS = {
 
 @contextmanager
 def write_predictions(
-    path: str | os.PathLike[str], spelling: Mapping[str, str] | None = None
+    path: str | os.PathLike[str],
+    spelling: Mapping[str, str] | None = None,
+    numbers: Container[str] = (),
 ) -> Iterator["Writer"]:
     """Write the format that the extension names; without one, JSON for JSON and otherwise CSV.
 
@@ -42,12 +44,12 @@ def write_predictions(
     format, spelling = FORMATS.get(extension), {} if spelling is None else spelling
     if is_stream(path):
         with tempfile.TemporaryFile() as spool, replacing(path) as stream:
-            yield (writer := Writer(format, spelling, spool, stream))
+            yield (writer := Writer(format, spelling, numbers, spool, stream))
             writer.finish(stream)
     else:
         check_writable(path)
         with tempfile.TemporaryFile(dir=Path(path).resolve().parent) as spool:
-            yield (writer := Writer(format, spelling, spool))
+            yield (writer := Writer(format, spelling, numbers, spool))
             with replacing(path) as stream:
                 writer.finish(stream)
 
@@ -55,18 +57,21 @@ def write_predictions(
 class Writer:
     """Takes rows and their predictions, a batch at a time.
 
-    `spelling` has the name that each column had in the input. JSON goes to `pipe` at once, if there
-    is one. A table waits in `spool`, since a class or a field may first appear in its last row.
+    `spelling` has the name that each column had in the input, and `numbers` those that hold nothing
+    else. JSON goes to `pipe` at once, if there is one. A table waits in `spool`, since a class or a
+    field may first appear in its last row.
     """
 
     def __init__(
         self,
         format: str | None,
         spelling: Mapping[str, str],
+        numbers: Container[str],
         spool: IO[bytes],
         pipe: IO[bytes] | None = None,
     ) -> None:
         self._format, self._spelling, self._spool, self._pipe = format, spelling, spool, pipe
+        self._numbers = numbers
         self._table: TableOutput | None = None
 
     def write(self, rows: Rows, predictions: Predictions) -> None:
@@ -79,7 +84,9 @@ class Writer:
             return
         if self._table is None and self._format == "parquet":
             self._table = Parquet(self._spool)
-        self._table = self._table or Delimited(self._spool, "\t" if self._format == "tsv" else ",")
+        elif self._table is None:
+            separator = "\t" if self._format == "tsv" else ","
+            self._table = Delimited(self._spool, separator, self._numbers)
         self._table.add(rows, predictions)
 
     def finish(self, stream: IO[bytes]) -> None:
