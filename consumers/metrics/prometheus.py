@@ -173,7 +173,9 @@ def _classes(service: Scores, own: Scores) -> Iterator[Metric]:
     cells = np.zeros((len(names), len(names)), np.int64)
     rows, columns = own.confusion.nonzero()
     np.add.at(cells, (place[rows], place[columns]), own.confusion[rows, columns])
-    counts = ((names[r], names[c], cells[r, c]) for r, c in np.argwhere(cells))
+    # Empty cells too: Grafana orders a matrix's rows and columns by where they first appear.
+    size = len(names) - (not (cells[-1].any() or cells[:, -1].any()))
+    counts = ((names[r], names[c], cells[r, c]) for r, c in np.ndindex(size, size))
     about = "Scored predictions on this worker's partitions"
     yield _gauge("confusion_events", about, "label predicted", counts)
 

@@ -162,6 +162,8 @@ def classes():
     query = {"{{label}}": "sum by (label, predicted) (stream_nb_confusion_events)"}
     about = "Rows are labels, columns are the champion's predictions."
     confusion = panel(table, "Confusion counts", about, query, "locale", 12, instant=True)
+    for field in ("predicted", "label"):  # The step sorts by one field, and keeps ties in order.
+        confusion.with_transformation(step("sortBy", sort=[{"field": field}]))
     yield confusion.min_width(60).with_transformation(matrix("label", "predicted", "zero"))
     predictions = "stream_nb_predictions_total"
     shares = f"{rate(predictions, 'class')} / ignoring (class) group_left {rate(predictions)}"

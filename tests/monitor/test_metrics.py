@@ -40,7 +40,7 @@ def test_figures_equal_scikit_learns_on_what_was_published(watch):
         found = worker.series(f"class_{name}", "class")
         assert [found["a"], found["b"]] == pytest.approx(expected)
     pairs = Counter(zip(truth, guesses, strict=True))
-    assert worker.series("confusion_events", "label", "predicted") == pairs
+    assert Counter(worker.series("confusion_events", "label", "predicted")) == pairs
     assert worker.series("predictions_total", "class") == Counter(guesses)
     assert worker.series("class_scored_total", "class") == Counter(truth)
     assert worker.series("class_correct_total", "class") == {c: pairs[c, c] for c in "ab"}
