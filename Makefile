@@ -29,7 +29,7 @@ kafka-stop:
 # Pin the newest versions that pyproject.toml allows.
 constraints: $(BIN)/python
 	$(BIN)/pip install --quiet uv
-	$(BIN)/uv pip compile --quiet --upgrade --universal --python-version 3.11 --extra dev \
+	$(BIN)/uv pip compile --quiet --upgrade --universal --python-version 3.11 --all-extras \
 		--no-header --no-annotate --output-file constraints.txt pyproject.toml
 
 $(BIN)/python:

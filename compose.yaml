@@ -12,7 +12,7 @@ x-stream-nb: &stream-nb
 
 services:
   kafka:
-    image: apache/kafka:4.3.1
+    image: apache/kafka:4.2.2 # 4.3 and 4.4.0 can leave a transaction open for good
     environment:
       KAFKA_NODE_ID: 1
       KAFKA_PROCESS_ROLES: broker,controller

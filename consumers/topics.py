@@ -5,7 +5,8 @@ import time
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from consumers.kafka import Cluster, Interrupted, Partition
+from consumers.kafka import Cluster, ConfigRefused, Interrupted, Partition
+from consumers.topic_checks import check_brokers, check_topics
 from stream_nb.errors import UserError
 from stream_nb.settings.topics import TopicSettings
 
@@ -26,6 +27,8 @@ COMPACTED = {
 }
 # A ticket holds a whole event, so it may be larger than the record that it came from.
 JOIN = {"cleanup.policy": "delete", "retention.ms": "604800000", "max.message.bytes": str(8 << 20)}
+NEEDED = {"cleanup.policy", "retention.ms", "max.message.bytes"}
+"""What a topic keeps of its configuration where a managed service refuses the rest."""
 
 
 @dataclass(frozen=True)
@@ -68,6 +71,7 @@ class Layout:
 
 def prepare_topics(cluster: Cluster, topics: TopicSettings) -> Layout:
     """Create what is missing, and give state and waiting a partition for each of the input's."""
+    check_brokers(cluster)
     if cluster.partitions(topics.state) and not cluster.partitions(topics.input):
         # Someone may be making it anew, with partitions and settings of their choice.
         raise Interrupted(f"the input topic {topics.input} doesn't exist")
@@ -80,17 +84,12 @@ def prepare_topics(cluster: Cluster, topics: TopicSettings) -> Layout:
         if ensure_topic(cluster, topics, topic, stored, COMPACTED) < stored:
             cluster.grow_topic(topic, stored)
             _await_partitions(cluster, topic, stored)
-        if (policy := cluster.topic_config(topic).get("cleanup.policy", "compact")) != "compact":
-            raise UserError(
-                f"the topic {topic} has cleanup.policy={policy}, which would delete what was "
-                f"learned. Run: kafka-configs.sh --bootstrap-server BROKER --alter --topic {topic} "
-                "--add-config cleanup.policy=compact"
-            )
     labels = joins = 0
     if topics.labels:
         labels = ensure_topic(cluster, topics, topics.labels)
         joins = min(shards, ensure_topic(cluster, topics, topics.join, shards, JOIN))
         written.append(topics.join)
+    check_topics(cluster, topics, written)
     limits = {topic: size_limit(cluster, topic) for topic in written}
     return Layout(topics, shards, stored, outputs, labels, joins, limits)
 
@@ -119,7 +118,21 @@ def ensure_topic(
     """Create the topic if it is missing, and return how many partitions it has."""
     if found := cluster.partitions(name):
         return found
-    cluster.create_topic(name, partitions or topics.partitions or -1, topics.replicas or -1, config)
+    replicas, given = topics.replicas, topics.config_of(name)
+    tuning = {"unclean.leader.election.enable": "false", **config}
+    if not replicas and cluster.partitions(topics.input):
+        # Beside an input with one replica, the broker's default can only be safer.
+        replicas = found if (found := cluster.describe_topic(topics.input).replicas) > 1 else None
+        if replicas and (in_sync := cluster.topic_config(topics.input).get("min.insync.replicas")):
+            tuning["min.insync.replicas"] = in_sync
+    shape = name, partitions or topics.partitions or -1, replicas or -1
+    try:
+        cluster.create_topic(*shape, tuning | given)
+    except ConfigRefused as refusal:
+        cluster.create_topic(*shape, {key: config[key] for key in config.keys() & NEEDED} | given)
+        log.warning(
+            "The topic %s goes without its tuning, since the cluster said: %s", name, refusal
+        )
     log.info("Created the topic %s", name)
     return _await_partitions(cluster, name, 1)
 

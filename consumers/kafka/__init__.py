@@ -5,6 +5,7 @@ from consumers.kafka.interface import (
     LATEST,
     Claim,
     Cluster,
+    ConfigRefused,
     Headers,
     Interrupted,
     Member,
@@ -13,6 +14,7 @@ from consumers.kafka.interface import (
     Position,
     Reader,
     Records,
+    Topic,
     Writer,
 )
 from stream_nb.settings.kafka import KafkaSettings
@@ -22,6 +24,7 @@ __all__ = [
     "LATEST",
     "Claim",
     "Cluster",
+    "ConfigRefused",
     "Headers",
     "Interrupted",
     "KafkaSettings",
@@ -31,6 +34,7 @@ __all__ = [
     "Position",
     "Reader",
     "Records",
+    "Topic",
     "Writer",
     "connect",
 ]

@@ -10,11 +10,16 @@ from typing import NamedTuple, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
+from stream_nb.errors import UserError
+
 EARLIEST = -2
 LATEST = -1
 
 REQUEST_SECONDS = 5.0
 """How long a question to the cluster may take."""
+
+FENCING_VERSION = 3
+"""The first version of the TxnOffsetCommit request that carries the group's generation."""
 
 UNSENT_BYTES = 32 << 20
 """A writer that holds more than this waits for the broker before it takes more."""
@@ -57,8 +62,19 @@ class Claim(NamedTuple):
     """Lets the broker refuse a transaction once the generation is over."""
 
 
+class Topic(NamedTuple):
+    """`id` changes when a topic is made anew. It is empty before Kafka 2.8."""
+
+    id: str
+    replicas: int
+
+
 class Interrupted(Exception):
     """The cluster is out of reach or refused for now. An open transaction's fate is unknown."""
+
+
+class ConfigRefused(UserError):
+    """The cluster won't have a topic so configured."""
 
 
 class OutOfRange(Interrupted):
@@ -130,6 +146,12 @@ class Cluster(Protocol):
 
     def partitions(self, topic: str) -> int:
         """How many partitions the topic has: 0 if it doesn't exist."""
+
+    def describe_topic(self, topic: str) -> Topic:
+        """Of a topic that exists."""
+
+    def fences(self) -> bool:
+        """Whether brokers refuse the offsets of a group's former member, as they do from 2.5."""
 
     def create_topic(
         self, topic: str, partitions: int = -1, replicas: int = -1, config: Mapping[str, str] = {}

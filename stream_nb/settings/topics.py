@@ -1,6 +1,6 @@
 """The `[topics]` table."""
 
-from typing import Annotated
+from typing import Annotated, Literal
 
 from pydantic import Field
 
@@ -12,6 +12,7 @@ TRACE_HEADERS = (
 )
 
 TOPIC_NAME = r"^[A-Za-z0-9._-]{1,249}$"
+Role = Literal["input", "output", "labels", "dead_letters", "state", "waiting", "join"]
 TopicName = Annotated[str, Field(pattern=TOPIC_NAME)]
 
 
@@ -27,4 +28,14 @@ class TopicSettings(Table):
     join: TopicName = ""
     partitions: Annotated[int, Field(ge=1)] | None = None
     replicas: Annotated[int, Field(ge=1)] | None = None
+    config: dict[Role, dict[str, bool | int | float | str]] = Field(default={})
     keep_headers: tuple[str, ...] = TRACE_HEADERS
+
+    def config_of(self, topic: str) -> dict[str, str]:
+        """The configuration that was given for a topic, as Kafka spells it."""
+        return {
+            key: str(value).lower() if isinstance(value, bool) else str(value)
+            for role, config in self.config.items()
+            if getattr(self, role) == topic
+            for key, value in config.items()
+        }

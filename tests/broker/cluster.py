@@ -1,6 +1,7 @@
 """A KRaft cluster of one or more Apache Kafka processes on loopback. Standard library only."""
 
 import base64
+import os
 import socket
 import subprocess
 import time
@@ -46,17 +47,32 @@ def free_ports(count):
     return ports
 
 
+def kafka_classpath(version=None):
+    """By default, of the release that pom.xml and compose.yaml name."""
+    options = [f"-Dkafka.version={version}"] if version else []
+    return jars.classpath(Path(__file__).with_name("pom.xml"), *options)
+
+
 class Cluster:
     """Brokers that keep their data and logs in `folder`. As a context manager, they run.
 
     `secure` adds a SCRAM-SHA-256 listener over TLS: see `secure_bootstrap` and `certificate`.
+    `plugins` is a folder of further classes.
     Raises `jars.Unavailable` where Java or the artifacts can't be had.
     """
 
     def __init__(
-        self, folder, brokers=1, port=None, properties=None, secure=False, jvm=QUICK_START
+        self,
+        folder,
+        brokers=1,
+        port=None,
+        properties=None,
+        secure=False,
+        jvm=QUICK_START,
+        version=None,
+        plugins=None,
     ):
-        classpath = jars.classpath(Path(__file__).with_name("pom.xml"))
+        classpath = kafka_classpath(version) + (f"{os.pathsep}{plugins}" if plugins else "")
         self._java = ["java", *jvm, "-Dorg.slf4j.simpleLogger.showDateTime=true", "-cp", classpath]
         self.folder = Path(folder).resolve()
         self.nodes = range(brokers)
@@ -70,7 +86,7 @@ class Cluster:
         if secure:
             self.secure_bootstrap = ",".join(f"{HOST}:{port}" for port in self._secure_ports)
             self.certificate = self.folder / "certificate.pem"
-            properties |= self._secure_properties()
+            properties = self._secure_properties() | properties
         identity = base64.urlsafe_b64encode(uuid.uuid4().bytes).decode().rstrip("=")
         for node in self.nodes:
             self._configure(node, properties, secure)

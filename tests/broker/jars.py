@@ -16,20 +16,23 @@ class Unavailable(Exception):
     """Java, Maven or an artifact can't be had on this machine."""
 
 
-def classpath(pom):
+def classpath(pom, *options):
     """The class path of `pom`'s dependencies. Safe to call from several processes at once."""
     if not shutil.which("java"):
         raise Unavailable("Java 17 or later is needed, and `java` is not on the PATH")
-    folder = CACHE / f"jars-{hashlib.sha256(pom.read_bytes()).hexdigest()[:12]}"
+    folder = (
+        CACHE
+        / f"jars-{hashlib.sha256(pom.read_bytes() + ''.join(options).encode()).hexdigest()[:12]}"
+    )
     CACHE.mkdir(parents=True, exist_ok=True)
     with folder.with_suffix(".lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         if not folder.exists():
-            _fetch(pom, folder)
+            _fetch(pom, folder, options)
     return str(folder / "*")
 
 
-def _fetch(pom, folder):
+def _fetch(pom, folder, options):
     if not shutil.which("mvn"):
         raise Unavailable("Maven is needed to fetch Java artifacts, and `mvn` is not on the PATH")
     print(f"Fetching Java artifacts with Maven into {folder}", file=sys.stderr)
@@ -37,7 +40,7 @@ def _fetch(pom, folder):
     shutil.rmtree(partial, ignore_errors=True)
     partial.mkdir()
     shutil.copy(pom, partial / "pom.xml")
-    command = ["mvn", "--batch-mode", "--quiet", COPY, f"-DoutputDirectory={partial}"]
+    command = ["mvn", "--batch-mode", "--quiet", *options, COPY, f"-DoutputDirectory={partial}"]
     done = subprocess.run(command, cwd=partial, capture_output=True, text=True)
     if done.returncode:
         raise Unavailable(

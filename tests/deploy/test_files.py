@@ -91,6 +91,11 @@ def test_the_services_find_each_other_and_their_files(composed):
     assert all((ROOT / v.partition(":")[0]).exists() for v in volumes if v.startswith("."))
 
 
+def test_compose_names_the_kafka_that_the_tests_run():
+    version = SERVICES["kafka"]["image"].rpartition(":")[2]
+    assert f"<kafka.version>{version}<" in (ROOT / "tests" / "broker" / "pom.xml").read_text()
+
+
 def test_the_image_is_built_from_files_that_exist_and_runs_unprivileged():
     included = re.findall("^!(.*)", (ROOT / ".dockerignore").read_text(), re.MULTILINE)
     assert [name for name in included if not (ROOT / name).exists()] == []

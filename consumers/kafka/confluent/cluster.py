@@ -1,11 +1,19 @@
 """Topics and groups through librdkafka's admin client."""
 
+import struct
 import time
 from collections.abc import Collection, Mapping
 from contextlib import closing
 from typing import Any
 
-from confluent_kafka import Consumer, IsolationLevel, KafkaError, KafkaException, TopicPartition
+from confluent_kafka import (
+    Consumer,
+    IsolationLevel,
+    KafkaError,
+    KafkaException,
+    TopicCollection,
+    TopicPartition,
+)
 from confluent_kafka.admin import (  # type: ignore[attr-defined]
     AdminClient,
     ConfigResource,
@@ -15,7 +23,7 @@ from confluent_kafka.cimpl import NewPartitions, NewTopic
 
 from consumers.kafka.confluent.member import ConfluentMember
 from consumers.kafka.confluent.reader import ConfluentReader
-from consumers.kafka.confluent.session import Session
+from consumers.kafka.confluent.session import VERSION_LOG, Session
 from consumers.kafka.confluent.writer import ConfluentWriter
 from consumers.kafka.interface import (
     EARLIEST,
@@ -26,6 +34,7 @@ from consumers.kafka.interface import (
     Partition,
     Position,
     Reader,
+    Topic,
     Writer,
 )
 from stream_nb.errors import UserError
@@ -37,7 +46,7 @@ class ConfluentCluster:
         self._session = Session(settings)
         self._trying = self._session.trying
         with self._trying("use the [kafka] settings"):
-            self._admin = AdminClient(self._session.config({}, {}))
+            self._admin = AdminClient(self._session.config({}, {}) | VERSION_LOG)
         self._connect(f"connect to {settings.bootstrap_servers}")
 
     def _connect(self, action: str) -> None:
@@ -52,6 +61,7 @@ class ConfluentCluster:
                 if self._session.connection_error:
                     failure = self._session.explain(self._session.connection_error, action)
             else:
+                self._session.connected = True
                 return
         raise failure
 
@@ -63,6 +73,30 @@ class ConfluentCluster:
                 raise KafkaException(found.error)
             return len(found.partitions)
         return 0
+
+    def describe_topic(self, topic: str) -> Topic:
+        with self._trying(f"look up the topic {topic}"):
+            if not self._has_controller(topic):
+                return Topic("", 1)
+            asked = TopicCollection([topic])
+            found = self._admin.describe_topics(asked, request_timeout=REQUEST_SECONDS)[
+                topic
+            ].result()
+        halves = (
+            found.topic_id.get_most_significant_bits(),
+            found.topic_id.get_least_significant_bits(),
+        )
+        id_ = struct.pack(">qq", *halves).hex() if any(halves) else ""
+        return Topic(id_, min(len(partition.replicas) for partition in found.partitions))
+
+    def fences(self) -> bool:
+        self._admin.poll(0)
+        return self._session.fences
+
+    def _has_controller(self, topic: str) -> bool:
+        """The embedded cluster has none to ask."""
+        metadata = self._admin.list_topics(topic, timeout=REQUEST_SECONDS)
+        return metadata.controller_id in metadata.brokers
 
     def create_topic(
         self, topic: str, partitions: int = -1, replicas: int = -1, config: Mapping[str, str] = {}
@@ -80,9 +114,8 @@ class ConfluentCluster:
         resource = ConfigResource(ConfigResource.Type.TOPIC, topic)
         untold = KafkaError.TOPIC_AUTHORIZATION_FAILED, KafkaError._UNSUPPORTED_FEATURE
         with self._trying(f"read the configuration of {topic}", *untold):
-            metadata = self._admin.list_topics(topic, timeout=REQUEST_SECONDS)
-            if metadata.controller_id not in metadata.brokers:
-                return {}  # The embedded cluster has no controller to ask.
+            if not self._has_controller(topic):
+                return {}
             answers = self._admin.describe_configs([resource], request_timeout=REQUEST_SECONDS)
             return {name: entry.value for name, entry in answers[resource].result().items()}
         return {}

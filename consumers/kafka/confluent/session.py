@@ -1,13 +1,16 @@
 """librdkafka's configuration and errors, in the interface's terms."""
 
 import logging
+import re
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
 from confluent_kafka import KafkaError, KafkaException
 
-from consumers.kafka.interface import Interrupted, OutOfRange
+from consumers.kafka.interface import FENCING_VERSION, ConfigRefused, Interrupted, OutOfRange
+from consumers.kafka.oauth import Tokens
 from stream_nb.errors import UserError
 from stream_nb.settings.kafka import KafkaSettings
 
@@ -18,23 +21,25 @@ SECURITY = {
     "sasl_mechanism": "sasl.mechanism",
     "sasl_username": "sasl.username",
     "sasl_password": "sasl.password",
+    "kerberos_service_name": "sasl.kerberos.service.name",
     "ssl_ca_file": "ssl.ca.location",
     "ssl_cert_file": "ssl.certificate.location",
     "ssl_key_file": "ssl.key.location",
     "ssl_key_password": "ssl.key.password",
 }
+VERSION_LOG: dict[str, Any] = {"debug": "feature", "log_level": 7}
+"""librdkafka tells which requests a broker knows only in its log."""
+OFFSET_COMMIT_VERSIONS = re.compile(r"ApiKey TxnOffsetCommit \(28\) Versions \d+\.\.(\d+)")
 REFUSALS = {
     KafkaError._AUTHENTICATION,
     KafkaError._INVALID_ARG,
     KafkaError.CLUSTER_AUTHORIZATION_FAILED,
     KafkaError.GROUP_AUTHORIZATION_FAILED,
     KafkaError.INCONSISTENT_GROUP_PROTOCOL,
-    KafkaError.INVALID_CONFIG,
     KafkaError.INVALID_RECORD,
     KafkaError.INVALID_REPLICATION_FACTOR,
     KafkaError.INVALID_SESSION_TIMEOUT,
     KafkaError.INVALID_TRANSACTION_TIMEOUT,
-    KafkaError.POLICY_VIOLATION,
     KafkaError.TOPIC_AUTHORIZATION_FAILED,
     KafkaError.TOPIC_EXCEPTION,
     KafkaError.TRANSACTIONAL_ID_AUTHORIZATION_FAILED,
@@ -47,9 +52,12 @@ class Session:
     def __init__(self, settings: KafkaSettings) -> None:
         self.settings = settings
         self.connection_error: KafkaError | None = None
+        self.connected = False
+        self.fences = True
+        self._tokens = Tokens(settings) if settings.uses("OAUTHBEARER") else None
 
     def config(self, tuning: dict[str, Any], fixed: dict[str, Any]) -> dict[str, Any]:
-        """A client's configuration. The user's options override `tuning`, but not `fixed`."""
+        """A client's configuration. The user's options may override `tuning`, but not `fixed`."""
         defaults = {
             "client.id": "stream-nb",
             "log_level": 0,
@@ -57,18 +65,29 @@ class Session:
             "socket.keepalive.enable": True,
             "socket.nagle.disable": True,
         }
-        common = {
+        common: dict[str, Any] = {
             "bootstrap.servers": self.settings.bootstrap_servers,
             "allow.auto.create.topics": False,
             "error_cb": self._note,
             "logger": self,
             **self.settings.security(SECURITY),
         }
-        return defaults | tuning | self.settings.options | common | fixed
+        if self._tokens:
+            common["oauth_cb"] = self._token
+        if self.settings.uses("GSSAPI") and "sasl.kerberos.keytab" not in self.settings.options:
+            defaults["sasl.kerberos.min.time.before.relogin"] = 0  # Use the ticket cache as it is.
+        return defaults | tuning | self.settings.options_beside(common | fixed)
+
+    def _token(self, _config: str) -> tuple[str, float, str, dict[str, str]]:
+        """librdkafka asks again just before a token's expiry, so it is told of its renewal."""
+        assert self._tokens
+        value, again = self._tokens.current().value, max(self._tokens.due, time.time() + 1)
+        return value, again, "stream-nb", self.settings.oauth_extensions
 
     def consumer_config(self, tuning: dict[str, Any], fixed: dict[str, Any]) -> dict[str, Any]:
         common = {
             "group.id": self.settings.group,
+            "group.protocol": "classic",  # Fencing and the session timeout are built on it.
             "enable.auto.commit": False,
             "isolation.level": "read_committed",
         }
@@ -76,7 +95,11 @@ class Session:
 
     def log(self, _level: int, template: str, *arguments: object) -> None:
         """librdkafka's own log, which would otherwise go straight to standard error."""
-        log.debug("%s", self.settings.redact(template % arguments))
+        line = template % arguments
+        if versions := OFFSET_COMMIT_VERSIONS.search(line):
+            self.fences &= int(versions[1]) >= FENCING_VERSION
+        if "APIVERSION" not in line and "FEATURE" not in line:
+            log.debug("%s", self.settings.redact(line))
 
     def _note(self, error: KafkaError) -> None:
         log.debug("%s", self.settings.redact(error.str()))
@@ -85,6 +108,15 @@ class Session:
 
     def explain(self, error: KafkaError, action: str) -> Exception:
         message = f"can't {action}: {self.settings.redact(error.str())}"
+        if error.code() == KafkaError._AUTHENTICATION and self._tokens and self.connected:
+            return self._tokens.refused(message)
+        if "No provider for SASL mechanism GSSAPI" in message:
+            return UserError(
+                'this build of confluent-kafka lacks GSSAPI: set kafka.client = "kafka-python", '
+                "or build it against a librdkafka that has it"
+            )
+        if error.code() in (KafkaError.INVALID_CONFIG, KafkaError.POLICY_VIOLATION):
+            return ConfigRefused(message)
         if error.code() in REFUSALS or "certificate verify failed" in message:
             return UserError(message)
         if error.code() == KafkaError._AUTO_OFFSET_RESET:

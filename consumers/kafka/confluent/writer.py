@@ -41,7 +41,7 @@ class ConfluentWriter:
             "enable.idempotence": True,
             "partitioner": "murmur2_random",
             "message.max.bytes": min(max(*limits, 1000), 1_000_000_000),
-            "batch.size": min(*limits, 1_000_000),
+            "batch.size": session.settings.batch_size(limits, 1_000_000),
             "queue.buffering.max.messages": 0,  # send() keeps the bound.
         }
         if transactional_id:

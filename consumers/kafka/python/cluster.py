@@ -2,11 +2,21 @@
 
 from collections.abc import Collection, Mapping
 from contextlib import closing
+from typing import Any
 
 from kafka import IsolationLevel, KafkaAdminClient, TopicPartition, errors
 from kafka.admin import ConfigResource, ConfigResourceType
 
-from consumers.kafka.interface import REQUEST_SECONDS, Member, Partition, Position, Reader, Writer
+from consumers.kafka.interface import (
+    FENCING_VERSION,
+    REQUEST_SECONDS,
+    Member,
+    Partition,
+    Position,
+    Reader,
+    Topic,
+    Writer,
+)
 from consumers.kafka.python.member import PythonMember
 from consumers.kafka.python.reader import PythonReader
 from consumers.kafka.python.session import Session
@@ -21,14 +31,29 @@ class PythonCluster:
         self._trying = self._session.trying
         tuning = {"request_timeout_ms": int(REQUEST_SECONDS * 1000)}
         self._admin = self._session.client(KafkaAdminClient, tuning, {})
+        self._session.connected = True
 
     def partitions(self, topic: str) -> int:
         with self._trying(f"look up the topic {topic}", errors.UnknownTopicOrPartitionError):
-            [found] = within(REQUEST_SECONDS, self._admin.describe_topics, [topic])
-            if found["error_code"]:
-                raise errors.for_code(found["error_code"])()
-            return len(found["partitions"])
+            return len(self._describe(topic)["partitions"])
         return 0
+
+    def describe_topic(self, topic: str) -> Topic:
+        with self._trying(f"look up the topic {topic}"):
+            found = self._describe(topic)
+        id_ = str(found.get("topic_id") or "").replace("-", "")
+        replicas = min(len(partition["replica_nodes"]) for partition in found["partitions"])
+        return Topic(id_ if id_.strip("0") else "", replicas)
+
+    def fences(self) -> bool:
+        versions = {key.name: known for key, known in self._admin.api_versions().items()}
+        return bool(versions.get("TxnOffsetCommit", (0, 0))[1] >= FENCING_VERSION)
+
+    def _describe(self, topic: str) -> Any:
+        [found] = within(REQUEST_SECONDS, self._admin.describe_topics, [topic])
+        if found["error_code"]:
+            raise errors.for_code(found["error_code"])()
+        return found
 
     def create_topic(
         self, topic: str, partitions: int = -1, replicas: int = -1, config: Mapping[str, str] = {}

@@ -6,8 +6,10 @@ from contextlib import contextmanager
 from typing import Any
 
 from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer, errors
+from kafka.net.sasl.oauth import AbstractTokenProvider
 
-from consumers.kafka.interface import REQUEST_SECONDS, Interrupted, OutOfRange
+from consumers.kafka.interface import REQUEST_SECONDS, ConfigRefused, Interrupted, OutOfRange
+from consumers.kafka.oauth import Tokens
 from stream_nb.errors import UserError
 from stream_nb.settings.kafka import KafkaSettings
 
@@ -18,6 +20,7 @@ SECURITY = {
     "sasl_mechanism": "sasl_mechanism",
     "sasl_username": "sasl_plain_username",
     "sasl_password": "sasl_plain_password",
+    "kerberos_service_name": "sasl_kerberos_service_name",
     "ssl_ca_file": "ssl_cafile",
     "ssl_cert_file": "ssl_certfile",
     "ssl_key_file": "ssl_keyfile",
@@ -26,17 +29,26 @@ SECURITY = {
 REFUSALS = (
     errors.AuthorizationError,
     errors.InconsistentGroupProtocolError,
-    errors.InvalidConfigurationError,
     errors.InvalidRecordError,
     errors.InvalidReplicationFactorError,
     errors.InvalidSessionTimeoutError,
     errors.InvalidTopicError,
     errors.InvalidTransactionTimeoutError,
     errors.KafkaConfigurationError,
-    errors.PolicyViolationError,
     errors.SaslAuthenticationFailedError,
     errors.UnsupportedSaslMechanismError,
 )
+
+
+class _TokenProvider(AbstractTokenProvider):  # type: ignore[misc]
+    def __init__(self, tokens: Tokens, extensions: dict[str, str]) -> None:
+        self._tokens, self._extensions = tokens, extensions
+
+    def token(self) -> str:
+        return self._tokens.current().value
+
+    def extensions(self) -> dict[str, str]:
+        return self._extensions
 
 
 class Session(logging.Handler):
@@ -50,6 +62,14 @@ class Session(logging.Handler):
         super().__init__()
         self.settings = settings
         self.connection_error: Exception | None = None
+        self.connected = False
+        self._login: dict[str, Any] = settings.security(SECURITY)
+        self._tokens = Tokens(settings) if settings.uses("OAUTHBEARER") else None
+        if self._tokens:
+            provider = _TokenProvider(self._tokens, settings.oauth_extensions)
+            self._login["sasl_oauth_token_provider"] = provider
+        if settings.uses("GSSAPI"):
+            _check_kerberos()
         kinds = KafkaAdminClient, KafkaConsumer, KafkaProducer
         for name in settings.options:
             if not any(name in kind.DEFAULT_CONFIG for kind in kinds):
@@ -66,18 +86,18 @@ class Session(logging.Handler):
             self.connection_error = cause
 
     def client(self, kind: Any, tuning: dict[str, Any], fixed: dict[str, Any]) -> Any:
-        """A connected client. The user's options override `tuning`, but not `fixed`."""
+        """A connected client. The user's options may override `tuning`, but not `fixed`."""
+        common = {
+            "bootstrap_servers": self.settings.bootstrap_servers.replace(" ", "").split(","),
+            "allow_auto_create_topics": False,
+        }
         config = {
             "client_id": "stream-nb",
             "bootstrap_timeout_ms": REQUEST_SECONDS * 1000,
             "reconnect_backoff_max_ms": 1000,
             "metrics_enabled": False,
             **tuning,
-            **{name: _typed(value) for name, value in self.settings.options.items()},
-            "bootstrap_servers": self.settings.bootstrap_servers.replace(" ", "").split(","),
-            "allow_auto_create_topics": False,
-            **self.settings.security(SECURITY),
-            **fixed,
+            **self.settings.options_beside(common | self._login | fixed, _typed),
         }
         action = f"connect to {self.settings.bootstrap_servers}"
         self.connection_error = None
@@ -95,6 +115,11 @@ class Session(logging.Handler):
 
     def explain(self, error: BaseException, action: str) -> Exception:
         message = f"can't {action}: {self.settings.redact(error)}"
+        refused = isinstance(error, errors.SaslAuthenticationFailedError)
+        if refused and self._tokens and self.connected:
+            return self._tokens.refused(message)
+        if isinstance(error, errors.InvalidConfigurationError | errors.PolicyViolationError):
+            return ConfigRefused(message)
         if _is_refusal(error):
             return UserError(message)
         if isinstance(error, errors.OffsetOutOfRangeError):
@@ -110,6 +135,20 @@ class Session(logging.Handler):
             pass
         except (errors.KafkaError, TimeoutError) as error:
             raise self.explain(error, action) from None
+
+
+def _check_kerberos() -> None:
+    """kafka-python would only time out."""
+    try:
+        import gssapi
+    except ImportError:
+        raise UserError("GSSAPI needs an extra: pip install 'stream-nb[kerberos]'") from None
+    try:
+        gssapi.Credentials(usage="initiate").inquire()
+    except gssapi.raw.GSSError as error:
+        raise UserError(
+            f"no Kerberos ticket; run kinit, or set KRB5_CLIENT_KTNAME to a keytab: {error}"
+        ) from None
 
 
 def _is_refusal(error: BaseException | None) -> bool:

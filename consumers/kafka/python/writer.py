@@ -35,7 +35,7 @@ class PythonWriter:
             "transactional_id": transactional_id,
             "transaction_timeout_ms": int(self._timeout * 1000),
             "max_request_size": max(limits),
-            "batch_size": min(*limits, 1 << 19),
+            "batch_size": settings.batch_size(limits, 1 << 19),
         }
         self._producer = session.client(KafkaProducer, tuning, fixed)
         try:
