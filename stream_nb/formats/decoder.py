@@ -1,6 +1,5 @@
 """The one door through which records, dicts and frames become Events."""
 
-import pkgutil
 import sys
 from collections.abc import Callable, Sequence
 from functools import cache, cached_property
@@ -8,11 +7,11 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from stream_nb.errors import UserError
 from stream_nb.formats.frames import polars_table
 from stream_nb.formats.records import JsonParser, Parse, Parsed, elements, parse_with, to_json
 from stream_nb.model.arrays import NO_CLASS
 from stream_nb.settings.events import EventSettings
+from stream_nb.settings.functions import import_function
 from stream_nb.settings.model import Limits
 from stream_nb.table.columns import Column, Table, tabulate
 from stream_nb.table.envelope import Labels, read_ids, read_labels
@@ -34,7 +33,11 @@ class Decoder:
     @cached_property
     def custom(self) -> Parse | None:
         """The user's function from a record's bytes to events, if the settings name one."""
-        return _import_function(self.settings.decoder) if self.settings.decoder else None
+        return (
+            import_function("events.decoder", self.settings.decoder)
+            if self.settings.decoder
+            else None
+        )
 
     def decode(self, records: Sequence[bytes | None]) -> Events:
         """Decode records. A bad one is noted and spoils no other."""
@@ -103,16 +106,3 @@ def _frame_as_json(frame: "pl.DataFrame") -> list[bytes]:
 
     exact = frame.with_columns(pl.col(pl.Float32).cast(pl.Float64))
     return exact.write_ndjson().encode().split(b"\n")[:-1]
-
-
-def _import_function(name: str) -> Parse:
-    """The function that `module:function` names. The module may be in the working folder."""
-    if "" not in sys.path:
-        sys.path.append("")
-    try:
-        function: Parse = pkgutil.resolve_name(name)
-    except (ImportError, AttributeError, ValueError) as error:
-        raise UserError(f"cannot load events.decoder {name!r}: {error}") from None
-    if not callable(function):
-        raise UserError(f'events.decoder must be "module:function", not {name!r}')
-    return function
