@@ -109,7 +109,8 @@ class Hints:
 
 def _about_labels(classes: list[str]) -> Iterator[str]:
     first: dict[str, str] = {}
-    twins = {n: other for n in classes if (other := first.setdefault(_loosely(n), n)) != n}
+    plainest = sorted(classes, key=lambda name: (len(name.encode()), name.isupper()))
+    twins = {n: other for n in plainest if (other := first.setdefault(_loosely(n), n)) != n}
     if twins:
         name, other = next(iter(twins.items()))
         pairs = (

@@ -139,7 +139,11 @@ class Feed:
         """Refuse a run that had nothing to work on."""
         remarks, names = self.remarks(), ", ".join(self.names or self._files)
         if not count and remarks.bad:
-            raise UserError(f"all {remarks.bad:,} rows are bad; the first: {remarks.first_bad[0]}")
+            first = remarks.first_bad[0]
+            hint = "; if that is no header, give --skip-lines or --columns" * (
+                "header" in first.message
+            )
+            raise UserError(f"all {remarks.bad:,} rows are bad; the first: {first}{hint}")
         if not count:
             raise UserError(f"there are no events in {names}" if names else "there are no events")
 
@@ -169,11 +173,15 @@ class Feed:
         advice = "".join(
             f" (did you mean {n!r}?)" for n in difflib.get_close_matches(name, fields, 1)
         )
-        hint = "; if that is a row of data, name the columns with --columns"
-        headless = self._files and any(re.fullmatch(r"[-\d.,]+|.{60,}", name) for name in fields)
+        hint = ""
+        if self._files and any(re.fullmatch(r"[-\d.,]+|.{60,}", name) for name in fields):
+            hint = "; if that is a row of data, name the columns with --columns"
+        elif self._files and len(fields) == 1:
+            hint = "; if those are several columns, give --separator"
+        elif self._files and self.rows == 1 and not name:
+            hint = '; if this one object is a whole table, save it by rows (orient="records")'
         return UserError(
-            f"{self.names[-1]}: {problem}{advice}; give {flag} one of: {printable(listed)}"
-            + (hint if headless else "")
+            f"{self.names[-1]}: {problem}{advice}; give {flag} one of: {printable(listed)}" + hint
         )
 
 

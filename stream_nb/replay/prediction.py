@@ -56,25 +56,30 @@ def predict(
     keys = learner.statistics.keys[PRIOR_SLOT + 1 :]
     known = list(dict.fromkeys(filter(None, map(field_of, keys))))
     feed = Feed(data, engine, reading, keep_text=True, also=known)
-    absent, events = set(known), 0
+    absent, unlearned, learned, events = set(known), set(known), set(keys), 0
     with feed.opened(output) as writer:
         assert writer
         for part in feed:
             outcome = engine.predict(part.events)
             feed.reject(part.source, outcome.rejections)
             events += len(outcome.rows)
-            if absent:
-                absent -= _fields(outcome.batch)
+            if unlearned:
+                used = _used_keys(outcome.batch)
+                absent -= set(map(field_of, used))
+                unlearned -= set(map(field_of, used & learned))
             writer.write(*_every_row(part, outcome))
             if progress:
                 progress(Progress(feed.rows, part.fraction))
         feed.require_events(events)
-        missing = [field for field in known if field in absent]
-        listed = ", ".join(missing[:MOST_NAMED]) + (", …" if missing[MOST_NAMED:] else "")
-        if known and missing == known:
-            raise UserError(f"the rows have none of the model's features: {listed}")
-    if missing:
-        feed.note(f"no row has a value for these features of the model: {listed}")
+        if known and len(absent) == len(known):
+            raise UserError(f"the rows have none of the model's features: {_listed(known)}")
+    if missing := [field for field in known if field in absent]:
+        feed.note(f"no row has a value for these features of the model: {_listed(missing)}")
+    if new := [field for field in known if field in unlearned and field not in absent]:
+        feed.note(
+            "every value of these features is new to the model, and gives no evidence; check "
+            f"that they are spelled as when it learned: {_listed(new)}"
+        )
     return Predicted(events, feed.remarks())
 
 
@@ -120,7 +125,11 @@ def _fitted(rows: Sequence[Malformed], names: list[str]) -> pl.DataFrame:
     return text_frame(names, [[*(row + [""] * last)[:last], ",".join(row[last:])] for row in cells])
 
 
-def _fields(batch: Batch) -> set[str]:
+def _listed(names: list[str]) -> str:
+    return ", ".join(names[:MOST_NAMED]) + (", …" if names[MOST_NAMED:] else "")
+
+
+def _used_keys(batch: Batch) -> set[str]:
     _, codes, values = batch.cells
     used = np.flatnonzero(np.bincount(codes[~np.isnan(values)]))
-    return {field_of(batch.keys[code]) for code in used.tolist()}
+    return {batch.keys[code] for code in used.tolist()}

@@ -60,6 +60,7 @@ SAME = {
     "old Mac line ends": CLEAN.replace("\n", "\r"),
     "no last line end": CLEAN[:-1],
     "tabs": CLEAN.replace(",", "\t"),
+    "spaces": CLEAN.replace(",", " "),
     "bars": CLEAN.replace(",", "|"),
     "semicolons": CLEAN.replace(",", ";"),
     "decimal commas": CLEAN.replace(",", ";").replace(".", ","),
@@ -110,6 +111,7 @@ def test_a_picture_is_not_a_table(read, start):
 HEADLESS = {
     "numbers and a class": "5.5,3.5,red\n4.5,3.0,red\n6.5,2.5,blue\n",
     "numbers": "0.5,-3,1\n4.5,3.0,0\n6.5,2.5,1\n",
+    "a sentence": "ok,see you at the station,1\nok,on my way,2\nspam,win now,x\n",
     "words": "round,red,yes\nflat,red,no\nround,blue,yes\n",
 }
 
@@ -131,6 +133,11 @@ def test_numbers_may_name_columns(read, header):
 def test_a_title_is_found_without_help_from_the_settings(read, title):
     result = read(f"{title}\nv,w,x,y,kind\n" + "1,2,3,4.5,red\n" * 3)
     assert (result.chunks[0].rows.columns, len(result.rows)) == ([*"vwxy", "kind"], 3)
+
+
+def test_a_title_above_no_header_is_refused(read):
+    with pytest.raises(UserError, match=r"line 1 does not name every column.*--columns"):
+        read("Flowers,by,name,,\n" + "1,2,3,4.5,red\n" * 3)
 
 
 def test_libsvm_is_refused_by_name(read):
@@ -306,9 +313,25 @@ def test_a_stray_cell_far_out_in_a_sheet_is_refused_at_once(read):
             sheet = book.add_worksheet(name)
             sheet.write_column("A1", ["label", "a"])
             sheet.write("BZ900000", "x" if name == "Stray" else None, book.add_format({"bold": 1}))
-    with pytest.raises(UserError, match="column BZ and row 900,000 but has only 3 values"):
+    with pytest.raises(UserError, match="900,000 rows and 78 columns but has only 3 values"):
         read(packed.getvalue(), "rows.xlsx")
     assert read(packed.getvalue(), "rows.xlsx", sheet="Styled").rows == [("a",)]
+
+
+def test_so_is_one_in_an_opendocument_sheet(read):
+    spaces = " ".join(
+        f'xmlns:{name}="urn:oasis:names:tc:opendocument:xmlns:{name}:1.0"'
+        for name in ("table", "office")
+    )
+    with zipfile.ZipFile(packed := io.BytesIO(), "w") as archive:
+        archive.writestr(
+            "content.xml",
+            f'<table:table {spaces}><table:table-row table:number-rows-repeated="700000"/>'
+            '<table:table-row><table:table-cell table:number-columns-repeated="80"/>'
+            '<table:table-cell office:value-type="float"/></table:table-row></table:table>',
+        )
+    with pytest.raises(UserError, match="700,001 rows and 81 columns"):
+        read(packed.getvalue(), "rows.ods")
 
 
 def test_json_lines_stay_untouched(read):

@@ -188,6 +188,13 @@ def test_a_type_declares_categories():
         assert outcome(data) == expected != outcome(table)
 
 
+def test_predict_points_out_a_field_whose_values_are_all_new():
+    saved = replay([{"open": n % 2 == 0, "x": n, "label": n % 2} for n in range(9)]).saved
+    assert predict(saved, [{"open": "TRUE", "x": 1}], "out.csv").remarks.notes == []
+    [note] = predict(saved, [{"open": 1, "x": 1}], "out.csv").remarks.notes
+    assert note.endswith("spelled as when it learned: open")
+
+
 def test_a_saved_index_is_written_out_and_can_be_named():
     Path("rows.csv").write_text(",x,label\n7,1,a\n3,2,b\n")
     result = replay("rows.csv", predictions="out.csv")

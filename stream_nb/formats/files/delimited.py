@@ -9,7 +9,7 @@ from typing import IO
 
 from stream_nb.formats.files.chunk import Chunk
 from stream_nb.formats.files.context import Context
-from stream_nb.formats.files.header import SAMPLE_ROWS, filled, find_header
+from stream_nb.formats.files.header import NUMBER, SAMPLE_ROWS, filled, find_header
 from stream_nb.formats.files.lines import LONGEST_RECORD, Dialect, LineParser, Row, Unfinished
 from stream_nb.formats.files.text import LONGEST_LINE, Blocks
 
@@ -156,4 +156,7 @@ def _separator(sample: list[str]) -> str:
         return width > 1, share, width
 
     best = max(SEPARATORS, key=fit)
-    return best if fit(best)[0] else ","
+    if fit(best)[0]:
+        return best
+    has_numbers = any(NUMBER.fullmatch(word) for line in sample for word in line.split())
+    return " " if has_numbers and fit(" ")[:2] == (True, 1) else ","

@@ -41,6 +41,7 @@ def _choose_sheet(
     stream: IO[bytes], context: Context
 ) -> tuple[list[list[str]], Iterator[list[str]]]:
     """The first rows and the rest of the sheet that was asked for, or that fits the settings."""
+    check_extent(stream, None, context)
     workbook, wanted = CalamineWorkbook.from_filelike(stream), context.options.sheet
     if wanted is not None and wanted not in workbook.sheet_names:
         raise context.error(f"no sheet {wanted!r}; there are: {', '.join(workbook.sheet_names)}")

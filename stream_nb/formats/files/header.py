@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
-from itertools import islice, pairwise, takewhile, zip_longest
+from itertools import dropwhile, islice, pairwise, takewhile, zip_longest
 from typing import NamedTuple
 
 from stream_nb.formats.files.context import Context, Fields, loosely
@@ -57,11 +57,15 @@ def find_header(rows: Sequence[Cells], context: Context) -> Header:
     alike = [row for row in below if len(row) == len(header)]
     while not header[-1].strip() and 2 * filled([r[len(header) - 1] for r in alike]) <= len(alike):
         header.pop()
-    if options.skip_lines is None and filled(header[1:]) < len(header[1:]):
-        context.note(
-            f"the header on line {line} leaves some columns without a name; if it is a title, "
-            "give --skip-lines or --columns"
-        )
+    unnamed = sum(not cell.strip() for cell in dropwhile(lambda cell: not cell.strip(), header))
+    if unnamed and options.skip_lines is None:
+        problem = f"line {line} does not name every column; if it is a title, give --skip-lines"
+        if unnamed > 1 and not (header[-1].strip() or known_names(header, context.fields)):
+            raise context.error(
+                f"{problem} and, if no header follows, --columns; if it is the header, "
+                f"give --skip-lines {index}"
+            )
+        context.note(problem)
     return Header(context.name_columns(header), index + 1)
 
 
@@ -97,9 +101,10 @@ def _heads_numbers(index: int, rows: Sequence[Cells], used: list[int]) -> bool:
 
 
 def _is_data(row: Cells, below: list[Cells], fields: Fields) -> bool:
-    """Whether a row has numbers where the others do, or mostly values that they have too."""
+    """Whether a row has numbers where the others do, or mostly their values and sentences."""
     recurring = _recurring(row, below)
-    if 2 * recurring > min(len(row), JUDGED_COLUMNS) > 1:
+    sentences = sum(len(cell.split()) > 4 and cell[-1:] not in "?:" for cell in row)
+    if recurring and 2 * (recurring + sentences) > min(len(row), JUDGED_COLUMNS) > 1:
         return True
     above = [cell for cell, column in _columns(row, below) if cell and _are_numbers(column)]
     if not above or not all(map(NUMBER.fullmatch, above)):
