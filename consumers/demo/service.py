@@ -11,14 +11,14 @@ from dataclasses import dataclass, replace
 
 from confluent_kafka import Producer
 
+from consumers.admin.workers import Workers
 from consumers.http.server import serve
 from consumers.kafka import KafkaSettings
 from consumers.metrics.monitor import Monitor
 from consumers.worker import Worker
 from stream_nb.errors import UserError
 from stream_nb.model.compiled import announcing
-from stream_nb.settings.http import HttpSettings
-from stream_nb.settings.service import NamedModel, Settings
+from stream_nb.settings.service import Settings
 
 Say = Callable[[str], None]
 
@@ -34,6 +34,10 @@ class Demo:
     monitor: Monitor
     _work: Future[None]
 
+    def workers(self) -> Workers:
+        """The one worker, for the app. The embedded broker can't list a group's members."""
+        return {} if self._work.done() else {"demo": list(map(int, self.monitor.snapshots))}
+
     def check(self) -> None:
         """Raise whatever has stopped the worker."""
         if self._work.done():
@@ -41,10 +45,10 @@ class Demo:
 
 
 @contextmanager
-def running(http: HttpSettings, say: Say) -> Iterator[Demo]:
+def running(wanted: Settings, say: Say) -> Iterator[Demo]:
     """Start the service, telling `say` of each step, and stop it when the block ends."""
     with ExitStack() as stack:
-        settings = stack.enter_context(_embedded())
+        settings, http = stack.enter_context(_embedded(wanted)), wanted.http
         say("Loading the model")
         with announcing(say):
             worker = Worker(settings)
@@ -69,14 +73,11 @@ def running(http: HttpSettings, say: Say) -> Iterator[Demo]:
 
 
 @contextmanager
-def _embedded() -> Iterator[Settings]:
+def _embedded(wanted: Settings) -> Iterator[Settings]:
     """The settings of a service on a new broker, which lives as long as the client that made it."""
     with Producer({"test.mock.num.brokers": 1, "log_level": 0}) as host:
         [broker] = host.list_topics(timeout=START_SECONDS).brokers.values()
-        settings = Settings(
-            model=NamedModel(name="plain"),
-            challengers=(NamedModel(name="adaptive", kind="adaptive"),),
-        )
+        settings = wanted.model_copy()
         # Its transaction markers have no checksum. A user's settings would refuse this option.
         settings.kafka = KafkaSettings.model_construct(
             bootstrap_servers=f"{broker.host}:{broker.port}", options={"check.crcs": False}

@@ -10,13 +10,13 @@ from rich.text import Text
 from consumers.demo.service import Demo, running
 from consumers.demo.traffic import Progress, drive
 from consumers.demo.view import View, status, summary
-from stream_nb.settings.http import HttpSettings
+from stream_nb.settings.service import Settings
 
 LINE_SECONDS = 3.0
 
 
 @contextmanager
-def started(http: HttpSettings) -> Iterator[Demo]:
+def started(settings: Settings) -> Iterator[Demo]:
     """The running service. Each step of its start shows on standard error."""
     console, said = Console(stderr=True), set()
     with ExitStack() as stack:
@@ -28,9 +28,11 @@ def started(http: HttpSettings) -> Iterator[Demo]:
                     console.out(step, highlight=False)
                 said.add(step)
 
-            demo = stack.enter_context(running(http, say))
-        if http.port not in (0, demo.settings.http.port):
-            console.out(f"Port {http.port} is taken: serving at {demo.url}", highlight=False)
+            demo = stack.enter_context(running(settings, say))
+        if settings.http.port not in (0, demo.settings.http.port):
+            console.out(
+                f"Port {settings.http.port} is taken: serving at {demo.url}", highlight=False
+            )
         yield demo
 
 

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import cycle
 
 from rich.console import Console, ConsoleOptions, Group, RenderableType, RenderResult
 from rich.padding import Padding
@@ -15,7 +16,7 @@ from consumers.demo.traffic import Progress
 from stream_nb.report.terminal_chart import Chart, Line
 from stream_nb.report.text_tables import percent
 
-COLOURS = {"plain": "cyan", "adaptive": "magenta"}
+COLOURS = ("cyan", "magenta", "green", "blue")
 ROWS_BESIDE_CHARTS = 13
 
 
@@ -58,7 +59,7 @@ class View:
         progress, curves, recent = self.progress, [], []
         at = [labels for labels, _ in progress.history]
         for order, (name, scores) in enumerate(progress.scores.items()):
-            look = COLOURS[name], 1 if coloured or order else 2
+            look = COLOURS[order % len(COLOURS)], 1 if coloured or order else 2
             points = [point for point in scores.curve if point.end >= 10]
             learned, accuracies = [p.learned for p in points], [p.cumulative for p in points]
             curves.append(Line("", learned, accuracies, *look))
@@ -72,8 +73,8 @@ class View:
     def _accuracies(self, width: int) -> Table:
         table = _table("Accuracy", "", "now", "overall", right={2, 3})
         rows = [
-            (name, COLOURS[name], scores.rolling.accuracy, scores.accuracy)
-            for name, scores in self.progress.scores.items()
+            (name, colour, scores.rolling.accuracy, scores.accuracy)
+            for (name, scores), colour in zip(self.progress.scores.items(), cycle(COLOURS))
         ]
         champion = self.progress.champion
         baselines = champion.rolling.baselines, champion.baselines
@@ -86,7 +87,7 @@ class View:
 
     def _predictions(self, ascii_only: bool) -> Table:
         right, wrong = "+x" if ascii_only else "✓✗"
-        table = _table("Event", "plain says", "", "label", right={2})
+        table = _table("Event", f"{next(iter(self.progress.scores))} says", "", "label", right={2})
         for prediction in self.progress.latest:
             if guess := prediction["prediction"]:
                 label = prediction["label"]
@@ -128,7 +129,7 @@ def _table(*headers: str, right: set[int]) -> Table:
     """`right` has the columns that are aligned so."""
     table = Table(box=None, pad_edge=False, header_style="bold")
     for at, header in enumerate(headers):
-        table.add_column(header, justify="right" if at in right else "left", no_wrap=True)
+        table.add_column(Text(header), justify="right" if at in right else "left", no_wrap=True)
     return table
 
 

@@ -14,7 +14,7 @@ from shiny import App, Inputs, Outputs, Session, ui
 from stream_nb.app.guard import Guard
 from stream_nb.app.pages import live, model, predict, trial
 from stream_nb.app.visit import Visit
-from stream_nb.app.watch import Watcher
+from stream_nb.app.watch import FindWorkers, Watcher
 from stream_nb.errors import UserError
 from stream_nb.replay import replay
 from stream_nb.report.markup import STYLE
@@ -31,11 +31,15 @@ def serving(
     port: int | None = None,
     megabytes: int = UPLOAD_MEGABYTES,
     first_page: str = "trial",
+    workers: FindWorkers | None = None,
 ) -> Iterator[str]:
-    """Serve until the block ends, and yield the address. `service` is the one to watch."""
+    """Serve until the block ends, and yield the address.
+
+    `service` is the one to watch, and `workers` tells who runs it if its cluster cannot.
+    """
     with ExitStack() as stack:
         listener = stack.enter_context(_listen(port))
-        watcher = stack.enter_context(closing(Watcher(service)))
+        watcher = stack.enter_context(closing(Watcher(service, workers)))
 
         def visit(inputs: Inputs, outputs: Outputs, session: Session) -> None:
             visitor = Visit(session)
@@ -79,6 +83,7 @@ def _layout(megabytes: int, first_page: str) -> ui.Tag:
                 ui.tags.link(rel="stylesheet", href="static/app.css"),
                 ui.tags.link(rel="icon", href="static/icon.svg"),
                 ui.tags.script(src="static/app.js"),
+                ui.tags.script(src="static/live.js"),
             ),
         ),
     )
@@ -92,7 +97,7 @@ def _listen(port: int | None) -> socket.socket:
         if port is None:
             return _listen(0)
         cause = "it is taken" if error.errno == errno.EADDRINUSE else error.strerror
-        raise UserError(f"can't serve on port {port}: {cause}; give another --port") from None
+        raise UserError(f"can't serve the app on port {port}: {cause}; choose another") from None
 
 
 def _warm_up() -> None:

@@ -6,25 +6,35 @@ while somebody looks.
 
 import threading
 import time
-from collections import deque
 from collections.abc import Callable
 from contextlib import closing
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from consumers.kafka import EARLIEST, LATEST, Cluster, Partition, connect
+from consumers.admin.workers import Roster, Workers
+from consumers.kafka import (
+    EARLIEST,
+    LATEST,
+    Cluster,
+    Interrupted,
+    Partition,
+    connect,
+)
 from consumers.state.follower import Follower, read_to
 from consumers.topics import find_topics
 from stream_nb.app.jobs import explain
 from stream_nb.engine import Engine
+from stream_nb.errors import UserError
 from stream_nb.evaluation.scoreboard import merge
 from stream_nb.evaluation.scores import Scores
 from stream_nb.settings.service import Settings
 
 REFRESH_SECONDS = 1.0
 UNWATCHED_SECONDS = 30.0
-MOST_MOMENTS = 300
+PAST_SECONDS = 300
 TAIL = 8
+
+FindWorkers = Callable[[], Workers]
 
 
 class Record(NamedTuple):
@@ -49,11 +59,12 @@ class Standing(NamedTuple):
 
 
 class Moment(NamedTuple):
-    """The scores have the champion first."""
+    """The scores have the champion first. `workers` may be the cause why they are not known."""
 
     time: float
     partitions: list[Standing]
     scores: dict[str, Scores]
+    workers: Workers | str
 
 
 class Point(NamedTuple):
@@ -75,17 +86,26 @@ class Sight:
     dead_letters: list[Record]
 
 
+class Failure(NamedTuple):
+    """Why there is no new sight, and the last one that there was."""
+
+    cause: str
+    unanswered: bool
+    last: Sight | None
+
+
 class Watcher:
     """`look` never waits: a thread does the reading, and tries again after any failure."""
 
-    def __init__(self, service: Callable[[], Settings]) -> None:
-        self._service = service
-        self._latest: Sight | str | None = None
+    def __init__(self, service: Callable[[], Settings], workers: FindWorkers | None) -> None:
+        self._service, self._workers = service, workers
+        self._latest: Sight | Failure | None = None
+        self._last: Sight | None = None
         self._looked = 0.0
         self._closed = threading.Event()
         self._thread: threading.Thread | None = None
 
-    def look(self) -> Sight | str | None:
+    def look(self) -> Sight | Failure | None:
         """The latest sight, or why there is none, or None while it is connecting."""
         self._looked = time.monotonic()
         if not (self._thread and self._thread.is_alive()):
@@ -108,12 +128,19 @@ class Watcher:
             try:
                 self._follow(self._service())
             except Exception as error:
-                self._latest, pause = explain(error), 3 * REFRESH_SECONDS
+                self._latest = Failure(explain(error), isinstance(error, Interrupted), self._last)
+                pause = REFRESH_SECONDS
+
+    def _find_workers(self, roster: Roster) -> Workers | str:
+        try:
+            return (self._workers or roster.workers)()
+        except (Interrupted, UserError) as error:
+            return str(error)
 
     def _follow(self, settings: Settings) -> None:
         """Returns when nobody looks, or when the service's partitions have changed."""
-        topics, past = settings.topics, deque[Point](maxlen=MOST_MOMENTS)
-        with closing(connect(settings.kafka)) as cluster:
+        topics, past = settings.topics, self._last.past if self._last else []
+        with closing(connect(settings.kafka)) as cluster, closing(Roster(settings.kafka)) as roster:
             layout = find_topics(cluster, topics)
             tails = Tail(cluster, topics.output), Tail(cluster, topics.dead_letters)
             with closing(Follower(cluster, layout, Engine(settings.engine))) as follower:
@@ -121,9 +148,10 @@ class Watcher:
                 while find_topics(cluster, topics) == layout:
                     predictions, dead_letters = (tail.read() for tail in tails)
                     follower.poll()
-                    now = _moment(follower)
-                    past.append(_point(now))
-                    self._latest = Sight(settings, now, list(past), predictions, dead_letters)
+                    now = _moment(follower, self._find_workers(roster))
+                    past = [p for p in (*past, _point(now)) if now.time - p.time < PAST_SECONDS]
+                    sight = Sight(settings, now, past, predictions, dead_letters)
+                    self._latest = self._last = sight
                     if not self._goes_on(REFRESH_SECONDS):
                         return
 
@@ -169,7 +197,7 @@ class Tail:
         return found
 
 
-def _moment(follower: Follower) -> Moment:
+def _moment(follower: Follower, workers: Workers | str) -> Moment:
     cluster, layout, engine = follower.cluster, follower.layout, follower.engine
     sources = [source for number in follower.logs for source in layout.sources(number)]
     firsts, ends = cluster.offsets(sources, EARLIEST), cluster.offsets(sources, LATEST)
@@ -184,7 +212,7 @@ def _moment(follower: Follower) -> Moment:
         name: merge(shard.parts[name].scoreboard for shard in engine.shards.values())
         for name in engine.settings.models
     }
-    return Moment(time.time(), partitions, scores)
+    return Moment(time.time(), partitions, scores, workers)
 
 
 def _point(moment: Moment) -> Point:

@@ -63,7 +63,7 @@ def progress(doing: str, step: Progress) -> Tag:
 
 def link(text: str, to: str) -> Tag:
     """A link to another of the app's pages."""
-    return tags.a(text, href="#", data_page=to)
+    return tags.a(text, href=f"#{to}")
 
 
 def field(label: str, name: str, kind: str = "text", **attributes: TagAttrValue) -> Tag:

@@ -22,8 +22,7 @@ def app(*, port: int | None = None, max_upload: int = 1000, flags: ServiceFlags 
         port: The port on 127.0.0.1. By default 8050, or any free one if that is taken.
         max_upload: The largest file that may be uploaded, in MB.
     """
-    if port is not None and not 0 <= port <= 65535:
-        raise UserError(f"--port must be from 0 to 65535, not {port}")
+    check_port(port, "--port")
     if max_upload < 1:
         raise UserError(f"--max-upload must be 1 or more, not {max_upload}")
     if flags != NO_FLAGS:  # A config.toml that merely lies here can fail only the Live page.
@@ -35,6 +34,11 @@ def app(*, port: int | None = None, max_upload: int = 1000, flags: ServiceFlags 
     with serving(flags.load, port, max_upload) as url, suppress(KeyboardInterrupt):
         announce(url)
         threading.Event().wait()
+
+
+def check_port(port: int | None, flag: str) -> None:
+    if port is not None and not 0 <= port <= 65535:
+        raise UserError(f"{flag} must be from 0 to 65535, not {port}")
 
 
 def load_app() -> Callable[..., AbstractContextManager[str]]:

@@ -9,8 +9,11 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
+from consumers.demo.settings import demo_settings
 from consumers.demo.show import show, started
-from stream_nb.cli.app import announce, load_app
+from stream_nb.cli.app import announce, check_port, load_app
+from stream_nb.cli.options import Repeated
+from stream_nb.cli.service import ServiceFlags
 from stream_nb.errors import UserError
 from stream_nb.settings.http import HttpSettings
 from stream_nb.settings.loading import load_settings
@@ -20,7 +23,9 @@ def demo(
     *,
     seconds: float | None = None,
     app: Annotated[bool, Parameter(negative=())] = False,
+    app_port: int | None = None,
     config: Path | None = None,
+    set: Repeated = (),
 ) -> None:
     """Run the whole service on an embedded broker, with a live view.
 
@@ -30,19 +35,26 @@ def demo(
     Args:
         seconds: How long to send events: 30 by default. With inf, until Ctrl-C.
         app: Also open the web app on it, and by default run until Ctrl-C.
+        app_port: The app's port on 127.0.0.1, which implies --app. By default 8050, or a free one.
         config: The settings file, by default config.toml. Only its `[http]` is used.
+        set: A setting of the models or of HTTP, such as model.half_life=500. May be repeated.
     """
+    check_port(app_port, "--app-port")
+    app = app or app_port is not None
     if seconds is None:
         seconds = math.inf if app else 30
     if not seconds > 0:
         raise UserError(f"--seconds must be above 0, not {seconds:g}")
+    settings = demo_settings(_http(config), ServiceFlags(set=set).assignments())
     serving = load_app() if app else None
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that the terminal is restored.
-    with started(_http(config)) as running:
+    with started(settings) as running:
         if serving is None:
             show(running, seconds)
             return
-        with serving(lambda: running.settings, first_page="live") as url:
+        with serving(
+            lambda: running.settings, app_port, first_page="live", workers=running.workers
+        ) as url:
             announce(url)
             show(running, seconds, url)
 

@@ -36,12 +36,16 @@ class ServiceFlags:
     client: Literal["confluent", "kafka-python"] | None = None
     set: Repeated = ()
 
-    def load(self) -> Settings:
+    def assignments(self) -> dict[str, str]:
+        """The settings that these flags give, by their dotted names."""
         flags = dict(map(_assignment, self.set))
         for name in ("bootstrap_servers", "group", "client"):
             if getattr(self, name) is not None:
                 flags[f"kafka.{name}"] = getattr(self, name)
-        return load_settings(self.config, flags)
+        return flags
+
+    def load(self) -> Settings:
+        return load_settings(self.config, self.assignments())
 
     @contextmanager
     def explaining(self) -> Iterator[None]:

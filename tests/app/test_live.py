@@ -1,6 +1,9 @@
 """The live view, on Apache Kafka and on the demo."""
 
+import os
+import re
 import tomllib
+from contextlib import closing
 
 import polars as pl
 import pytest
@@ -8,7 +11,10 @@ from playwright.sync_api import expect
 
 from consumers.admin.status import read_status
 from tests.app.browser import App
-from tests.service.support import Group
+from tests.broker.cluster import free_ports
+from tests.broker.service import Service
+from tests.broker.topics import Topics
+from tests.service.support import Group, events
 
 MARKUP = "<img src=x>"
 POINTS = "lines => lines.map(line => line.getAttribute('points'))"
@@ -68,9 +74,10 @@ def test_a_worker_runs_on_the_downloads_and_is_watched(visitor, visit, group, ir
         expect(tile(watcher, "lag")).to_have_text("0")
         expect(tile(watcher, "dead letters")).to_have_text("1")
         assert watcher.table("Latest predictions")[0][1:3] == [MARKUP, "setosa"]
-        [(_, why, record, _)] = watcher.table("Latest dead letters")
-        assert "JSON" in why
-        assert record == MARKUP
+        expect(watcher.page.locator(".letter")).to_contain_text(
+            re.compile("offset \\d+.*JSON", re.S)
+        )
+        expect(watcher.page.locator(".letter pre")).to_have_text(MARKUP)
         assert watcher.page.locator("img").count() == 0
         assert watcher.fits()
         for line in watcher.card("Learning curve").locator("polyline").evaluate_all(POINTS):
@@ -78,9 +85,67 @@ def test_a_worker_runs_on_the_downloads_and_is_watched(visitor, visit, group, ir
         watcher.page.close()
 
 
+def test_each_page_has_an_address(visitor):
+    page, current = visitor.page, visitor.page.locator("#page .active")
+    visitor.go("Model")
+    visitor.go("Live")
+    page.reload()
+    expect(visitor.problem).to_contain_text("can't connect")
+    assert page.url.endswith("/#live")
+    page.go_back()
+    expect(current).to_have_text("Model")
+    page.go_back()
+    expect(current).to_have_text("Try a file")
+
+
+def test_the_page_through_a_workers_outage_and_a_brokers(visit, new_cluster, tmp_path):
+    cluster = new_cluster()
+    group = Group(Service(Topics(cluster.bootstrap), tmp_path))
+    record = '{"x": ' + "1, " * 300 + "the end"
+    with closing(group), App(tmp_path, "app", "--port", 0, "--config", group.config()) as app:
+        with group.worker():
+            group.send(events(200))
+            group.topics.send(group.input, [record.encode()])
+            visitor = visit(app, width=360)
+            page = visitor.page
+            visitor.go("Live")
+            expect(tile(visitor, "dead letters")).to_have_text("1")
+            expect(tile(visitor, "workers")).to_have_text("1")
+            assert visitor.table("Partitions")[0][1].endswith(str(os.getpid()))
+            page.reload()
+            expect(visitor.card("Rolling accuracy")).to_be_visible()
+
+            letters, partitions = visitor.card("Latest dead letters"), visitor.card("Partitions")
+            letters.locator("summary").click()
+            letters.locator("pre").select_text()
+            partitions.evaluate("card => card.scrollLeft = 30")
+            group.topics.send(group.input, [b"newer"])
+            expect(tile(visitor, "dead letters")).to_have_text("2")
+        expect(page.locator(".live .warning")).to_contain_text("No worker is running")
+        assert visitor.table("Partitions")[0][1] == "none"
+        assert page.evaluate("String(getSelection())") == record
+        assert partitions.evaluate("card => card.scrollLeft") == 30
+        expect(letters).to_contain_text("[0] at offset 200")
+        assert visitor.fits()
+        page.evaluate("getSelection().empty()")
+        letters.locator("summary").click()
+        expect(letters.locator("summary").first).to_have_text("newer")
+
+        cluster.kill()
+        expect(visitor.problem).to_contain_text(re.compile(r"has not answered since \d\d:"))
+        expect(tile(visitor, "predictions")).to_have_text("200")
+        cluster.start()
+        expect(visitor.problem).to_have_count(0)
+        page.close()
+
+
 def test_the_demo_opens_on_the_live_view(visit, tmp_path):
-    with App(tmp_path, "demo", "--app") as app:
+    [port] = free_ports(1)
+    with App(tmp_path, "demo", "--app-port", port, "--set", "model.name=mine") as app:
+        assert app.url.endswith(f":{port}")
         visitor = visit(app)
+        assert visitor.table("Accuracy by model")[0][:2] == ["mine", "champion"]
+        expect(tile(visitor, "workers")).to_have_text("1")
         expect(visitor.card("Learning curve").locator("polyline")).to_have_count(4)
         expect(visitor.card("Rolling accuracy")).to_contain_text("adaptive")
         predictions = tile(visitor, "predictions")

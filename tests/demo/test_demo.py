@@ -83,6 +83,15 @@ def test_no_time_is_refused(seconds):
         cli.demo(seconds=float(seconds))
 
 
+@pytest.mark.parametrize(
+    ("setting", "cause"),
+    [("kafka.group=x", "has its own kafka.group"), ("model.halflife=9", "model.half_life")],
+)
+def test_a_setting_that_does_not_fit_is_refused(setting, cause):
+    with pytest.raises(ValueError, match=cause):
+        cli.demo(set=[setting])
+
+
 def _predict(port, body):
     direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
     with direct.open(f"http://{HOST}:{port}/predict", body, timeout=30) as response:

@@ -1,5 +1,6 @@
 """Watch a running service."""
 
+import time
 from datetime import datetime
 from typing import Any
 
@@ -8,12 +9,12 @@ from htmltools import Tag, TagChild, TagList, tags
 from shiny import Inputs, reactive, render, req, ui
 
 from stream_nb.app import widgets
-from stream_nb.app.watch import REFRESH_SECONDS, Record, Sight, Watcher
+from stream_nb.app.watch import REFRESH_SECONDS, Failure, Record, Sight, Watcher
 from stream_nb.replay import Progress
 from stream_nb.report import charts, tables
 from stream_nb.report.markup import parts
 from stream_nb.report.plot import Axis
-from stream_nb.report.text_tables import TextTable, percent, several
+from stream_nb.report.text_tables import TextTable, duration, percent, printable, several
 
 RATE_MOMENTS = 6
 MOST_PARTITIONS = 24
@@ -22,10 +23,12 @@ STALL_SECONDS = 30
 
 def layout() -> Tag:
     pause = tags.div(ui.input_switch("paused", "Pause", width="auto"), class_="pause")
-    return tags.div(pause, ui.output_ui("service"), class_="snb live")
+    return tags.div(pause, ui.output_ui("service"), ui.output_ui("letters"), class_="snb live")
 
 
 def serve(inputs: Inputs, watcher: Watcher) -> None:
+    dead_letters: reactive.Value[list[Record] | None] = reactive.value(None)
+
     @render.ui
     def service() -> TagChild:
         """Shiny runs this only while the page is in view."""
@@ -33,37 +36,53 @@ def serve(inputs: Inputs, watcher: Watcher) -> None:
         reactive.invalidate_later(REFRESH_SECONDS)
         match watcher.look():
             case Sight() as sight:
-                return _show(sight)
-            case str(problem):
-                return _absent(problem)
-        return widgets.progress("Looking for the service", Progress(0, None))
+                notices = [tags.p(warning, class_="warning") for warning in _warnings(sight)]
+            case Failure(last=Sight() as sight) as failure:
+                notices = [_silence(failure, sight)]
+            case Failure() as failure:
+                return _absent(failure)
+            case _:
+                return widgets.progress("Looking for the service", Progress(0, None))
+        dead_letters.set(sight.dead_letters)
+        return _show(sight, notices)
+
+    @render.ui
+    def letters() -> TagChild:
+        """These may be large, so they are sent only when they change."""
+        return None if (records := dead_letters()) is None else _dead_letters(records)
 
 
-def _absent(problem: str) -> Tag:
+def _absent(failure: Failure) -> Tag:
     advice = widgets.empty(
-        "No service to watch",
-        "Start the app with your workers' settings, as in ",
+        "Kafka does not answer" if failure.unanswered else "No service to watch",
+        "This page keeps trying. If your service is elsewhere, start the app with its settings: ",
         tags.code("stream-nb app --config config.toml"),
-        ", or see a sample service with ",
+        ". To see a sample service: ",
         tags.code("stream-nb demo --app"),
-        ". This page keeps trying.",
     )
-    advice.append(widgets.problem(problem))
+    advice.append(widgets.problem(failure.cause))
     return advice
 
 
-def _show(sight: Sight) -> TagList:
+def _silence(failure: Failure, last: Sight) -> Tag:
+    what = "Kafka has not answered" if failure.unanswered else "The service can't be read"
+    since = f"since {_clock(last.now.time)} ({duration(time.time() - last.now.time)} ago)"
+    message = f"{what} {since}, so the figures below are from then. The cause: {failure.cause}"
+    return widgets.problem(message).add_class("silence")
+
+
+def _show(sight: Sight, notices: list[Tag]) -> TagList:
+    """Each part keeps its place whatever else there is, so that the page can update it there."""
     kafka, topics = sight.settings.kafka, sight.settings.topics
     where = f"Reads “{topics.input}” and writes “{topics.output}” on {kafka.bootstrap_servers}"
     curves = charts.learning_curve(sight.now.scores), _rolling(sight)
     return TagList(
         widgets.heading(f"Group {kafka.group}", where),
+        tags.div(*notices),
         _tiles(sight),
-        *(tags.p(warning, class_="warning") for warning in _warnings(sight)),
         tags.div(*map(ui.HTML, curves), class_="halves"),
         tags.div(widgets.card(_models(sight)), widgets.card(_partitions(sight)), class_="halves"),
         widgets.card(_predictions(sight.predictions)).add_class("rows"),
-        widgets.card(_dead_letters(sight.dead_letters)).add_class("rows"),
     )
 
 
@@ -73,6 +92,7 @@ def _tiles(sight: Sight) -> Tag:
     rate = max(last.predicted - first.predicted, 0) / (last.time - first.time or 1)
     figures = {
         f"accuracy on the last {champion.rolling.scored:,}": percent(champion.rolling.accuracy),
+        "workers": "?" if isinstance(now.workers, str) else f"{len(now.workers):,}",
         "predictions": f"{last.predicted:,}",
         "events a second": f"{rate:,.0f}" if len(recent) > 1 else "-",
         "lag, in records": f"{sum(each.lag for each in now.partitions):,}",
@@ -83,18 +103,25 @@ def _tiles(sight: Sight) -> Tag:
 
 
 def _warnings(sight: Sight) -> list[str]:
-    """A worker checkpoints even without input, so a long silence means that there is none."""
-    now, partitions = sight.now.time, sight.now.partitions
+    now = sight.now
     warnings = [
         f"The state of partition {number} can't be read, so its figures are behind: {each.damage}."
-        for number, each in enumerate(partitions)
+        for number, each in enumerate(now.partitions)
         if each.damage and not each.committed
     ]
+    # A worker checkpoints even without input.
     patience = sight.settings.worker.checkpoint_interval + STALL_SECONDS
-    if silent := sum(now - each.committed > patience for each in partitions if each.committed):
+    silent = sum(now.time - each.committed > patience for each in now.partitions if each.committed)
+    if isinstance(now.workers, str):
+        warnings.append(f"The workers are not known: {now.workers}")
+    elif not now.workers:
         warnings.append(
-            f"No worker has committed {several(silent, 'partition')} for over {_age(patience)}. "
-            "Check that one is running: stream-nb status"
+            "No worker is running, so nothing is predicted. Start one: stream-nb worker"
+        )
+    elif silent:
+        warnings.append(
+            f"No worker has committed {several(silent, 'partition')} for over "
+            f"{duration(patience)}. Read its owner's log."
         )
     return warnings[-3:]
 
@@ -134,22 +161,25 @@ def _models(sight: Sight) -> TextTable:
 
 def _partitions(sight: Sight) -> TextTable:
     now = sight.now
+    workers = {"?": range(len(now.partitions))} if isinstance(now.workers, str) else now.workers
+    owners = {number: name for name, owned in workers.items() for number in owned}
     furthest = sorted(enumerate(now.partitions), key=lambda item: -item[1].lag)[:MOST_PARTITIONS]
     rows = [
         (
             str(number),
+            owners.get(number, "none"),
             *(f"{count:,}" for count in (each.lag, each.predicted, each.waiting)),
-            f"{_age(now.time - each.committed)} ago" if each.committed else "never",
+            f"{duration(now.time - each.committed)} ago" if each.committed else "never",
         )
         for number, each in sorted(furthest)
     ]
     cut = f"The {len(rows)} furthest behind. " * (len(rows) < len(now.partitions))
-    header = ("partition", "lag", "predicted", "waiting", "committed")
-    return TextTable("Partitions", header, rows, f"{cut}Waiting events have no label yet.")
+    header = ("partition", "owner", "lag", "predicted", "waiting", "committed")
+    return TextTable("Partitions", header, rows, f"{cut}Waiting events have no label yet.", 2)
 
 
 def _predictions(records: list[Record]) -> TextTable:
-    rows = [(_clock(record), *_prediction(record.value)) for record in records]
+    rows = [(_clock(record.time / 1000), *_prediction(record.value)) for record in records]
     header = ("time", "id", "prediction", "probability", "label")
     return TextTable("Latest predictions", header, rows, "" if rows else "None yet.", len(header))
 
@@ -168,24 +198,25 @@ def _prediction(value: bytes) -> list[str]:
         return ["", "(not a prediction)", "", ""]
 
 
-def _dead_letters(records: list[Record]) -> TextTable:
-    def row(record: Record) -> list[str]:
+def _dead_letters(records: list[Record]) -> Tag:
+    def letter(record: Record) -> Tag:
         names = ("topic", "partition", "offset", "message")
         topic, partition, offset, why = (record.headers.get(f"stream-nb-{n}", "") for n in names)
-        text = widgets.brief(record.value[:400].decode(errors="replace"))
-        return [_clock(record), widgets.brief(why, 200), text, f"{topic}[{partition}] at {offset}"]
+        text = record.value.decode(errors="backslashreplace")
+        whole = "\n".join(map(printable, text.split("\n")))
+        return tags.div(
+            widgets.caption(
+                f"{_clock(record.time / 1000)} · {topic}[{partition}] at offset {offset}"
+            ),
+            tags.p(why),
+            tags.details(tags.summary(widgets.brief(whole, 200) or "(empty)"), tags.pre(whole)),
+            class_="letter",
+        )
 
-    header, rows = ("time", "why", "record", "from"), list(map(row, records))
-    return TextTable("Latest dead letters", header, rows, "" if rows else "None.", len(header))
+    letters = list(map(letter, records)) or [widgets.caption("None.")]
+    return tags.figure(tags.h4("Latest dead letters"), *letters)
 
 
-def _clock(record: Record) -> str:
-    moment = datetime.fromtimestamp(record.time / 1000)
+def _clock(seconds: float) -> str:
+    moment = datetime.fromtimestamp(seconds)
     return f"{moment:%H:%M:%S}" if moment.date() == datetime.now().date() else f"{moment:%F %H:%M}"
-
-
-def _age(seconds: float) -> str:
-    for size, unit in ((86_400, "days"), (3600, "h"), (60, "min")):
-        if seconds >= 2 * size:
-            return f"{seconds / size:,.0f} {unit}"
-    return f"{max(seconds, 0):.0f} s"

@@ -77,12 +77,18 @@ document.addEventListener("change", (event) => {
   }
 });
 
-document.addEventListener("click", (event) => {
-  const page = event.target.dataset.page;
-  if (!page) return;
-  event.preventDefault();
-  document.querySelector(`#page [data-value="${page}"]`).click();
+// Each page has its own address, such as /#live.
+let firstPage;
+function showPage() {
+  const tabs = [...document.querySelectorAll("#page [data-value]")];
+  firstPage ??= tabs.find((tab) => tab.matches(".active"));
+  (tabs.find((tab) => `#${tab.dataset.value}` === location.hash) ?? firstPage).click();
   scrollTo(0, 0);
+}
+addEventListener("hashchange", showPage);
+$(document).on("shiny:connected", showPage);
+document.addEventListener("click", ({ target, isTrusted }) => {
+  if (isTrusted && target.matches("#page [data-value]")) location.hash = target.dataset.value;
 });
 
 function stacked() {
