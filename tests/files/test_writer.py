@@ -39,6 +39,14 @@ def test_a_table_has_every_class_and_field(tmp_path, name):
     }
 
 
+def test_a_file_keeps_its_mode_whether_or_not_columns_come_late(tmp_path):
+    (path := tmp_path / "out.csv").touch(0o640)
+    for parts, lines in ((PARTS[:1] * 2, 5), (PARTS, 4)):
+        write(path, *parts)
+        assert (len(path.read_text().splitlines()), path.stat().st_mode & 0o777) == (lines, 0o640)
+    assert list(tmp_path.iterdir()) == [path]
+
+
 def test_json_lines(tmp_path):
     write(tmp_path / "out.jsonl", *PARTS)
     first, _, last = map(json.loads, (tmp_path / "out.jsonl").read_text().splitlines())

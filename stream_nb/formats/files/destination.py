@@ -47,6 +47,33 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[IO[bytes]]:
             draft = Path(folder, target.name)
             with xopen(draft, "wb", threads=0) as stream:
                 yield stream
-            if target.exists():
-                draft.chmod(target.stat().st_mode)
-            draft.replace(target)
+            _replace(target, draft)
+
+
+def unnamed_file(beside: str | os.PathLike[str]) -> IO[bytes]:
+    """A file that is gone with the process, however that ends, unless it is given a name."""
+    folder = Path(beside).resolve().parent
+    try:
+        return os.fdopen(os.open(folder, os.O_TMPFILE | os.O_RDWR, 0o666), "w+b")
+    except (AttributeError, OSError):
+        return tempfile.TemporaryFile(dir=folder)
+
+
+def give_name(file: IO[bytes], path: str | os.PathLike[str]) -> bool:
+    """Put an unnamed file in a path's place, if the system can do so without copying it."""
+    file.flush()
+    target = Path(path).resolve()
+    with tempfile.TemporaryDirectory(prefix=".writing-", dir=target.parent) as folder:
+        draft = Path(folder, target.name)
+        try:  # Python follows the link only if it is also given a descriptor, which goes unused.
+            os.link(f"/proc/self/fd/{file.fileno()}", draft, src_dir_fd=file.fileno())
+        except (OSError, NotImplementedError):
+            return False
+        _replace(target, draft)
+    return True
+
+
+def _replace(target: Path, draft: Path) -> None:
+    if target.exists():
+        draft.chmod(target.stat().st_mode)
+    draft.replace(target)

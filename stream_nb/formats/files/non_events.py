@@ -59,14 +59,10 @@ def _note_missing_marks(frame: pl.DataFrame, context: Context) -> None:
 
 
 def _empty_rows(frame: pl.DataFrame) -> list[int]:
-    if any(
-        kind == pl.Float64 and not frame[name].has_nulls() for name, kind in frame.schema.items()
-    ):
-        return []
     rows = None
     for column in frame:
         cells = column if rows is None else column.gather(rows)
-        if cells.dtype == pl.String:
+        if cells.dtype == pl.String and (cells < "!").any():  # Some may be only spaces.
             cells = cells.str.strip_chars().replace("", None)
         blank = cells.is_null().arg_true()
         rows = blank if rows is None else rows.gather(blank)

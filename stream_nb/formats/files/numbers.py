@@ -82,9 +82,12 @@ class NumberStyles:
     def rewrite(self, chunk: Chunk) -> Chunk:
         """The chunk with plain numbers in its text columns."""
         frame = chunk.frame
-        columns, typed = self._number_like(frame), as_floats(frame, self.context.fields)
-        worded = (column for column in columns if typed[column.name].dtype == pl.String)
+        typed = as_floats(frame, self.context.fields)
+        worded = self._number_like(typed)
         odd = {column.name for column in worded if column.str.contains(MARKED).any()}
+        # Plain numbers are in doubt only beside decimal commas.
+        in_doubt = odd or "comma" in (self.context.options.decimal, *self.styles.values())
+        columns = self._number_like(frame) if in_doubt else worded
         columns = [_signed(column) if column.name in odd else column for column in columns]
         if self.context.options.decimal:
             self.styles = {column.name: self.context.options.decimal for column in columns}
@@ -103,7 +106,8 @@ class NumberStyles:
             for column in columns
             if column.name in odd or self.styles.get(column.name) == "comma"
         ]
-        frame, typed = frame.with_columns(changed), typed.with_columns(changed)
+        if changed:
+            frame, typed = frame.with_columns(changed), typed.with_columns(changed)
         self.fractional.update(
             column.name
             for column in typed

@@ -31,6 +31,8 @@ class Segment(NamedTuple):
 class TableOutput(ABC):
     """Appends `prediction`, `probability_<class>`, and any `explanation` and `error`."""
 
+    is_spool_final = False
+
     def __init__(self, spool: IO[bytes]) -> None:
         self._spool = spool
         self._segments: list[Segment] = []
@@ -50,7 +52,10 @@ class TableOutput(ABC):
         frame = pl.DataFrame(self._as_frame(rows).to_dict() | added)
         both = pl.concat([self._empty, frame.clear()], how="diagonal_relaxed")
         self._empty = both[sorted(both.columns, key=_place)]
-        size = self._spool.write(self._encode(self._widened(frame)))
+        self._append(self._widened(frame))
+
+    def _append(self, frame: pl.DataFrame) -> None:
+        size = self._spool.write(self._encode(frame))
         self._segments.append(Segment(size, self._empty.columns))
 
     @abstractmethod
@@ -66,6 +71,8 @@ class TableOutput(ABC):
     def _widened(self, frame: pl.DataFrame) -> pl.DataFrame:
         """With all columns. A class that came later had no probability, in a row that had any."""
         present = set(frame.columns)
+        if len(present) == self._empty.width:
+            return pl.DataFrame([frame[name] for name in self._empty.columns])
         known = [frame[name].is_not_null() for name in present if name.startswith(PROBABILITY)]
         gap = pl.Series([None]).new_from_index(0, frame.height)
         zero = pl.select(pl.when(known[0]).then(0.0)).to_series() if known else gap
@@ -104,17 +111,26 @@ class Delimited(TableOutput):
     def __init__(self, spool: IO[bytes], separator: str, numbers: Container[str]) -> None:
         super().__init__(spool)
         self._separator, self._numbers = separator, numbers
+        self._header_size = 0
 
     def finish(self, stream: IO[bytes]) -> None:
-        names = [self._names()]
-        stream.write(
-            self._encode(pl.DataFrame(names, orient="row").select(pl.all().name.prefix(ADDED)))
-        )
+        self._spool.seek(self._header_size)
+        stream.write(self._header())
         for size, columns in self._segments:
             text = self._spool.read(size)
             if columns != self._empty.columns:
                 text = self._encode(self._widened(self._decode(text, columns)))
             stream.write(text)
+
+    def _append(self, frame: pl.DataFrame) -> None:
+        if not self._segments:
+            self._header_size = self._spool.write(self._header())
+        super()._append(frame)
+        self.is_spool_final = self._segments[0].columns == frame.columns
+
+    def _header(self) -> bytes:
+        names = pl.DataFrame([self._names()], orient="row")
+        return self._encode(names.select(pl.all().name.prefix(ADDED)))
 
     def _as_frame(self, rows: Rows) -> pl.DataFrame:
         frame = super()._as_frame(rows)

@@ -11,7 +11,13 @@ from typing import IO
 import polars as pl
 
 from stream_nb.errors import UserError
-from stream_nb.formats.files.destination import check_writable, is_stream, replacing
+from stream_nb.formats.files.destination import (
+    check_writable,
+    give_name,
+    is_stream,
+    replacing,
+    unnamed_file,
+)
 from stream_nb.formats.files.json_output import json_lines
 from stream_nb.formats.files.opening import suffix
 from stream_nb.formats.files.predictions import Predictions, Rows
@@ -48,10 +54,12 @@ def write_predictions(
             writer.finish(stream)
     else:
         check_writable(path)
-        with tempfile.TemporaryFile(dir=Path(path).resolve().parent) as spool:
+        with unnamed_file(path) as spool:
             yield (writer := Writer(format, spelling, numbers, spool))
-            with replacing(path) as stream:
-                writer.finish(stream)
+            is_plain = Path(path).suffix.lower() == extension
+            if not (is_plain and writer.is_spool_final and give_name(spool, path)):
+                with replacing(path) as stream:
+                    writer.finish(stream)
 
 
 class Writer:
@@ -88,6 +96,11 @@ class Writer:
             separator = "\t" if self._format == "tsv" else ","
             self._table = Delimited(self._spool, separator, self._numbers)
         self._table.add(rows, predictions)
+
+    @property
+    def is_spool_final(self) -> bool:
+        """Whether the spool already holds just what `finish` would write."""
+        return self._table is None or self._table.is_spool_final
 
     def finish(self, stream: IO[bytes]) -> None:
         """Write all that has waited."""
