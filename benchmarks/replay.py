@@ -1,16 +1,20 @@
-"""Replay: the whole process beside MOA and a River script, then each format and shape of data."""
+"""Replay: the whole process beside MOA, a River script and 0.1.0; then each format and shape."""
 
+import io
 import json
 import subprocess
 import sys
+import tarfile
 import time
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
-from benchmarks.harness import Figure, benchmark, rate
+from benchmarks.harness import Figure, Skip, benchmark, rate
 
+RELEASE = "d6761d1"
+"""The commit of version 0.1.0."""
 RIVER_SCRIPT = """
 import csv, sys
 from river import evaluate, metrics, naive_bayes
@@ -36,13 +40,17 @@ class Finished(NamedTuple):
     output: str
 
 
-def finish(*command):
+def finish(*command, folder=None):
     """Run a program to its end, and watch its resident memory."""
     import psutil
 
     start, peak = time.perf_counter(), 0
     with psutil.Popen(
-        list(map(str, command)), stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True
+        list(map(str, command)),
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        text=True,
+        cwd=folder,
     ) as process:
         while True:
             with suppress(subprocess.TimeoutExpired):
@@ -54,8 +62,33 @@ def finish(*command):
     return Finished(time.perf_counter() - start, peak / 1e6, output)
 
 
+def command(*arguments, checkout=Path(__file__).parents[1]):
+    return finish(sys.executable, "-m", "stream_nb", *arguments, folder=checkout)
+
+
 def ours(path):
-    return finish(Path(sys.executable).with_name("stream-nb"), "replay", path, "--json")
+    return command("replay", path, "--json")
+
+
+def released():
+    """A folder with the source of 0.1.0. It is kept, and its compiled kernels with it."""
+    folder = Path.home() / ".cache" / "stream-nb" / RELEASE
+    if not folder.exists():
+        archive = [
+            "git",
+            "-C",
+            Path(__file__).parents[1],
+            "archive",
+            RELEASE,
+            "stream_nb",
+            "consumers",
+        ]
+        packed = subprocess.run(archive, capture_output=True)
+        if packed.returncode:
+            raise Skip(f"this checkout lacks the commit {RELEASE}")
+        with tarfile.open(fileobj=io.BytesIO(packed.stdout)) as files:
+            files.extractall(folder, filter="data")
+    return folder
 
 
 def table(count, **shape):
@@ -66,21 +99,21 @@ def table(count, **shape):
     return pl.concat(frames(int(count), **shape)).drop("id")
 
 
-def write_rows(path, count, head=None):
+def write_rows(path, count, head=None, numbers=10):
     """The usual rows as CSV, or below the `head` of another format."""
     from benchmarks.workloads import frames
 
     with path.open("wb") as file:
-        file.write((head or ",".join([*(f"x{n}" for n in range(10)), "label\n"])).encode())
-        for frame in frames(count):
+        file.write((head or ",".join([*(f"x{n}" for n in range(numbers)), "label\n"])).encode())
+        for frame in frames(count, numbers):
             file.write(frame.drop("id").write_csv(include_header=False).encode())
     return path
 
 
-def write_arff(path, count):
-    numbers = "".join(f"@attribute x{n} numeric\n" for n in range(10))
-    head = f"@relation rows\n{numbers}@attribute label {{c0,c1,c2,c3}}\n@data\n"
-    return write_rows(path, count, head)
+def write_arff(path, count, numbers=10):
+    features = "".join(f"@attribute x{n} numeric\n" for n in range(numbers))
+    head = f"@relation rows\n{features}@attribute label {{c0,c1,c2,c3}}\n@data\n"
+    return write_rows(path, count, head, numbers)
 
 
 def replayed(data, count, **options):
@@ -104,33 +137,67 @@ def startup(run):
     yield Figure("Replay of 1,000 rows, whole process", mine, "s", "River", theirs, at_most=1.5)
 
 
-@benchmark
-def moa(run):
-    """Both read the same ARFF file. A quick run is mostly start-up, so it has no target."""
+def beside_moa(run, count, numbers):
+    """Our run on a CSV file, and a figure beside MOA's on the same rows as ARFF."""
     from tests.broker.jars import classpath
 
     jars = classpath(Path(__file__).parent / "peers" / "pom.xml")
-    count = run.size(2_000_000, 10_000_000)
-    tenth = write_arff(run.folder / "tenth.arff", count // 10)
-    ours(write_arff(run.folder / "small.arff", 1000))
-    whole = write_arff(run.folder / "whole.arff", count)
-    small, large = ours(tenth), ours(whole)
+    mine = ours(path := write_rows(run.folder / "whole.csv", count, numbers=numbers))
+    path.unlink()
+    path = write_arff(run.folder / "whole.arff", count, numbers)
     task = (
         "EvaluateInterleavedTestThenTrain -l bayes.NaiveBayes "
-        f"-s (ArffFileStream -f {whole}) -i -1 -f {count} -q {count}"
+        f"-s (ArffFileStream -f {path}) -i -1 -f {count} -q {count}"
     )
     theirs = finish("java", "-XX:+UseParallelGC", "-cp", jars, "moa.DoTask", task, "-S")
-    whole.unlink()
+    path.unlink()
     columns = dict(zip(*(line.split(",") for line in theirs.output.split("\n")[:2]), strict=True))
-    accuracy = 100 * json.loads(large.output)["accuracy"]
+    accuracy = 100 * json.loads(mine.output)["accuracy"]
     assert abs(accuracy - float(columns["classifications correct (percent)"])) < 0.1
+    name = f"Replay of {count:,} rows of {numbers} numbers, whole process"
+    speeds = count / mine.seconds, "rows/s", "MOA", count / theirs.seconds
+    return mine, Figure(name, *speeds, at_least=run.size(None, 5))
 
-    name, target = f"Replay of {count:,} rows, whole process", run.size(None, 4)
-    yield Figure(name, count / large.seconds, "rows/s", "MOA", count / theirs.seconds, target)
+
+@benchmark
+def moa(run):
+    """A quick run is mostly start-up, so it has no target."""
+    count = run.size(2_000_000, 10_000_000)
+    ours(write_rows(run.folder / "small.csv", 1000))
+    small = ours(write_rows(run.folder / "tenth.csv", count // 10))
+    large, figure = beside_moa(run, count, 10)
+    yield figure
+    if not run.quick:
+        yield beside_moa(run, 8_000_000, 9)[1]
     yield Figure(f"Replay of {count:,} rows, memory", large.megabytes, "MB", at_most=600)
     name, peer = "Replay of ten times the rows", "a tenth"
     yield Figure(name, large.seconds, "s", peer, small.seconds, at_most=10)
     yield Figure(name, large.megabytes, "MB", peer, small.megabytes, at_most=run.size(None, 1.15))
+
+
+@benchmark
+def release(run):
+    """Whole commands beside those of 0.1.0, each version predicting with a model that it saved."""
+    count, folder = run.size(300_000, 3_000_000), run.folder
+    small, rows = write_rows(folder / "small.csv", 1000), write_rows(folder / "rows.csv", count)
+    table(count).write_ndjson(lines := folder / "rows.jsonl")
+    output, seconds = folder / "out.csv", {}
+    for version in (partial(command, checkout=released()), command):
+        version("replay", small, "--save", model := folder / "small.model")
+        version("predict", model, small, "-o", output)
+        commands = {
+            "Replay of JSON Lines": ("replay", lines, "--json"),
+            "Replay with --predictions": ("replay", rows, "--json", "--predictions", output),
+            "Predict": ("predict", model, rows, "-o", output),
+        }
+        for name, arguments in commands.items():
+            best = min(version(*arguments).seconds for _ in range(run.size(1, 2)))
+            seconds.setdefault(name, []).append(best)
+    for path in (rows, lines, output):
+        path.unlink()
+    for name, (theirs, mine) in seconds.items():
+        speeds = count / mine, "rows/s", "0.1.0", count / theirs
+        yield Figure(f"{name}, whole process", *speeds, at_least=run.size(None, 2))
 
 
 @benchmark

@@ -9,7 +9,7 @@ from typing import IO
 
 from stream_nb.formats.files.chunk import Chunk
 from stream_nb.formats.files.context import Context
-from stream_nb.formats.files.header import NUMBER, SAMPLE_ROWS, filled, find_header
+from stream_nb.formats.files.header import NUMBER, SAMPLE_ROWS, find_header
 from stream_nb.formats.files.lines import LONGEST_RECORD, Dialect, LineParser, Row, Unfinished
 from stream_nb.formats.files.text import LONGEST_LINE, Blocks
 
@@ -62,7 +62,7 @@ class QuotedRows:
 
     def __call__(self, lines: list[str], index: int, more: bool) -> Row:
         cells, count = row = self._parse(lines, index, more)
-        if isinstance(cells, str) or not any(cell in self.missing for cell in cells):
+        if isinstance(cells, str) or not any(mark in cells for mark in self.missing):
             return row
         # The parser does not tell which cells had quotes, so read again with those ones changed.
         own = lines[index : index + count]
@@ -140,7 +140,7 @@ def _records(lines: list[str], separator: str) -> Iterator[tuple[int, Row]]:
 
 def _usual_width(rows: list[list[str]]) -> tuple[int, float]:
     """The commonest number of fields, and the share of the rows that have it."""
-    widths = Counter(len(row) for row in rows if filled(row))
+    widths = Counter(len(row) for row in rows if any(map(str.strip, row)))
     width = max(widths, key=lambda width: (widths[width], width), default=0)
     return width, widths[width] / max(widths.total(), 1)
 

@@ -15,6 +15,7 @@ import polars as pl
 
 from stream_nb.formats.files.chunk import Chunk, Malformed
 from stream_nb.formats.files.context import Context
+from stream_nb.formats.files.declarations import FIRST_ROWS
 from stream_nb.formats.files.numbers import as_floats, has_decimal_commas, in_range
 from stream_nb.formats.files.text import Blocks
 
@@ -56,12 +57,11 @@ class LineParser:
         self.dialect, self.context = dialect, context
         self.width = len(dialect.names) + dialect.padding
         self.pattern = _regular_line(dialect)
-        self.floats = False
-        """The first block is read as text, in which codes still have their leading zeros."""
         self.numeric: list[str] | None = None
 
     def chunks(self, blocks: Blocks, line: int) -> Iterator[Chunk]:
         """The rows that remain in `blocks`, whose next line has this number."""
+        blocks.size *= min(1 + self.width // 100, 6)  # Each column of a block has a fixed cost.
         while text := blocks.read():
             frame = self._unquoted(text)
             malformed: list[Malformed] = []
@@ -71,7 +71,6 @@ class LineParser:
                 frame, indexes, taken = self._line_by_line(text, line, blocks, malformed)
             yield Chunk(self.context.source, indexes + line, frame, malformed)
             line += taken
-            self.floats = self.context.floats
 
     def _unquoted(self, text: bytes) -> pl.DataFrame | None:
         """The whole block in one call, if it has no quotes and proves to be regular."""
@@ -142,10 +141,12 @@ class LineParser:
 
     def _parse(self, text: bytes, floats: bool = True) -> pl.DataFrame:
         """Regular lines, with Float64 for columns in which that changes no value's meaning."""
-        if not (floats and self.floats):
+        if not (floats and self.context.floats):
             return self._read(text, [])
         if self.numeric is None:
-            sample = self._read(text[: text.rfind(b"\n", 0, 1 << 16) + 1] or text, [])
+            rest = text.split(b"\n", FIRST_ROWS)[-1]
+            sample = self._read(text[: len(text) - len(rest)], [])
+            self.context.declared.find_codes(sample)  # While they have their leading zeros.
             commas = self.context.options.decimal == "comma" or has_decimal_commas(sample)
             self.numeric = [] if commas else self._numeric(sample)
         if self.numeric:

@@ -1,6 +1,7 @@
 """Numbers as spreadsheets write them: decimal commas, thousands separators, other minus signs."""
 
 from collections.abc import Iterator
+from itertools import compress
 from typing import cast
 
 import numpy as np
@@ -29,7 +30,8 @@ STYLES = {"comma": _written_with(",", "."), "point": _written_with(".", ",")}
 
 def as_floats(frame: pl.DataFrame, fields: Fields) -> pl.DataFrame:
     """The frame with Float64 for each text column in which that changes no value's meaning."""
-    names = _texts(frame, fields)
+    if not (names := _texts(frame, fields)):
+        return frame
     likely = [column.name for column in _numbers(frame[:1], names)]  # Most words fail at once.
     return frame.with_columns(_numbers(frame, likely))
 
@@ -46,8 +48,7 @@ def has_decimal_commas(texts: pl.DataFrame) -> bool:
 
 
 def _texts(frame: pl.DataFrame, fields: Fields) -> list[str]:
-    columns = zip(frame.columns, frame.dtypes, strict=True)
-    return [name for name, dtype in columns if dtype == pl.String and not fields.keeps(name)]
+    return [name for name in frame.select(pl.col(pl.String)).columns if not fields.keeps(name)]
 
 
 def _numbers(frame: pl.DataFrame, names: list[str]) -> list[pl.Series]:
@@ -108,18 +109,19 @@ class NumberStyles:
         ]
         if changed:
             frame, typed = frame.with_columns(changed), typed.with_columns(changed)
-        self.fractional.update(
-            column.name
-            for column in typed
-            if column.dtype == pl.Float64
-            and column.name not in self.fractional
-            and (column != column.floor()).any()
-        )
+        self._find_fractions(typed)
         if not self.looked:
             self.looked = True
             for column in columns:
                 self._note_decorated(chunk, frame[column.name].head(1000))
         return chunk._replace(rows=frame, typed=typed)
+
+    def _find_fractions(self, typed: pl.DataFrame) -> None:
+        if names := [
+            n for n in typed.select(pl.col(pl.Float64)).columns if n not in self.fractional
+        ]:
+            numbers = typed[names].to_numpy()
+            self.fractional.update(compress(names, (np.floor(numbers) < numbers).any(axis=0)))
 
     def _plain(self, chunk: Chunk, column: pl.Series) -> pl.Series:
         style = self.styles[column.name]

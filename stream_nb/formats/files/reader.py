@@ -62,7 +62,7 @@ class Reader:
         self.spelling: dict[str, str] = {}
         """Each column's name as it was first written."""
         self.numbers: set[str] = set()
-        """By those names, the columns that have held nothing but numbers."""
+        """By those names, the columns of text that have held nothing but numbers."""
         self.fraction: float | None = None
         """The share of the input that has been read, if that is known."""
 
@@ -84,8 +84,7 @@ class Reader:
                     self.fraction = min((done + position) / total, 1.0)
                 for line, message, *_ in chunk.malformed:
                     self.remarks.reject(chunk.source, line, message)
-                typed = () if chunk.typed is None or chunk.malformed else chunk.typed
-                numbers = {self.spelling[c.name] for c in typed if c.dtype == pl.Float64}
+                numbers = set() if self.floats else {self.spelling[n] for n in _numbers(chunk)}
                 self.numbers.update(numbers if first else ())
                 self.numbers.intersection_update(numbers)
                 first = False
@@ -147,6 +146,12 @@ def _with_codes(chunks: Iterator[Chunk], context: Context) -> Iterator[Chunk]:
 def _typed(chunk: Chunk, context: Context) -> Chunk:
     typed = as_floats(chunk.frame if chunk.typed is None else chunk.typed, context.fields)
     return chunk._replace(rows=typed if context.floats else chunk.rows, typed=typed)
+
+
+def _numbers(chunk: Chunk) -> list[str]:
+    if chunk.typed is None or chunk.malformed:
+        return []
+    return chunk.typed.select(pl.col(pl.Float64)).columns
 
 
 def _size(item: Input) -> int:

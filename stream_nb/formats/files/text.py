@@ -3,6 +3,8 @@
 import codecs
 from typing import IO
 
+import numpy as np
+
 from stream_nb.formats.files.context import Context
 
 BLOCK = 3 << 20
@@ -21,7 +23,7 @@ class Blocks:
         self._stream, self._context, self._strict = stream, context, strict
         self._encoding = context.options.encoding
         self._decoder = _decoder(self._encoding)
-        self.ended = False
+        self.size, self.ended = BLOCK, False
         self._ahead = self._rest = b""
         self._ahead = self._lines().removeprefix(codecs.BOM_UTF8)
         if b"\0" in self._ahead[:12]:
@@ -58,8 +60,8 @@ class Blocks:
                 if size > LONGEST_LINE:
                     limit = f"{LONGEST_LINE >> 20} MiB"
                     raise self._context.error(f"a line is longer than {limit}, the limit")
-                piece = self._stream.read(BLOCK)
-                self.ended = len(piece) < BLOCK
+                piece = self._stream.read(self.size)
+                self.ended = len(piece) < self.size
                 if not (self._encoding or piece.isascii()):
                     piece += self._stream.readline(LONGEST_LINE)
                     self._choose_encoding(piece.removesuffix(b"\n") if len(piece) % 2 else piece)
@@ -76,7 +78,7 @@ class Blocks:
         except UnicodeError:
             raise self._not_text() from None
         if b"\r" in block:
-            block = block.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+            block = _with_line_feeds(block)
         return block + b"\n" if block and not block.endswith(b"\n") else block
 
     def _choose_encoding(self, sample: bytes) -> None:
@@ -100,6 +102,13 @@ class Blocks:
             "this is not a table: it is not all text in UTF-8, UTF-16 or Windows-1252; if it is "
             "text in another encoding, name that with --encoding"
         )
+
+
+def _with_line_feeds(text: bytes) -> bytes:
+    codes = np.frombuffer(text, np.uint8)
+    if (codes.take(np.flatnonzero(codes == 13) + 1, mode="clip") == 10).all():
+        return text.replace(b"\r", b"")  # Several times as fast as replacing two bytes.
+    return text.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
 
 
 def _decoder(encoding: str | None) -> codecs.IncrementalDecoder | None:
