@@ -4,7 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from stream_nb.errors import UserError
+    from stream_nb.errors import TryLater, UserError
     from stream_nb.estimators.classifiers import (
         AdaptiveNaiveBayes,
         OnlineCategoricalNaiveBayes,
@@ -25,6 +25,7 @@ __all__ = [
     "OnlineGaussianNaiveBayes",
     "OnlineMultinomialNaiveBayes",
     "OnlineNaiveBayes",
+    "TryLater",
     "UserError",
     "confusion_matrix",
     "load",
@@ -33,6 +34,7 @@ __all__ = [
 _ELSEWHERE = {
     "EventSettings": "settings.events",
     "Limits": "settings.model",
+    "TryLater": "errors",
     "UserError": "errors",
     "confusion_matrix": "estimators.confusion",
 }

@@ -15,3 +15,7 @@ class DamagedError(UserError):
 
 class MisfitError(UserError):
     """Stored statistics that the present settings would give another meaning."""
+
+
+class TryLater(Exception):
+    """Something that decoding needs is away for now. The same records will be tried again."""

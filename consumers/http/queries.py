@@ -9,8 +9,8 @@ import numpy as np
 from consumers.http.engine_queue import EngineQueue
 from consumers.http.served import SMALL_BYTES, Refusal, Served
 from stream_nb.engine.outcome import Outcome
-from stream_nb.engine.wire import encode_predictions
 from stream_nb.formats.decoder import Decoder
+from stream_nb.formats.output import Answers, write_json
 from stream_nb.model.keys import Kind
 from stream_nb.model.statistics import Statistics
 from stream_nb.model.summary import TELLING_WORDS, priors_of, summarize
@@ -27,6 +27,7 @@ class Queries:
     """It reads the model between two of the worker's batches, and never learns."""
 
     def __init__(self, worker: Served, settings: HttpSettings) -> None:
+        self._output = worker.output
         self._settings, engine = settings, worker.engine.settings
         self._models = list(engine.models)
         self._decoder = Decoder(engine.events, engine.limits)
@@ -52,7 +53,7 @@ class Queries:
         events = self._decoder.decode_json(bodies)
         with self._queue.engine() as engine:
             outcome = engine.predict(events)
-        answers = dict(zip(*encode_predictions(outcome), strict=True))
+        answers = dict(zip(outcome.records.tolist(), self._write(outcome), strict=True))
         return list(map(answers.get, range(len(bodies))))
 
     def _predict(self, body: bytes) -> bytes:
@@ -69,7 +70,10 @@ class Queries:
             outcome = engine.predict(events)
         if outcome.rejections:
             raise Refusal(HTTPStatus.BAD_REQUEST, _first_fault(outcome))
-        return encode_predictions(outcome)[1][0] if len(events) else b"[]"
+        return self._write(outcome)[0] if len(events) else b"[]"
+
+    def _write(self, outcome: Outcome) -> list[bytes]:
+        return write_json(Answers.of(outcome, keep=self._output.keep, top=self._output.top))[1]
 
     def _summarize(self, name: str | None) -> bytes:
         with self._queue.engine() as engine:

@@ -6,8 +6,9 @@ from typing import Protocol
 
 from consumers.metrics.monitor import Monitor
 from stream_nb.engine.engine import Engine
+from stream_nb.settings.output import OutputSettings
 
-NOT_READY = "the worker is waiting for Kafka, or restoring its model"
+NOT_READY = "the worker is waiting for Kafka or its registry, or restoring its model"
 SMALL_BYTES = 16_384
 """A body or an answer up to this size is too small to need a limit of its own."""
 
@@ -18,6 +19,7 @@ class Served(Protocol):
     engine: Engine
     lock: "threading.RLock"
     monitor: Monitor
+    output: OutputSettings
 
 
 class Refusal(Exception):

@@ -49,6 +49,6 @@ class FirstRecords:
         if self._first and self.remaining == 0:
             raise UserError(
                 f"the first {self._limit:,} records were all rejected, such as {self._first}. "
-                "Check topics.input and [events]; records that aren't JSON need events.decoder. "
+                "Check topics.input and [events]. "
                 "To dead-letter them and go on, run: stream-nb worker --set worker.give_up_after=0"
             )

@@ -1,5 +1,7 @@
 """Reading and decoding the input, in batches of bounded size and duration."""
 
+import logging
+import math
 import time
 from collections import deque
 from collections.abc import Mapping
@@ -7,9 +9,13 @@ from concurrent.futures import Future
 from typing import NamedTuple
 
 from consumers.kafka import Cluster, Partition, Reader, Records
+from stream_nb.errors import TryLater
 from stream_nb.formats.decoder import Decoder
 from stream_nb.table.events import Events
 
+log = logging.getLogger(__name__)
+
+RETRY_SECONDS, WARN_SECONDS = 0.5, 30.0
 FIRST_RECORDS = 500
 MOST_EVENTS = 4000
 """A larger poll is slower, since it overflows the processor's cache."""
@@ -42,6 +48,13 @@ class Intake:
         self._reader: Reader | None = None
         self._ahead: deque[Poll] = deque()
         self._limit = FIRST_RECORDS
+        self._undecoded: list[Records] = []
+        self._retry_at = self._warned_at = -math.inf
+
+    @property
+    def is_held_up(self) -> bool:
+        """Whether records wait for the Schema Registry, or for what the user's decoder needs."""
+        return bool(self._undecoded)
 
     def assign(self, offsets: Mapping[Partition, int]) -> None:
         """Read from these offsets, and nothing else."""
@@ -75,23 +88,34 @@ class Intake:
 
     def positions(self) -> dict[Partition, int]:
         """The next offsets, past transaction markers. None are known while records lie ahead."""
-        return self._reader.positions() if self._reader and not self._ahead else {}
+        behind = self._ahead or self._undecoded
+        return self._reader.positions() if self._reader and not behind else {}
 
     def close(self) -> None:
         self._ahead.clear()
+        self._undecoded = []
         if self._reader:
             self._reader.close()
             self._reader = None
 
     def _read(self, timeout: float, limit: int) -> Poll:
-        if self._reader is None:
+        if self._reader is None or time.monotonic() < self._retry_at:
             time.sleep(timeout)
             return Poll([], 0, False, 0.0)
-        polled = self._reader.poll(limit, timeout)
-        started, decode = time.monotonic(), self._decoder.decode
-        batches = [
-            Batch(each, decode(each.values) if each.partition.topic == self._topic else None)
-            for each in polled
-        ]
+        polled, self._undecoded = self._undecoded or self._reader.poll(limit, timeout), []
+        started = time.monotonic()
+        try:
+            batches = [Batch(records, self._decode(records)) for records in polled]
+        except TryLater as cause:
+            self._undecoded, self._retry_at = polled, time.monotonic() + RETRY_SECONDS
+            if started > self._warned_at + WARN_SECONDS:
+                self._warned_at = started
+                log.warning("Waiting to decode the next records: %s", cause)
+            return Poll([], 0, False, 0.0)
         size = sum(len(records.values) for records in polled)
         return Poll(batches, size, size >= limit, time.monotonic() - started)
+
+    def _decode(self, records: Records) -> Events | None:
+        if records.partition.topic != self._topic:
+            return None
+        return self._decoder.decode(records.values, records.keys, records.headers)

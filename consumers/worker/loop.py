@@ -16,6 +16,7 @@ from consumers.worker.clock import Clock
 from consumers.worker.end_offsets import EndOffsets, Ends
 from consumers.worker.export import Exporter
 from consumers.worker.first_records import FirstRecords
+from consumers.worker.formats import Formats
 from consumers.worker.intake import Intake
 from consumers.worker.processor import Processor
 from consumers.worker.progress_log import ProgressLog
@@ -43,6 +44,7 @@ class Loop:
         monitor: Monitor,
         progress_log: ProgressLog,
         identity: str,
+        formats: Formats,
     ) -> None:
         self._settings, self._layout = settings.worker, layout
         self._member, self._monitor, self._progress_log = member, monitor, progress_log
@@ -50,13 +52,15 @@ class Loop:
         follower = Follower(cluster, layout, engine, lock)
         with ExitStack() as stack:
             self._assignment = stack.enter_context(closing(Assignment(follower, kafka, monitor)))
-            self._intake = Intake(cluster, settings.topics.input, engine.decoder)
+            self._intake = Intake(cluster, settings.topics.input, formats.decoder)
             stack.callback(self._intake.close)
             self._end_offsets = stack.enter_context(closing(EndOffsets(cluster, settings.topics)))
             self._transactions = Transactions(follower, member, kafka.group, identity)
             stack.callback(self._transactions.close)
             self.close = stack.pop_all().close
-        self._processor = Processor(layout, engine, lock, monitor, progress_log, self._transactions)
+        self._processor = Processor(
+            layout, engine, lock, monitor, progress_log, self._transactions, formats
+        )
         self._first_records = FirstRecords(engine, settings.worker.give_up_after)
         self._clock = Clock(layout, settings.worker.idle_after)
         self._exporter = Exporter(settings, engine, lock)
@@ -86,7 +90,7 @@ class Loop:
                 self._monitor.beat(False)
                 time.sleep(WAIT_SECONDS / 10)
             elif self._assignment.match(claim):
-                self._monitor.beat(True)
+                self._monitor.beat(not self._intake.is_held_up)
                 self._work()
                 self._keep_house()
             else:

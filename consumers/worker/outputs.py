@@ -4,11 +4,9 @@ import fnmatch
 import re
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
-from typing import Any
-
-import msgspec
 
 from consumers.kafka import Headers, Records
+from stream_nb.formats.output import Answers, Write
 from stream_nb.table.rejection import Origin, Rejection
 
 TRUNCATED = "stream-nb-truncated"
@@ -23,16 +21,19 @@ Columns = tuple[Sequence[bytes], Sequence[bytes | None], Sequence[Headers | None
 
 
 class Envelopes:
-    """Gives each prediction its input's key, and the headers whose names fit `keep`."""
+    """Writes predictions, each with its input's key, and the headers whose names fit `keep`."""
 
-    def __init__(self, keep: Sequence[str], room: int) -> None:
+    def __init__(self, write: Write, keep: Sequence[str], room: int) -> None:
         names = re.compile("|".join(map(fnmatch.translate, keep)), re.IGNORECASE)
         self._kept = lru_cache(1000)(names.fullmatch)
-        self._room = room
+        self._write, self._room = write, room
 
-    def wrap(self, records: Records, answered: list[int], values: list[bytes]) -> Columns:
+    def wrap(self, records: Records, answers: Answers) -> Columns:
+        starts, values = self._write(answers)
         keys: Sequence[bytes | None] = records.keys
-        if len(answered) < len(keys):
+        answered: Sequence[int] = range(len(keys))
+        if len(answers) != len(keys) or answers.in_array.any():
+            answered = answers.records.take(starts).tolist()
             keys = list(map(keys.__getitem__, answered))
         largest = max(map(len, values)) + max(map(len, filter(None, keys)), default=0)
         headers = None
@@ -45,12 +46,13 @@ class Envelopes:
             largest += max(map(_size, filter(None, headers)), default=0)
         if largest <= self._room:
             return values, keys, headers
-        each = zip(values, keys, headers or [None] * len(keys), strict=True)
-        fitted = [part for v, k, h in each for part in self._fit(v, k, h or [])]
+        spans = map(slice, starts, [*starts[1:], len(answers)])
+        each = zip(spans, values, keys, headers or [None] * len(keys), strict=True)
+        fitted = [part for s, v, k, h in each for part in self._fit(answers, s, v, k, h or [])]
         return [v for v, _, _ in fitted], [k for _, k, _ in fitted], [h for _, _, h in fitted]
 
     def _fit(
-        self, value: bytes, key: bytes | None, headers: Headers
+        self, answers: Answers, span: slice, value: bytes, key: bytes | None, headers: Headers
     ) -> Iterator[tuple[bytes, bytes | None, Headers]]:
         """An array is split. A single prediction loses its bulkiest parts, and is flagged."""
         envelope = len(key or b"") + _size(headers)
@@ -58,21 +60,16 @@ class Envelopes:
             yield value, key, headers
             return
         flag: Headers = [(TRUNCATED, b"%d" % len(value))]
-        items = msgspec.json.decode(value, type=list[msgspec.Raw] | dict[str, msgspec.Raw])
+        middle = (span.start + span.stop) // 2
         if envelope > self._room // 2 and headers != flag:
-            yield from self._fit(value, key if len(key or b"") < self._room // 4 else None, flag)
-        elif isinstance(items, list) and len(items) > 1:
-            for half in (items[: len(items) // 2], items[len(items) // 2 :]):
-                yield from self._fit(msgspec.json.encode(half), key, headers)
+            key = key if len(key or b"") < self._room // 4 else None
+            yield from self._fit(answers, span, value, key, flag)
+        elif middle > span.start:
+            for half in slice(span.start, middle), slice(middle, span.stop):
+                yield from self._fit(answers, half, self._write(answers[half])[1][0], key, headers)
         else:
             flagged = [header for header in headers if header[0] != TRUNCATED] + flag
-            yield msgspec.json.encode(_brief(msgspec.json.decode(value))), key, flagged
-
-
-def _brief(prediction: Any) -> Any:
-    if isinstance(prediction, list):
-        return list(map(_brief, prediction))
-    return {k: v for k, v in prediction.items() if k not in ("probabilities", "explanation")}
+            yield self._write(answers[span].brief())[1][0], key, flagged
 
 
 def dead_letter(rejection: Rejection, records: Records | None, origin: Origin, room: int) -> Record:

@@ -13,12 +13,13 @@ from consumers.state.log import Progress
 from consumers.state.owned import OwnedShard
 from consumers.state.pieces import Damaged
 from consumers.topics import Layout
+from consumers.worker.formats import Formats
 from consumers.worker.intake import Batch
 from consumers.worker.outputs import Envelopes, dead_letter
 from consumers.worker.progress_log import ProgressLog
 from stream_nb.engine import Engine, Outcome, Source
 from stream_nb.engine.tickets import Ticket
-from stream_nb.engine.wire import encode_predictions
+from stream_nb.formats.output import Answers
 from stream_nb.settings.engine import parse_duration
 from stream_nb.table.rejection import Origin, Reason, Rejection
 
@@ -32,11 +33,13 @@ class Processor:
         monitor: Monitor,
         progress_log: ProgressLog,
         transactions: Transactions,
+        formats: Formats,
     ) -> None:
         self._layout, self._monitor, self._transactions = layout, monitor, transactions
         self._engine, self._lock = engine, lock
         self._progress_log, topics = progress_log, layout.topics
-        self._envelopes = Envelopes(topics.keep_headers, layout.room(topics.output))
+        self._output = formats.output
+        self._envelopes = Envelopes(formats.write, topics.keep_headers, layout.room(topics.output))
 
     def process(self, shard: OwnedShard, batch: Batch, until: int) -> Outcome:
         """Take one partition's records. No forwarded ticket ends a wait later than `until`."""
@@ -53,8 +56,9 @@ class Processor:
                 outcome = self._join(shard, records, until)
             self._monitor.processed(shard.name, outcome, None if events is None else times)
         if len(outcome.rows):
-            columns = self._envelopes.wrap(records, *encode_predictions(outcome, source))
-            self._transactions.publish(shard.number, *columns)
+            keep, top = self._output.keep, self._output.top
+            answers = Answers.of(outcome, source.partition, source.offsets, keep, top)
+            self._transactions.publish(shard.number, *self._envelopes.wrap(records, answers))
         latest = max(shard.sources[records.partition].time, int(times.max()))
         shard.sources[records.partition] = Progress(int(records.offsets[-1]) + 1, latest)
         self._keep(shard, outcome, records)

@@ -10,9 +10,11 @@ from contextlib import closing
 from consumers.kafka import Cluster, Interrupted, Member, connect
 from consumers.metrics.monitor import Monitor
 from consumers.topics import prepare_topics
+from consumers.worker.formats import Formats
 from consumers.worker.loop import Loop
 from consumers.worker.progress_log import ProgressLog
 from stream_nb.engine import Engine
+from stream_nb.errors import TryLater
 from stream_nb.settings.service import Settings
 
 log = logging.getLogger(__name__)
@@ -25,11 +27,12 @@ class Worker:
     """`run` it on any thread, and `stop` it from another or from a signal handler."""
 
     def __init__(self, settings: Settings) -> None:
-        self.settings = settings
+        self.settings, self.output = settings, settings.output
         self.engine = Engine(settings.engine, forward=settings.topics.labels is not None)
         self.lock = threading.RLock()
         """Held by whoever uses the engine: the loop, or the HTTP thread between two batches."""
         self.monitor = Monitor(self.engine, self.lock)
+        self._formats = Formats(settings)
         self._identity: str | None = None
         self._progress_log = ProgressLog(self.monitor)
         self._stopping = False
@@ -51,10 +54,10 @@ class Worker:
                 started = time.monotonic()
                 try:
                     self._serve()
-                except Interrupted as interruption:
+                except (Interrupted, TryLater) as interruption:
                     steady = time.monotonic() - started > REPEAT_SECONDS
                     pause = 0.05 if steady else min(2 * pause + 0.05, LONGEST_PAUSE)
-                    self._wait_out(str(interruption), pause)
+                    self._wait_out(interruption, pause)
         finally:
             self.monitor.beat(False)
             if self._member:
@@ -66,6 +69,7 @@ class Worker:
     def _serve(self) -> None:
         """The seat in the group outlasts a failure, so that no partition has to move."""
         settings = self.settings
+        _ = self._formats.write
         cluster = self._cluster = self._cluster or connect(settings.kafka)
         layout = prepare_topics(cluster, settings.topics)
         member = self._member = self._member or cluster.member(settings.topics.input)
@@ -80,6 +84,7 @@ class Worker:
             self.monitor,
             self._progress_log,
             identity,
+            self._formats,
         )
         with closing(loop):
             try:
@@ -98,15 +103,16 @@ class Worker:
         self._identity = f"{self.settings.kafka.group}-{uuid.uuid4().hex}"
         return self._identity
 
-    def _wait_out(self, cause: str, seconds: float) -> None:
+    def _wait_out(self, interruption: Exception, seconds: float) -> None:
         if self._stopping:
             return
         gc.collect()  # Clients that failed before keep their threads until they are collected.
-        now = time.monotonic()
+        now, cause = time.monotonic(), str(interruption)
         self._said = {said: at for said, at in self._said.items() if now - at < REPEAT_SECONDS}
         if cause not in self._said:
             self._said[cause] = now
-            log.warning("Waiting for Kafka, to go on from the last commit: %s", cause)
+            awaited = "Kafka" if isinstance(interruption, Interrupted) else "the schemas"
+            log.warning("Waiting for %s, to go on from the last commit: %s", awaited, cause)
         while time.monotonic() < now + seconds and not self._stopping:
             self.monitor.beat(False)
             time.sleep(0.05)

@@ -1,9 +1,13 @@
 """Polars and pandas columns as table columns, without a Python object for each value."""
 
+import sys
+from io import BytesIO
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from stream_nb.formats.logical import plain
+from stream_nb.formats.parsed import to_json
 from stream_nb.table.coded import SAMPLE, Coded
 from stream_nb.table.columns import FEW_ROWS, Column, Table
 from stream_nb.values import LARGEST
@@ -32,11 +36,17 @@ def polars_column(series: "pl.Series") -> Column:
         return Column.of(Coded([False, True, None], codes))
     if dtype == pl.Datetime:
         return Column(series.to_list, times=series.dt.epoch("us").to_numpy() / 1e3)
-    if dtype == pl.Struct:
+    if dtype == pl.Struct and not _has_bytes(dtype):
         return Column(series.to_list, members=polars_table(series.struct.unnest()))
     if dtype in (pl.String, pl.Categorical, pl.Enum) and len(series) > SAMPLE:
         return _strings(series.cast(pl.String))
-    return Column.of(series.to_list())
+    return Column.of(
+        plain(series.to_list()) if dtype.is_nested() and _has_bytes(dtype) else series.to_list()
+    )
+
+
+def _has_bytes(dtype: object) -> bool:
+    return "Binary" in str(dtype)
 
 
 def _strings(series: "pl.Series") -> Column:
@@ -70,3 +80,19 @@ def pandas_column(series: Any) -> Column:
         return Column.of(series.tolist())
     codes, distinct = series.factorize()
     return Column.of(Coded([None, *distinct.tolist()], (codes + 1).astype(np.uint32)))
+
+
+def frame_as_json(frame: "pl.DataFrame") -> list[bytes]:
+    """Each row as JSON that means the same.
+
+    JSON has no infinity: the largest number stands in for it, and is rejected likewise.
+    """
+    import polars as pl
+
+    largest = sys.float_info.max
+    exact = frame.with_columns(pl.selectors.float().cast(pl.Float64).clip(-largest, largest))
+    if _has_bytes(frame.schema):  # Polars panics on them.
+        return [to_json(plain(row)) for row in exact.iter_rows(named=True)]
+    exact.write_ndjson(lines := BytesIO())
+    lines.seek(0)
+    return list(map(bytes.rstrip, lines))

@@ -105,7 +105,7 @@ def from_reader(reader: Reader, decoder: Decoder, classes: Iterable[str] = ()) -
     for name, lines, rows, malformed, typed in reader:
         for some in sizes.slices(len(lines) or 1):
             if isinstance(rows, list):
-                frame, events = None, decoder.decode(rows[some])
+                frame, events = None, decoder.decode_lines(rows[some])
             else:
                 frame = rows[some]
                 numbers = as_floats(frame, reader.fields) if typed is None else typed[some]

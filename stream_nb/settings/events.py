@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 import msgspec
 
@@ -23,6 +23,8 @@ class EventSettings:
     missing: Sequence[bool | float | str] = ()
     ranges: Mapping[str, Sequence[float]] = field(default_factory=dict)
     decoder: str | None = None
+    schema: str | None = None
+    envelope: Literal["connect", "debezium"] | None = None
     relabel: Mapping[str, bool | int | float | str] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
@@ -31,6 +33,8 @@ class EventSettings:
                 raise UserError(f"events.{name} is a list, such as [{getattr(self, name)!r}]")
         if self.id == self.label != "":
             raise UserError(f"{self.id!r} cannot be both the id and the label")
+        if self.decoder and self.schema:
+            raise UserError("set events.decoder or events.schema, not both")
         for name, bounds in self.ranges.items():
             if len(bounds) != 2 or not bounds[0] <= bounds[1]:
                 raise UserError(f"the range of {name!r} must be [lowest, highest]")
@@ -47,6 +51,12 @@ class EventSettings:
     def missing_labels(self) -> set[str]:
         """The folded class names that mean no label."""
         return {fold(class_name(value) or "") for value in self.missing}
+
+    def is_label(self, value: Any) -> bool:
+        """Whether a value of the label's field names a class."""
+        name = class_name(value)
+        name = class_name(self.renamed_classes.get(name, name))
+        return name is not None and fold(name) not in self.missing_labels
 
     @property
     def renamed_classes(self) -> dict[str | None, Any]:

@@ -13,6 +13,8 @@ from stream_nb.settings.events import EventSettings
 from stream_nb.settings.http import HttpSettings
 from stream_nb.settings.kafka import KafkaSettings
 from stream_nb.settings.model import Limits, ModelSettings
+from stream_nb.settings.output import OutputSettings
+from stream_nb.settings.registry import RegistrySettings
 from stream_nb.settings.topics import TOPIC_NAME, TopicSettings
 from stream_nb.settings.worker import ExportSettings, LogSettings, WorkerSettings
 
@@ -39,11 +41,13 @@ class Settings(BaseSettings):
     )
 
     kafka: KafkaSettings = KafkaSettings()
+    schema_registry: RegistrySettings = RegistrySettings()
     topics: TopicSettings = TopicSettings()
     events: EventSettings = EventSettings()
     labels: LabelSettings = LabelSettings()
     model: NamedModel = NamedModel()
     challengers: tuple[NamedModel, ...] = ()
+    output: OutputSettings = OutputSettings()
     limits: Limits = Limits()
     worker: WorkerSettings = WorkerSettings()
     export: ExportSettings = ExportSettings()

@@ -11,9 +11,10 @@ import struct
 from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, reduce
 from itertools import chain, repeat
 from math import nan
+from operator import iadd
 from typing import Any, Self
 
 import msgspec
@@ -53,6 +54,8 @@ class Column:
             return cls(values, values)
         if isinstance(values, Coded):
             return cls(values.tolist, others=values)
+        if (floats := _as_floats(values)) is not None:
+            return cls(floats, floats)
         if (numbers := as_numbers(values)) is not None:
             return cls(lambda: values, numbers)
         return cls(lambda: values, members=_members(values, depth + 1))
@@ -150,20 +153,47 @@ def tabulate(events: Sequence[dict[Any, Any]], depth: int = 0) -> Table:
     return Table(len(events), columns)
 
 
+def stack(tables: Sequence[Table]) -> Table:
+    """The events of each table in turn."""
+    if len(tables) == 1:
+        return tables[0]
+    names = tables[0].columns.keys() if tables else None
+    if not names or any(table.columns.keys() != names for table in tables):
+        return tabulate([row for table in tables for row in table.rows()])
+    columns = {name: _stack([table.columns[name] for table in tables]) for name in names}
+    return Table(sum(table.size for table in tables), columns)
+
+
+def _stack(parts: list[Column]) -> Column:
+    def values() -> list[Any]:
+        return reduce(iadd, (part.values for part in parts), [])
+
+    if all(part.numbers is not None and not part.others for part in parts):
+        return Column(values, np.concatenate([part.numbers for part in parts]))
+    if all(part.members for part in parts):
+        return Column(values, members=stack([part.members for part in parts if part.members]))
+    return Column.of(values())
+
+
 def is_dense(names: int, per_event: float) -> bool:
     """Whether a column for each name is worth its gaps."""
     return names <= 4 * per_event + 16
 
 
-def as_numbers(values: list[Any]) -> Floats | None:
-    """The values as an array, if they are only numbers and gaps, or all spell numbers."""
+def _as_floats(values: list[Any]) -> Floats | None:
+    """MessagePack is the quickest way from floats to an array that also checks each type."""
     with suppress(TypeError, ValueError, OverflowError, RecursionError):
         if len(values) > 100 and set(map(type, values[:8])) == {float}:
-            # MessagePack is the quickest way from floats to an array that also checks each type.
             header = 3 if len(values) < 2**16 else 5
             floats = np.frombuffer(msgspec.msgpack.encode(values), _PACKED_FLOAT, offset=header)
             if len(floats) == len(values) and (floats["tag"] == 0xCB).all():
                 return floats["value"].astype(np.float64)
+    return None
+
+
+def as_numbers(values: list[Any]) -> Floats | None:
+    """The values as an array, if they are only numbers and gaps, or all spell numbers."""
+    with suppress(TypeError, ValueError, OverflowError, RecursionError):
         if len(values) > FEW_ROWS and type(values[0]) is str:
             spelled = np.array(msgspec.convert(values, list[float], strict=False))
             return spelled if (np.abs(spelled) <= LARGEST).all() else None

@@ -35,13 +35,15 @@ class Events:
     """Each row's `events.time` in milliseconds, or NO_TIME. None if that setting is not made."""
     envelope: Sequence[str] = ()
     """The paths of the id, the label and the time."""
+    deletes: dict[int, str] = field(default_factory=dict)
+    """For each record that is a tombstone or one of Debezium's deletes, the id that is gone."""
 
     def __len__(self) -> int:
         return self.table.size
 
     @cached_property
     def payloads(self) -> Sequence[bytes]:
-        """Each event as JSON, from which it can be read again when its label comes."""
+        """Each event as JSON."""
         return self.as_json()
 
     @cached_property
@@ -54,12 +56,13 @@ class Events:
 
     def originals(self) -> Sequence[bytes]:
         """What each row's dead letter would hold."""
-        sent = self.sent
-        if sent is None or sent is self.payloads:
+        if (sent := self.sent) is None:
             return self.payloads
-        alone = self.in_array or [False] * len(self)
-        rows = zip(self.records.tolist(), self.payloads, alone, strict=True)
-        return [payload if apart else sent[record] or b"" for record, payload, apart in rows]
+        whole: list[Any] = list(map(sent.__getitem__, self.records.tolist()))
+        if self.in_array is None:
+            return whole
+        rows = zip(self.payloads, whole, self.in_array, strict=True)
+        return [payload if apart else record for payload, record, apart in rows]
 
     def rejection(self, row: int, reason: Reason, message: str) -> Rejection:
         """The dead letter for a row: its record, or itself alone if that held an array."""

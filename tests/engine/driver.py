@@ -3,7 +3,7 @@
 import json
 
 from stream_nb.engine import Engine, EngineSettings, LabelSettings, Source
-from stream_nb.engine.wire import encode_predictions
+from stream_nb.formats.output import Answers, write_json
 from stream_nb.model.summary import summarize
 from stream_nb.settings.events import EventSettings
 from stream_nb.settings.model import Limits, ModelSettings
@@ -28,7 +28,7 @@ class Driver:
         source = Source("events", 0, range(self.offset, self.offset + len(records)), times)
         self.offset += len(records)
         outcome = self.engine.process(shard, self.engine.decoder.decode(records), source)
-        self.answers += map(json.loads, encode_predictions(outcome, source)[1])
+        self.answers += map(json.loads, write_json(Answers.of(outcome, 0, source.offsets))[1])
         return self._note(outcome, records)
 
     def end(self, time=2**62):

@@ -15,6 +15,7 @@ from stream_nb.engine.engine import Engine
 from stream_nb.engine.outcome import Source
 from stream_nb.settings.engine import EngineSettings
 from stream_nb.settings.http import HttpSettings
+from stream_nb.settings.output import OutputSettings
 
 
 def labelled(count, seed=0, shift=0.0):
@@ -30,6 +31,7 @@ class Watched:
 
     def __init__(self, stack, http, settings):
         self.engine = Engine(settings)
+        self.output = OutputSettings()
         self.lock = threading.RLock()
         self.monitor = monitor.Monitor(self.engine, self.lock)
         self.url = stack.enter_context(serve(self, http))

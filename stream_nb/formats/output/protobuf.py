@@ -1,0 +1,42 @@
+"""Predictions as Protobuf. Messages that are joined are merged, so kept fields are added apart."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from stream_nb.formats.output.answers import Answers
+from stream_nb.formats.output.arrow import columns
+from stream_nb.formats.parsed import to_json
+from stream_nb.formats.protobuf import ProtobufFormat
+
+SCHEMA = Path(__file__).with_name("prediction.proto").read_text()
+FIRST_MESSAGE = b"\0"
+
+
+class Writer:
+    """Writes a record for each event."""
+
+    def __init__(self, prefix: bytes) -> None:
+        self._prefix = prefix and prefix + FIRST_MESSAGE
+        self._type = ProtobufFormat(SCHEMA).message().type
+        without_kept = SCHEMA.replace("google.protobuf.Struct fields =", "reserved")
+        self._handler = ProtobufFormat(without_kept).message().handler
+
+    def __call__(self, answers: Answers) -> tuple[Sequence[int], list[bytes]]:
+        records = self._handler.record_batch_to_array(pa.record_batch(columns(answers)))
+        kept = pa.array(map(self._encode, answers.kept)) if answers.kept else b""
+        whole = pc.binary_join_element_wise(self._prefix, records, kept, b"")
+        return range(len(answers)), whole.to_pylist()
+
+    def _encode(self, kept: dict[str, Any]) -> bytes:
+        """What a double can't hold, or a reader might find too deep, is written as JSON."""
+        flat = {name: v if _fits(v) else to_json(v).decode() for name, v in kept.items()}
+        record: bytes = self._type(fields=flat).SerializeToString()
+        return record
+
+
+def _fits(value: Any) -> bool:
+    return abs(value) <= 2**53 if type(value) is int else not isinstance(value, dict | list)
