@@ -120,8 +120,12 @@ class Writer(Protocol):
         keys: Sequence[bytes | None],
         headers: Sequence[Headers | None] | None = None,
         partition: int | None = None,
+        times: Sequence[int] | None = None,
     ) -> None:
-        """Queue records, for `partition` or else by the murmur2 hash of the key, as Java does."""
+        """Queue records, for `partition` or else by the murmur2 hash of the key, as Java does.
+
+        They are stamped with `times`, in milliseconds and above zero, or else with the present.
+        """
 
     def append(self, partition: Partition, key: bytes, value: bytes | None) -> Callable[[], int]:
         """Queue one record of a transaction. After a flush, the result gives its offset."""

@@ -1,7 +1,7 @@
 """`stream-nb produce`."""
 
-import time
 from contextlib import closing, suppress
+from time import monotonic
 
 from rich.console import Console
 from rich.live import Live
@@ -22,6 +22,7 @@ def produce(
     /,
     *,
     rate: float | None = None,
+    time: str | None = None,
     reading: ReadFlags = NO_READ_FLAGS,
     flags: ServiceFlags = NO_FLAGS,
 ) -> None:
@@ -33,30 +34,32 @@ def produce(
         Any files that replay reads, in order. "-" is standard input.
     rate
         Records a second. By default, as fast as the broker takes them.
+    time
+        Stamp each record with this field's time, not with the present.
     """
     settings = flags.load()
-    fields = Fields.of(settings.events, settings.engine.models.values())
+    fields = Fields.of(settings.events, settings.engine.models.values(), [time] if time else [])
     reader = Reader(files, reading, fields, floats=True)
     with (
         flags.explaining(),
         closing(connect(settings.kafka)) as cluster,
-        closing(Sender(cluster, settings.topics, rate)) as sender,
+        closing(Sender(cluster, settings.topics, rate, history=bool(time))) as sender,
     ):
-        _send(reader, sender, settings)
+        _send(reader, sender, settings, time)
 
 
-def _send(reader: Reader, sender: Sender, settings: Settings) -> None:
+def _send(reader: Reader, sender: Sender, settings: Settings, time: str | None) -> None:
     """However it ends, say how much of the input is in the topic."""
     console = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
-    started = time.monotonic()
+    started = monotonic()
 
     def progress() -> str:
-        pace = sender.sent / max(time.monotonic() - started, 1e-3)
+        pace = sender.sent / max(monotonic() - started, 1e-3)
         return f"{sender.sent:,} records to {sender.topic}, {pace:,.0f} a second"
 
     try:
         with Live(console=console, get_renderable=progress, transient=True):
-            send_rows(reader, sender, settings)
+            send_rows(reader, sender, settings, time)
     except KeyboardInterrupt:
         sender.flush()
         console.print(f"Interrupted after {progress()}.")

@@ -32,7 +32,7 @@ def replay(
     """Evaluate on history: predict, then learn, each event of a file or topic.
 
     Args:
-        files: CSV, TSV, JSON Lines, Parquet, Excel or ARFF, in order. "-" is standard input.
+        files: CSV, TSV, JSON Lines, Parquet, Avro, Excel or ARFF, in order. "-" is standard input.
         topic: Replay a topic. No group, topic or live model is changed.
         start: The topic's first offset, or a time such as 2026-03-01T09:30.
         stop: The offset or time before which to stop.

@@ -1,15 +1,13 @@
 """The user's own decoder: the function that `events.decoder` names."""
 
 import inspect
-import pkgutil
-import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
 import msgspec
 
-from stream_nb.errors import TryLater, UserError
+from stream_nb.errors import TryLater
 from stream_nb.formats.metadata import Metadata
 from stream_nb.formats.parsed import Parsed, gather
 from stream_nb.settings.functions import import_function

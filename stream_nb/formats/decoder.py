@@ -8,9 +8,10 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
+from copy import copy
 from functools import cached_property, partial
 from itertools import repeat
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
@@ -53,6 +54,14 @@ class Decoder:
     ) -> None:
         self.settings, self.limits, self.registry = settings, limits, registry
         self._json: Format = parse_connect if settings.envelope else JsonParser().parse
+
+    def without_features(self) -> Self:
+        """A decoder that is faster, since it need find only ids, labels and times."""
+        decoder, settings = copy(self), self.settings
+        paths = tuple(dict.fromkeys(filter(None, (settings.id, settings.label, settings.time))))
+        if not settings.envelope and "." not in "".join(paths):
+            decoder._json = JsonParser(paths).parse
+        return decoder
 
     @cached_property
     def custom(self) -> CustomFormat | None:

@@ -33,9 +33,13 @@ SLICE = 2_000
 
 
 class JsonParser:
-    """Parses JSON into structs of the fields seen so far, which is thrice as fast as into dicts."""
+    """Parses JSON into structs of the fields seen so far, which is thrice as fast as into dicts.
 
-    def __init__(self) -> None:
+    With `only`, it may pass over all other fields.
+    """
+
+    def __init__(self, only: tuple[str, ...] = ()) -> None:
+        self._only = only
         self._names: tuple[str, ...] = ()
         self._uses = 0
 
@@ -45,8 +49,9 @@ class JsonParser:
             spans = (range(len(records))[at : at + SLICE] for at in range(0, len(records), SLICE))
             return merge([(span, self.parse(records[span.start : span.stop])) for span in spans])
         self._uses += 1
-        names = self._names = self._names if self._uses % RELEARN_AFTER else ()
-        decode = None if _are_few(records) else _struct_decoder(names)
+        self._names = self._names if self._uses % RELEARN_AFTER else ()
+        names = self._only or self._names
+        decode = None if _are_few(records) else _struct_decoder(names, bool(self._only))
         if decode and (results := _parse_all(records, decode, (dict, list))):
             parsed = gather(results, msgspec.Struct, partial(_struct_table, names))
         else:
@@ -131,15 +136,15 @@ def _struct_table(names: tuple[str, ...], structs: list[Any]) -> Table:
 
 
 @lru_cache(8)
-def _struct_decoder(names: tuple[str, ...]) -> Parse | None:
-    """A decoder for objects with no other fields than these, if a struct can have such names."""
+def _struct_decoder(names: tuple[str, ...], among_others: bool) -> Parse | None:
+    """A decoder for objects with these fields, if a struct can have such names."""
     attributes = {f"field{at}": name for at, name in enumerate(names)}
     try:
         event: Any = msgspec.defstruct(
             "Event",
             [(attribute, Any, None) for attribute in attributes],
             rename=attributes,
-            forbid_unknown_fields=True,
+            forbid_unknown_fields=not among_others,
             gc=False,
         )
     except ValueError:

@@ -4,11 +4,13 @@ import uuid
 from datetime import UTC, date, datetime, time
 from decimal import Decimal
 
+import fastavro
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from stream_nb.formats.avro import AvroFormat
+from stream_nb.replay import replay
 from tests.formats.support import as_json, avro, meaning, new_decoder, record
 
 NOON = datetime(2026, 3, 1, 12, 0, 0, 250_000, UTC)
@@ -164,3 +166,24 @@ def test_reading_by_columns_equals_reading_each_record(data):
     records = [avro(schema, {"v": v}) for v in data.draw(st.lists(values, min_size=1, max_size=4))]
     reader = AvroFormat(json.dumps(schema))
     assert reader(records).table.rows() == [reader.read(io.BytesIO(each)) for each in records]
+
+
+@pytest.mark.parametrize("codec", ["null", "deflate", "snappy", "zstandard"])
+def test_a_container_file_is_replayed_as_its_json_is(tmp_path, codec):
+    schema = record(amount=MONEY, colour=COLOUR, tags=array("string"), label="string")
+    rows = [
+        {"amount": Decimal(n % 7) / 4, "colour": "RED", "tags": ["t"], "label": "ab"[n % 7 > 2]}
+        for n in range(300)
+    ]
+    with (path := tmp_path / "rows.bin").open("wb") as file:
+        fastavro.writer(file, schema, rows, codec, sync_interval=500)
+    (tmp_path / "rows.jsonl").write_text("\n".join(json.dumps(r, default=float) for r in rows))
+    from_avro, from_json = (replay(each).to_dict() for each in (path, tmp_path / "rows.jsonl"))
+    assert from_avro["events"] == 300
+    assert (from_avro["log_loss"], from_avro["confusion"]) == (
+        from_json["log_loss"],
+        from_json["confusion"],
+    )
+    path.write_bytes(path.read_bytes()[:-30])
+    with pytest.raises(ValueError, match=r"rows\.bin: this file is not valid Avro"):
+        replay(path)

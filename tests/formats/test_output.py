@@ -73,7 +73,9 @@ def test_every_format_says_the_same(format):
         {"probabilities": {"a": 0.25, "k": 0.5, "z": 0.25}, "abstained": True, "offset": 12},
     ]
     common = {"model": "m", "partition": 3}
-    assert written(format, answers()) == [e | common | {"learned": n} for n, e in enumerate(expected)]
+    assert written(format, answers()) == [
+        e | common | {"learned": n} for n, e in enumerate(expected)
+    ]
 
 
 @pytest.mark.parametrize("format", FORMATS)

@@ -68,7 +68,7 @@ def test_a_service_that_can_use_none_of_its_input_stops_and_commits_nothing(new_
     message = group.refusal()
     assert "first 1,000 records" in message
     assert "offset 0" in message
-    assert "events.decoder" in message
+    assert "schema_registry.url" in message
     assert (group.committed(), group.rejected()) == (0, [])
 
     assert message.endswith("stream-nb worker --set worker.give_up_after=0")

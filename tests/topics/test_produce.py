@@ -2,6 +2,7 @@ import json
 import re
 import signal
 import subprocess
+import uuid
 from contextlib import closing
 
 import polars as pl
@@ -21,12 +22,12 @@ from tests.broker.topics import wait_for
 def send(topics, cluster):
     """Produces a file to a new topic, and returns its records and the reader's remarks."""
 
-    def send(source, partitions=1, config=None, rate=None, **events):
+    def send(source, partitions=1, config=None, rate=None, time=None, **events):
         topic = topics.create(partitions=partitions, config=config)
         settings = Settings(topics={"input": topic}, events=events)
         reader = Reader(source, fields=Fields.of(settings.events, []), floats=True)
-        with closing(Sender(cluster, settings.topics, rate)) as sender:
-            produce(reader, sender, settings)
+        with closing(Sender(cluster, settings.topics, rate, bool(time))) as sender:
+            produce(reader, sender, settings, time)
         records = topics.read(topic)
         assert sender.delivered == len(records)
         return records, reader.remarks
@@ -127,3 +128,27 @@ def test_an_absent_broker_gets_one_line(new_service, tmp_path):
     done = new_service().run("produce", written(tmp_path / "a.csv", "x\n1\n"), kafka=nowhere)
     assert (done.returncode, done.stderr.count("\n")) == (2, 1)
     assert nowhere["bootstrap_servers"] in done.stderr
+
+
+def test_records_are_stamped_with_their_own_times(send, tmp_path):
+    rows = ["a,,1", "b,2020-01-01T00:00:01Z,2", "c,,3", "d,soon,4", "e,1577836800.5,5", "f,-5,6"]
+    path = written(tmp_path / "rows.csv", "\n".join(["id,at,label", *rows]))
+    records, remarks = send(path, config={"retention.ms": "-1"}, time="at")
+    stamps = {record.key(): record.timestamp()[1] - 1_577_836_800_000 for record in records}
+    assert stamps == {b"a": 1000, b"b": 1000, b"c": 1000, b"e": 500}
+    assert ([bad.line for bad in remarks.first_bad], remarks.notes) == ([5, 7], [])
+    with pytest.raises(UserError, match="'when' must hold"):
+        send(path, time="when")
+
+
+def test_a_topic_that_is_made_for_history_keeps_it(cluster):
+    settings = Settings(topics={"input": f"history-{uuid.uuid4().hex}"})
+    with closing(Sender(cluster, settings.topics, history=True)) as sender:
+        assert sender.config["retention.ms"] == "-1"
+
+
+def test_bytes_within_a_struct_are_sent_as_text(send, tmp_path):
+    rows = [{"id": 1, "file": {"digest": b"\xff\0", "parts": [b"a"]}, "label": "x"}]
+    pl.DataFrame(rows).write_parquet(path := tmp_path / "rows.parquet")
+    [record], _ = send(path)
+    assert json.loads(record.value())["file"] == {"digest": "ff00", "parts": ["61"]}

@@ -1,7 +1,7 @@
 """An idempotent producer, with or without transactions."""
 
 from collections import deque
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from itertools import repeat
 from typing import Any
@@ -66,16 +66,16 @@ class ConfluentWriter:
         keys: Sequence[bytes | None],
         headers: Sequence[Headers | None] | None = None,
         partition: int | None = None,
+        times: Sequence[int] | None = None,
     ) -> None:
         self._make_room(values)
         produce = self._producer.produce
         number = ANY_PARTITION if partition is None else partition
+        columns: list[Iterable[Any]] = [repeat(topic), values, keys, repeat(number)]
+        if headers or times:  # They come after the two names of the callback. 0 is the present.
+            columns += repeat(None), repeat(None), times or repeat(0), headers or repeat(None)
         with self._trying(f"write to {topic}"):
-            if headers is None:
-                deque(map(produce, repeat(topic), values, keys, repeat(number)), maxlen=0)
-            else:
-                for value, key, its_headers in zip(values, keys, headers, strict=True):
-                    produce(topic, value, key, number, headers=its_headers)
+            deque(map(produce, *columns), maxlen=0)
 
     def append(self, partition: Partition, key: bytes, value: bytes | None) -> Callable[[], int]:
         self._make_room([value])

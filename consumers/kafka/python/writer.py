@@ -53,6 +53,7 @@ class PythonWriter:
         keys: Sequence[bytes | None],
         headers: Sequence[Headers | None] | None = None,
         partition: int | None = None,
+        times: Sequence[int] | None = None,
     ) -> None:
         if self._unsent > UNSENT_BYTES or len(self._sends) > UNSENT_RECORDS:
             self.flush()
@@ -61,7 +62,7 @@ class PythonWriter:
         written = [h and [(name, value or b"") for name, value in h] for h in headers or ()]
         columns = repeat(topic), values, keys, written or repeat(None), repeat(partition)
         with self._trying(f"write to {topic}"):
-            self._sends.extend(map(self._producer.send, *columns))
+            self._sends.extend(map(self._producer.send, *columns, times or repeat(None)))
 
     def append(self, partition: Partition, key: bytes, value: bytes | None) -> Callable[[], int]:
         self.send(partition.topic, [value], [key], partition=partition.number)

@@ -86,7 +86,7 @@ class Trial(NamedTuple):
 
 
 def layout(megabytes: int) -> Tag:
-    formats = "CSV, TSV, JSON Lines, Parquet, Excel or ARFF, compressed or not."
+    formats = "CSV, TSV, JSON Lines, Parquet, Avro, Excel or ARFF, compressed or not."
     buttons = (
         tags.button(name, name="name", value=name, class_="btn btn-sample") for name in SAMPLES
     )

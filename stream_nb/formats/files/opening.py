@@ -25,10 +25,12 @@ SUFFIXES: dict[str, Format] = {
     ".json": "jsonl",
     ".arff": "arff",
     ".parquet": "parquet",
+    ".avro": "avro",
     ".xlsx": "excel",
 }
 BEGINNINGS: dict[bytes, Format] = {
     rb"PAR1\x15": "parquet",
+    rb"Obj\x01": "avro",
     rb"PK\x03\x04|\xd0\xcf\x11\xe0": "excel",
     rb"(\xef\xbb\xbf)?\s*+(\[\s*+)?\{": "jsonl",
     rb"(?i)(\xef\xbb\xbf)?(\s*+%.*+)*+\s*+@relation": "arff",
@@ -76,9 +78,9 @@ def open_input(path: str, format: Format | None, stack: ExitStack) -> Opened:
     head = cast(io.BufferedReader, stream).peek(1 << 13)
     shown = next((kind for start, kind in BEGINNINGS.items() if re.match(start, head)), None)
     if format is None:
-        binary = shown in ("parquet", "excel")
+        binary = shown in ("parquet", "excel", "avro")
         format = (None if binary else SUFFIXES.get(suffix(path))) or shown or "csv"
-    if format in ("parquet", "excel") and not (stream is raw and raw.seekable()):
+    if format in ("parquet", "excel", "avro") and not (stream is raw and raw.seekable()):
         copy = stack.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
         shutil.copyfileobj(stream, copy)
         copy.seek(0)

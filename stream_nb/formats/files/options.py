@@ -5,7 +5,7 @@ from typing import Literal
 
 from stream_nb.errors import UserError
 
-Format = Literal["csv", "tsv", "jsonl", "parquet", "excel", "arff"]
+Format = Literal["csv", "tsv", "jsonl", "parquet", "excel", "arff", "avro"]
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -12,6 +12,7 @@ import polars as pl
 
 from stream_nb.errors import UserError
 from stream_nb.formats.files.arff import read_arff
+from stream_nb.formats.files.avro import read_avro
 from stream_nb.formats.files.chunk import Chunk, Remarks
 from stream_nb.formats.files.context import Context, Fields
 from stream_nb.formats.files.declarations import Declarations
@@ -122,7 +123,7 @@ def _parse(opened: Opened, partitions: dict[str, str | None], context: Context) 
     chunks = _with_codes(chunks, context)
     if opened.format in SPREADSHEETS:
         chunks = with_plain_numbers(chunks, context)
-    if opened.format in ("jsonl", "parquet"):
+    if opened.format in ("jsonl", "parquet", "avro"):
         return chunks
     return (_typed(chunk, context) for chunk in chunks)
 
@@ -132,7 +133,7 @@ def _parser(format: Format) -> Callable[[IO[bytes], Context], Iterator[Chunk]]:
         from stream_nb.formats.files.excel import read_excel
 
         return read_excel
-    parsers = {"jsonl": read_jsonl, "parquet": read_parquet, "arff": read_arff}
+    parsers = {"jsonl": read_jsonl, "parquet": read_parquet, "arff": read_arff, "avro": read_avro}
     return parsers.get(format, read_delimited)
 
 
