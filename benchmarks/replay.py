@@ -72,7 +72,9 @@ def ours(path):
 
 def released():
     """A folder with the source of 0.1.0. It is kept, and its compiled kernels with it."""
-    folder = Path.home() / ".cache" / "stream-nb" / RELEASE
+    from tests.broker.jars import CACHE
+
+    folder = CACHE / RELEASE
     if not folder.exists():
         archive = [
             "git",

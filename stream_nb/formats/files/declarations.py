@@ -48,7 +48,8 @@ class Declarations:
     def _text_columns(self, rows: pl.DataFrame | list[bytes]) -> Iterator[pl.Series]:
         objects: list[Any] = []
         if isinstance(rows, list):
-            for row in rows:
+            # Where there can be no code, the first line shows all that matters: an index.
+            for row in rows if re.search(rb'"0[0-9]', b"".join(rows)) else rows[:1]:
                 with suppress(ValueError, RecursionError):
                     objects += parsed if isinstance(parsed := parse_json(row), list) else [parsed]
         else:
