@@ -6,12 +6,14 @@ from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from consumers.kafka import EARLIEST, LATEST, Cluster, Interrupted, Partition, Reader, Records
+from stream_nb.engine.clock import FOREVER, WINDOW, ranks
 from stream_nb.errors import UserError
 
 Bound = int | datetime
@@ -43,6 +45,7 @@ class Merged(NamedTuple):
     partitions: NDArray[np.int64]
     offsets: NDArray[np.int64]
     times: NDArray[np.int64]
+    keys: list[bytes | None]
     values: list[bytes | None]
 
 
@@ -50,11 +53,17 @@ class History:
     """The committed records from `start` up to, but not including, `stop`.
 
     The range is fixed when this is made. Each partition keeps its own order, so a record that is
-    stamped earlier than one before it comes right after that one. Ties go by partition.
+    stamped out of step with its neighbours stays among them. Ties go by partition.
     """
 
     def __init__(
-        self, cluster: Cluster, topic: str, start: Bound | None = None, stop: Bound | None = None
+        self,
+        cluster: Cluster,
+        topic: str,
+        start: Bound | None = None,
+        stop: Bound | None = None,
+        *,
+        may_be_empty: bool = False,
     ) -> None:
         self._cluster = cluster
         partitions = [Partition(topic, number) for number in range(cluster.partitions(topic))]
@@ -65,7 +74,9 @@ class History:
         self._starts = self._first if start is None else self._locate(start)
         stops = self._last if stop is None else self._locate(stop)
         self._stops = {p: stops[p] for p in partitions if stops[p] > self._starts[p]}
-        if not self._stops:
+        self.ends = [stops[partition] for partition in partitions]
+        """Each partition's offset at which reading stops."""
+        if not (self._stops or may_be_empty):
             held = f"{min(self._first.values()):,} to {max(self._last.values()) - 1:,}"
             where = "" if self._first == self._last else f" in that range; it holds offsets {held}"
             raise UserError(f"the topic {topic} has no records{where}")
@@ -119,8 +130,9 @@ class _Lane:
     ended: bool = False
     paused: bool = False
     latest: int = -1
-    """The latest timestamp so far. Its value at each record is that record's rank."""
+    """The latest rank so far. The newest records have none yet: it depends on those after them."""
     nbytes: int = 0
+    keys: list[bytes | None] = field(default_factory=list)
     values: list[bytes | None] = field(default_factory=list)
     columns: list[NDArray[np.int64]] = field(default_factory=list)
     """Pieces of a table whose rows are the ranks, partitions, offsets and times."""
@@ -129,24 +141,40 @@ class _Lane:
         if not (count := int(np.searchsorted(records.offsets, self.stop))):
             return
         offsets, times, values = records.offsets[:count], records.times[:count], records.values
-        ranks = np.maximum(np.maximum.accumulate(times), self.latest)
-        self.latest = int(ranks[-1])
         self.columns.append(
-            np.stack([ranks, np.full(count, self.partition.number), offsets, times])
+            np.stack(
+                [np.full(count, FOREVER), np.full(count, self.partition.number), offsets, times]
+            )
         )
+        self.keys += records.keys[:count]
         self.values += values[:count]
         self.nbytes += sum(map(len, filter(None, values[:count]))) + RECORD_BYTES * count
 
-    def take(self, slowest: "_Lane | None") -> tuple[NDArray[np.int64], list[bytes | None]]:
+    def rank(self) -> None:
+        """Rank the records that can be ranked."""
+        if self.values:
+            self.columns = [table := np.hstack(self.columns)]
+            first, stop = (
+                table[0].searchsorted(FOREVER),
+                len(self.values) - WINDOW * (not self.ended),
+            )
+            if first < stop:
+                table[0, first:stop] = ranks(table[3, first:].copy(), self.latest)[: stop - first]
+                self.latest = int(table[0, stop - 1])
+
+    def take(
+        self, slowest: "_Lane | None"
+    ) -> tuple[NDArray[np.int64], list[bytes | None], list[bytes | None]]:
         """Remove the records that come before anything that is still to be read."""
         table, count = np.hstack(self.columns), len(self.values)
         if slowest:
             last_rank = slowest.latest - (self.partition > slowest.partition)
             count = int(np.searchsorted(table[0], last_rank, "right"))
+        keys, self.keys = self.keys[:count], self.keys[count:]
         taken, self.values = self.values[:count], self.values[count:]
         self.columns = [table[:, count:]]
         self.nbytes = sum(map(len, filter(None, self.values))) + RECORD_BYTES * len(self.values)
-        return table[:, :count], taken
+        return table[:, :count], keys, taken
 
 
 def _steer(reader: Reader, lanes: list[_Lane]) -> list[_Lane]:
@@ -157,24 +185,29 @@ def _steer(reader: Reader, lanes: list[_Lane]) -> list[_Lane]:
     share = BUFFER_BYTES / len(lanes)
     full = sum(lane.nbytes for lane in lanes) > BUFFER_BYTES
     for lane in lanes:
-        if not lane.paused and (lane.ended or (full and lane.nbytes > share)):
+        ranked = len(lane.values) > WINDOW
+        if not lane.paused and (lane.ended or (full and lane.nbytes > share and ranked)):
             reader.pause([lane.partition])
             lane.paused = True
-        elif lane.paused and not lane.ended and lane.nbytes < share / 2:
+        elif lane.paused and not lane.ended and (lane.nbytes < share / 2 or not ranked):
             reader.resume([lane.partition])
             lane.paused = False
     return [lane for lane in lanes if not lane.paused]
 
 
 def _merge(lanes: list[_Lane]) -> Iterator[Merged]:
+    for lane in lanes:
+        lane.rank()
     unread = [lane for lane in lanes if not lane.ended]
     slowest = min(unread, key=lambda lane: (lane.latest, lane.partition), default=None)
     if not (taken := [lane.take(slowest) for lane in lanes if lane.values]):
         return
-    table = np.hstack([table for table, _ in taken])
-    values = [value for _, values in taken for value in values]
+    table = np.hstack([table for table, _, _ in taken])
+    keys, values = (
+        np.fromiter(chain.from_iterable(part[n] for part in taken), object) for n in (1, 2)
+    )
     order = np.argsort(table[0], kind="stable")
     for first in range(0, len(order), 2 * CHUNK_RECORDS):
         chosen = order[first : first + 2 * CHUNK_RECORDS]
         _, partitions, offsets, times = table[:, chosen]
-        yield Merged(partitions, offsets, times, list(map(values.__getitem__, chosen.tolist())))
+        yield Merged(partitions, offsets, times, keys[chosen].tolist(), values[chosen].tolist())

@@ -25,7 +25,7 @@ COMPACTED = {
     "segment.bytes": str(128 << 20),
     "min.compaction.lag.ms": "300000",
 }
-# A ticket holds a whole event, so it may be larger than the record that it came from.
+# A waiting event holds its predictions too, so it may be larger than the record that it came from.
 JOIN = {"cleanup.policy": "delete", "retention.ms": "604800000", "max.message.bytes": str(8 << 20)}
 NEEDED = {"cleanup.policy", "retention.ms", "max.message.bytes"}
 """What a topic keeps of its configuration where a managed service refuses the rest."""
@@ -45,6 +45,13 @@ class Layout:
     """Partitions of the join topic, or 0. Ids are hashed over them, so they never grow."""
     limits: Mapping[str, int]
     """The size limit of each topic that the service writes."""
+    relays: bool = False
+    """Whether the input has grown, so that a label on it may have to look for its event."""
+
+    @property
+    def placement(self) -> tuple[int, int]:
+        """The partitions over which ids are hashed, and the shards that a label may visit."""
+        return self.joins, self.shards * self.relays
 
     def input(self, shard: int) -> Partition:
         return Partition(self.topics.input, shard)
@@ -59,6 +66,8 @@ class Layout:
         """The partitions that a shard reads, its input first."""
         if shard >= self.shards:
             return []
+        if self.relays:
+            return [self.input(shard), Partition(self.topics.join, shard)]
         if self.topics.labels is None or shard >= self.joins:
             return [self.input(shard)]
         labels = (Partition(self.topics.labels, n) for n in range(shard, self.labels, self.joins))
@@ -80,6 +89,13 @@ def prepare_topics(cluster: Cluster, topics: TopicSettings) -> Layout:
     outputs = ensure_topic(cluster, topics, topics.output, shards)
     ensure_topic(cluster, topics, topics.dead_letters, 1)
     stored = max(shards, cluster.partitions(topics.state))
+    # Before the state topic grows, which is what shows that the input has.
+    grown = 0 < cluster.partitions(topics.state) < shards or cluster.partitions(topics.join)
+    if relays := bool(grown and shards > 1 and not topics.labels):
+        if ensure_topic(cluster, topics, topics.join, shards, JOIN) < shards:
+            cluster.grow_topic(topics.join, shards)
+            _await_partitions(cluster, topics.join, shards)
+        written.append(topics.join)
     for topic in (topics.state, topics.waiting):
         if ensure_topic(cluster, topics, topic, stored, COMPACTED) < stored:
             cluster.grow_topic(topic, stored)
@@ -91,7 +107,7 @@ def prepare_topics(cluster: Cluster, topics: TopicSettings) -> Layout:
         written.append(topics.join)
     check_topics(cluster, topics, written)
     limits = {topic: size_limit(cluster, topic) for topic in written}
-    return Layout(topics, shards, stored, outputs, labels, joins, limits)
+    return Layout(topics, shards, stored, outputs, labels, joins, limits, relays)
 
 
 def find_topics(cluster: Cluster, topics: TopicSettings) -> Layout:

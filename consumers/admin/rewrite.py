@@ -12,14 +12,17 @@ from contextlib import ExitStack, closing, contextmanager
 
 import msgspec
 
+from consumers.admin.handover import hand_over
 from consumers.kafka import Claim, Cluster, Interrupted, Member, Partition, connect
 from consumers.state.commit import Transactions
 from consumers.state.follower import Follower
+from consumers.state.owned import OwnedShard
 from consumers.state.restore import Offsets, Restore
 from consumers.state.stops import Loss
 from consumers.topics import prepare_topics
 from stream_nb.engine import Engine
-from stream_nb.engine.shard import StoredShard
+from stream_nb.engine.format_1 import open_shard
+from stream_nb.engine.shard import MODEL
 from stream_nb.errors import UserError
 from stream_nb.model.saved import SavedModels
 from stream_nb.settings.service import Settings
@@ -29,28 +32,33 @@ JOIN_SECONDS = 60
 
 def repair(settings: Settings, prefer: Offsets) -> list[Loss]:
     """Accept each loss that stops a worker, and keep all else."""
-    with _rewriting(settings, prefer, bytes) as (_, losses):
-        return losses
+    with _rewriting(settings, prefer, bytes) as (_, restore, _):
+        return restore.losses
 
 
-def replace_models(settings: Settings, saved: SavedModels | None) -> list[Loss]:
-    """Put saved models, or nothing, in place of all statistics and scores.
+def replace_models(settings: Settings, saved: SavedModels | None) -> list[str]:
+    """Put saved models, or nothing, in place of all statistics and scores. Returns notes.
 
-    The group's position, the counts of events and the events that wait for a label all stay.
+    A group's position, its counts of events and the events that wait for a label all stay. A new
+    group takes those that the file hands over.
     """
-    imported = Engine(settings.engine)
     if saved:
-        imported.install("imported", saved)
-    with _rewriting(settings, "group", _without_models) as (engine, losses):
-        # Statistics merge, so it doesn't matter which shard holds them.
-        engine.shard("0").parts = imported.shard("imported").parts
-        return losses
+        Engine(settings.engine).install("whether it fits", saved)
+    with _rewriting(settings, "group", _without_models) as (follower, restore, shards):
+        notes = [f"Accepted that {loss.cause}" for loss in restore.losses]
+        if saved:
+            # Statistics merge, so it doesn't matter which shard holds them.
+            follower.engine.install("0", saved)
+        if saved and saved.handover:
+            where = follower.engine, shards, follower.layout
+            notes += hand_over(saved.handover, *where, is_new=restore.is_new)
+        return notes
 
 
 @contextmanager
 def _rewriting(
     settings: Settings, prefer: Offsets, edit: Callable[[bytes], bytes]
-) -> Iterator[tuple[Engine, list[Loss]]]:
+) -> Iterator[tuple[Follower, Restore, list[OwnedShard]]]:
     """Restore every shard, and commit what the block makes of them."""
     kafka, engine = settings.kafka, Engine(settings.engine)
     with ExitStack() as stack:
@@ -68,7 +76,7 @@ def _rewriting(
         follower.follow(range(layout.stored), member.poll)
         restore = Restore(follower, kafka, member.poll, prefer)
         shards = restore.run(claim, list(range(layout.stored)))
-        yield engine, restore.losses
+        yield follower, restore, shards
         for shard in shards:
             shard.changed = True
         identity = f"{kafka.group}-{uuid.uuid4().hex}"
@@ -101,4 +109,8 @@ def _claim_all(member: Member, shards: int) -> Claim:
 
 def _without_models(dump: bytes) -> bytes:
     """The statistics are about to go, so it doesn't matter whether they fit the settings."""
-    return msgspec.msgpack.encode(msgspec.structs.replace(StoredShard.parse(dump), models={}))
+    stored = open_shard(dump)
+    stored.stores = {
+        name: each for name, each in stored.stores.items() if not name.startswith(MODEL)
+    }
+    return msgspec.msgpack.encode(stored)

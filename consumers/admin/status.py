@@ -12,6 +12,7 @@ from consumers.state.log import Note
 from consumers.state.restore import log_loss
 from consumers.topics import find_topics
 from stream_nb.engine import Engine
+from stream_nb.engine.scoring import why_abstaining
 from stream_nb.evaluation.scoreboard import merge
 from stream_nb.report.text_tables import Tabular, TextTable
 from stream_nb.settings.service import Settings
@@ -55,6 +56,7 @@ class Status(Tabular):
     workers: int
     partitions: list[PartitionStatus]
     models: list[ModelStatus]
+    abstaining: str | None
 
     def tables(self) -> Iterator[TextTable]:
         rows = [
@@ -85,7 +87,7 @@ class Status(Tabular):
             for at, m in enumerate(self.models)
         ]
         header = ["", "Learned", "Accuracy", "Rolling", "Majority class", "Repeat last"]
-        yield TextTable("Models, beside two baselines", header, rows)
+        yield TextTable("Models, beside two baselines", header, rows, self.abstaining or "")
 
 
 def read_status(settings: Settings) -> Status:
@@ -119,7 +121,7 @@ def read_status(settings: Settings) -> Status:
             lag=sum(max(ends[s] - read.get(s, firsts[s]), 0) for s in layout.sources(number)),
             checkpoint_age=max(time.time() - reader.log.checkpoint_time, 0) if read else None,
             learned=part.learner.statistics.learned,
-            waiting=len(shard.waiting),
+            waiting=len(shard.join),
             dead_letters=shard.dead_letters.total(),
             accuracy=part.scoreboard.scores().accuracy,
             problem=loss.cause if loss else None,
@@ -127,7 +129,10 @@ def read_status(settings: Settings) -> Status:
 
     partitions = list(map(of_partition, shards))
     models = [_of_model(engine, name) for name in engine.settings.models]
-    return Status(settings.kafka.group, settings.topics.input, len(members), partitions, models)
+    why = why_abstaining(engine.settings, engine.model().statistics)
+    return Status(
+        settings.kafka.group, settings.topics.input, len(members), partitions, models, why
+    )
 
 
 def _of_model(engine: Engine, name: str) -> ModelStatus:

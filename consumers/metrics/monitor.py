@@ -29,19 +29,18 @@ class ShardSnapshot:
     scoreboards: Mapping[str, Scoreboard]
     waiting: int
     waiting_bytes: int
-    longest_wait: float  # seconds of record time from the oldest waiting ticket to the newest
+    longest_wait: float  # seconds of record time from the oldest waiting event to the newest
 
     @classmethod
     def of(cls, shard: Shard) -> Self:
-        room, oldest = shard.waiting, shard.waiting.oldest()
         labelled = shard.counts["learned"] - shard.counts["defaulted"]
         return cls(
             {**shard.counts, "labelled": labelled, "rejected": shard.dead_letters.total()},
             dict(shard.dead_letters),
             {name: board.copy() for name, board in shard.scoreboards.items()},
-            len(room),
-            room.nbytes,
-            (room.register.latest - oldest[1]) / 1000 if oldest else 0.0,
+            len(shard.join),
+            shard.join.nbytes,
+            shard.join.longest_wait / 1000,
         )
 
 

@@ -21,7 +21,16 @@ from stream_nb.table.rejection import Reason
 
 OUTCOMES = (
     *("predicted", "abstained", "rejected", "skipped", "labelled", "joined", "learned"),
-    *("expired", "defaulted", "evicted", "replaced", "overruled"),
+    *(
+        "expired",
+        "defaulted",
+        "evicted",
+        "replaced",
+        "overruled",
+        "repeated",
+        "deleted",
+        "conflicting",
+    ),
 )
 LISTED_CLASSES = 20
 LISTED_FEATURES = 20
@@ -107,7 +116,7 @@ class WorkerCollector(Collector):
             ("checkpoint_bytes", "Size of the latest checkpoint", sizes.get),
             ("checkpoint_age_seconds", "Age of the latest checkpoint", ages.get),
             ("waiting_events", "Events and labels waiting to meet", lambda p: owned[p].waiting),
-            ("waiting_bytes", "Memory that they take", lambda p: owned[p].waiting_bytes),
+            ("waiting_bytes", "Memory and disk that they take", lambda p: owned[p].waiting_bytes),
             ("longest_wait_seconds", "The wait that is achieved", lambda p: owned[p].longest_wait),
         ):
             yield _gauge(name, about, "partition", ((p, read(p)) for p in owned))

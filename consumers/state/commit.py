@@ -1,15 +1,19 @@
 """The commit: outputs, state and offsets in one Kafka transaction."""
 
 import time
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import NamedTuple
 
+import numpy as np
+
 from consumers.kafka import Claim, Headers, Interrupted, Member, Partition, Position
 from consumers.state.follower import Follower
-from consumers.state.forwarding import parcels
+from consumers.state.forwarding import by_id, parcels, relayed
 from consumers.state.log import Commit, Note
-from consumers.state.owned import OwnedShard
+from consumers.state.owned import OwnedShard, Phase
+from stream_nb.engine.join.arrivals import Arrivals
+from stream_nb.engine.stores import Change
 from stream_nb.errors import UserError
 
 CHECKPOINT_BYTES = 16 << 20
@@ -23,7 +27,7 @@ class Entry(NamedTuple):
     shard: OwnedShard
     whole: bool
     learned: bytes
-    waiting: list[tuple[str, bytes | None]]
+    waiting: Iterator[Change]
 
 
 class Transactions:
@@ -62,14 +66,12 @@ class Transactions:
         if not entries:
             return []
         self._begin()
-        # 1. Outputs. Predictions were sent as they were made.
+        # 1. The events that began or ended their wait for a label.
+        self._send_waiting(entries)
+        # 2. Outputs. Predictions were sent as they were made.
         for entry in entries:
             self._send_dead_letters(entry.shard)
-            self._send_tickets(entry.shard)
-        # 2. The events that began or ended their wait for a label.
-        for entry in entries:
-            room = self._layout.room(self._layout.topics.waiting)
-            entry.shard.waiting.write(self._writer, entry.waiting, room)
+        self._send_forward([entry.shard for entry in entries])
         # 3. What each shard has learned, with the offsets that it has learned up to.
         checkpoints = [(entry, self._append_state(entry)) for entry in entries]
 
@@ -92,6 +94,11 @@ class Transactions:
         else:
             conclude()
         self._open = False
+        for shard, *_ in entries:
+            shard.waiting.committed()
+            if shard.phase is Phase.RESTORED:
+                moves = (shard.joins, shard.visited) != self._layout.placement
+                shard.phase = Phase.MOVING if moves else Phase.RUNNING
         return entries
 
     def close(self) -> None:
@@ -110,8 +117,7 @@ class Transactions:
             if shard.changed or whole:
                 whole |= shard.needs_checkpoint
                 with self._follower.lock:
-                    learned = self._engine.dump(shard.name, whole)
-                    waiting = self._engine.shard(shard.name).waiting.changes()
+                    learned, waiting = self._engine.shard(shard.name).changes(whole)
                 entries.append(Entry(shard, whole, learned, waiting))
                 budget -= whole * len(learned)
                 shard.changed = shard.needs_checkpoint = False
@@ -123,20 +129,57 @@ class Transactions:
             self._writer.send(self._layout.topics.dead_letters, values, keys, headers)
             shard.dead_letters.clear()
 
-    def _send_tickets(self, shard: OwnedShard) -> None:
-        if not shard.tickets:
-            return
+    def _send_waiting(self, entries: list[Entry]) -> None:
+        """New records, then deletions.
+
+        What a restore has converted or imported may be too much for one transaction. Its records
+        mean nothing until the state names them, so they are committed ahead of it, in parts.
+        """
+        room, deletions, size = self._layout.room(self._layout.topics.waiting), [], 0
+        for entry in entries:
+            for key, value in entry.waiting:
+                if value is None:
+                    deletions.append((entry.shard.waiting, key))
+                    continue
+                entry.shard.waiting.write(self._writer, key, value, room)
+                size += len(value)
+                if entry.shard.phase is Phase.RESTORED and size > CHECKPOINT_BYTES:
+                    self._member.poll()
+                    self._writer.send_offsets(self._positions([entry]), self._claim([entry]))
+                    self._writer.commit()
+                    self._writer.begin()
+                    size = 0
+        for log, key in deletions:
+            log.write(self._writer, key, None, room)
+
+    def _send_forward(self, shards: list[OwnedShard]) -> None:
         topic = self._layout.topics.join
-        room = self._layout.room(topic)
-        for partition, parcel in parcels(shard.tickets, self._layout.joins, room):
-            if len(parcel) > room:
-                raise UserError(
-                    f"an event of {len(parcel):,} bytes is too large for the topic {topic}. Run: "
-                    f"kafka-configs.sh --bootstrap-server BROKER --alter --topic {topic} "
-                    f"--add-config max.message.bytes={2 * len(parcel)}"
+        for partition, arrivals in self._destinations([s for s in shards if s.forward]):
+            for parcel in parcels(arrivals, room := self._layout.room(topic)):
+                if len(parcel) > room:
+                    raise UserError(
+                        f"an event of {len(parcel):,} bytes is too large for the topic {topic}. "
+                        "Run: kafka-configs.sh --bootstrap-server BROKER --alter "
+                        f"--topic {topic} --add-config max.message.bytes={2 * len(parcel)}"
+                    )
+                self._writer.send(topic, [parcel], [None], partition=partition)
+        for shard in shards:
+            shard.forward.clear()
+
+    def _destinations(self, shards: list[OwnedShard]) -> Iterator[tuple[int, Arrivals]]:
+        """By id and in the order of time; or, where labels are relayed, to the next shard."""
+        layout = self._layout
+        if layout.relays:
+            for shard in shards:
+                labels, to = (
+                    Arrivals.chain([part for part, _ in shard.forward]),
+                    (shard.number + 1) % layout.shards,
                 )
-            self._writer.send(topic, [parcel], [None], partition=partition)
-        shard.tickets.clear()
+                yield to, relayed(labels, to, layout.shards)
+        elif shards:
+            parts, ranks = zip(*(each for shard in shards for each in shard.forward), strict=True)
+            order = np.argsort(np.concatenate(ranks), kind="stable")
+            yield from by_id(Arrivals.chain(parts).select(order), layout.joins)
 
     def _append_state(self, entry: Entry) -> Callable[[], int]:
         shard, state = entry.shard, self._layout.state(entry.shard.number)
@@ -145,7 +188,8 @@ class Transactions:
             time=time.time(),
             sources=list(shard.sources.items()),
             founders=self._follower.founders,
-            joins=self._layout.joins,
+            joins=shard.joins,
+            visited=shard.visited,
             waiting_from=shard.waiting.start,
             learned=entry.learned,
         )

@@ -1,41 +1,56 @@
-"""The join topic: it brings events and late labels to the shard that owns their id."""
+"""The join topic: it brings events and late labels to the shard where they meet."""
 
-import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
+from dataclasses import replace
 
-import msgspec
+import numpy as np
 
 from consumers.state import pieces
-from stream_nb.engine.tickets import Ticket, pack
+from stream_nb.engine import Engine, format_1
+from stream_nb.engine.join.arrivals import LABEL, Arrivals
+from stream_nb.engine.join.hashes import partitions_of
+from stream_nb.engine.join.queue import EARLY
+from stream_nb.engine.waiting import partitions_of_rows
+from stream_nb.errors import DamagedError
+from stream_nb.model.arrays import distinct
+from stream_nb.table.times import NO_TIME
 
-PARCEL_TICKETS = 1000
-
-_DECODER = msgspec.msgpack.Decoder(list[Ticket])
-
-
-def parcels(tickets: Iterable[Ticket], joins: int, room: int) -> Iterator[tuple[int, bytes]]:
-    """Records of many tickets each, with their partitions. The hash is part of the format."""
-    destined: list[list[Ticket]] = [[] for _ in range(joins)]
-    for ticket in tickets:
-        destined[zlib.crc32(ticket.id.encode()) % joins].append(ticket)
-    for partition, its_tickets in enumerate(destined):
-        for start in range(0, len(its_tickets), PARCEL_TICKETS):
-            for parcel in _fitting(its_tickets[start : start + PARCEL_TICKETS], room):
-                yield partition, parcel
+PARCEL_BYTES = 500_000
 
 
-def _fitting(tickets: list[Ticket], room: int) -> list[bytes]:
-    parcel = pieces.seal(pieces.Piece(0, 0, 1, pack(tickets)))
-    if len(parcel) <= room or len(tickets) == 1:
-        return [parcel]
-    half = len(tickets) // 2
-    return _fitting(tickets[:half], room) + _fitting(tickets[half:], room)
+def by_id(arrivals: Arrivals, joins: int) -> Iterator[tuple[int, Arrivals]]:
+    """Share arrivals out among the join's partitions, each in its order."""
+    partitions = partitions_of(arrivals.columns.keys, joins)
+    for partition in distinct(partitions).tolist():
+        yield partition, arrivals.select(partitions == partition)
 
 
-def unwrap(parcel: bytes | None) -> list[Ticket]:
-    """A record's tickets. Raises `pieces.Damaged`."""
-    data = pieces.parse(parcel).data
+def relayed(labels: Arrivals, to_shard: int, shards: int) -> Arrivals:
+    """Labels that go from shard to shard until they find their events. Back home, they wait."""
+    homes = partitions_of_rows(labels.compact().carried) % shards
+    kinds = np.where(homes == to_shard, EARLY, LABEL).astype(np.uint8)
+    columns = labels.columns._replace(kinds=kinds, times=np.full(len(labels), NO_TIME))
+    return replace(labels, columns=columns)
+
+
+def parcels(arrivals: Arrivals, room: int) -> Iterator[bytes]:
+    """Records of many arrivals each. Only a record of one may be larger than `room`."""
+    size = np.diff(arrivals.carried.starts).take(arrivals.columns.rows).sum()
+    if size <= min(room, PARCEL_BYTES) or len(arrivals) == 1:
+        parcel = pieces.seal(pieces.Piece(0, 0, 1, arrivals.encode()))
+        if len(parcel) <= room or len(arrivals) == 1:
+            yield parcel
+            return
+    for half in (slice(len(arrivals) // 2), slice(len(arrivals) // 2, None)):
+        yield from parcels(arrivals.select(half), room)
+
+
+def unwrap(parcel: bytes | None, engine: Engine) -> Arrivals:
+    """A record's arrivals. Raises `pieces.Damaged`."""
+    piece = pieces.parse(parcel)
     try:
-        return _DECODER.decode(data)
-    except (ValueError, RecursionError) as error:
-        raise pieces.Damaged(f"its tickets can't be read: {error}") from None
+        if piece.version == 1:
+            return format_1.open_parcel(piece.data, engine.read_json)
+        return Arrivals.decode(piece.data)
+    except DamagedError as error:
+        raise pieces.Damaged(f"its events can't be read: {error}") from None

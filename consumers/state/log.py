@@ -33,6 +33,8 @@ class Commit(msgspec.Struct, frozen=True, kw_only=True):
     """The input's partitions when the group began. Later ones are read from their beginning."""
     joins: int
     """The partitions over which waiting events are hashed, or 0 if they stay with their input."""
+    visited: int = 0
+    """The shards that its early labels have been relayed to, since the input has grown."""
     waiting_from: int
     """No waiting event is stored before this offset of the waiting topic."""
     learned: bytes

@@ -1,16 +1,32 @@
 """A shard that this process may write."""
 
 from dataclasses import dataclass, field
+from enum import Enum, auto
 
 from consumers.kafka import Headers, Partition
 from consumers.state.log import Log, Progress
 from consumers.state.waiting import WaitingLog
-from stream_nb.engine.tickets import Ticket
+from stream_nb.engine.join.arrivals import Arrivals
+from stream_nb.model.arrays import Indexes
 
 CHANGE_BYTES = 1 << 19
 """A restore never has more changes to apply than this, or than the checkpoint's own size."""
 LARGE_BYTES = 1 << 20
 """Every worker pauses to apply a checkpoint, so larger ones than this are written less often."""
+
+
+class Phase(Enum):
+    """A shard is followed until it is assigned, and then goes through these in order.
+
+    It leaves in any of them. After a commit that is clean; otherwise it is dropped with its work.
+    """
+
+    RESTORED = auto()
+    """Read to its end. Its first commit is a checkpoint, with whatever the restore converted."""
+    MOVING = auto()
+    """What waits here will no longer be met here, and is being sent on."""
+    RUNNING = auto()
+    """It reads its partitions."""
 
 
 @dataclass
@@ -22,10 +38,16 @@ class OwnedShard:
     sources: dict[Partition, Progress]
     log: Log
     waiting: WaitingLog
+    joins: int
+    """The partitions over which its waiting events were hashed, or 0 if they came on its input."""
+    visited: int
+    """The shards on which its early labels have looked for their events, or 0."""
+    phase: Phase = Phase.RESTORED
     changed: bool = False
     needs_checkpoint: bool = True
     dead_letters: list[tuple[bytes | None, bytes | None, Headers]] = field(default_factory=list)
-    tickets: list[Ticket] = field(default_factory=list)
+    forward: list[tuple[Arrivals, Indexes]] = field(default_factory=list)
+    """What goes to the join topic, with the ranks that order it."""
 
     @property
     def name(self) -> str:

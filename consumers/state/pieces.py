@@ -7,7 +7,7 @@ from typing import NamedTuple
 from stream_nb.errors import UserError
 
 MAGIC = b"SNBS"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 HEADER = struct.Struct("<4sHQII")  # magic, version, serial, index, count
 CHECKSUM = struct.Struct("<I")  # CRC-32 of all that comes before it
 
@@ -23,6 +23,7 @@ class Piece(NamedTuple):
     place: int
     total: int
     data: bytes
+    version: int = FORMAT_VERSION
 
 
 def split(whole: bytes, serial: int, room: int) -> list[bytes]:
@@ -36,7 +37,7 @@ def split(whole: bytes, serial: int, room: int) -> list[bytes]:
 
 
 def seal(piece: Piece) -> bytes:
-    body = HEADER.pack(MAGIC, FORMAT_VERSION, piece.serial, piece.place, piece.total) + piece.data
+    body = HEADER.pack(MAGIC, piece.version, piece.serial, piece.place, piece.total) + piece.data
     return body + CHECKSUM.pack(zlib.crc32(body))
 
 
@@ -47,9 +48,9 @@ def parse(value: bytes | None) -> Piece:
     if CHECKSUM.pack(zlib.crc32(body)) != value[-CHECKSUM.size :]:
         raise Damaged("a record fails its checksum")
     _, version, serial, place, total = HEADER.unpack_from(body)
-    if version != FORMAT_VERSION:
+    if not 1 <= version <= FORMAT_VERSION:
         raise UserError(
-            f"the stored state has format version {version}, and this release reads version "
+            f"the stored state has format version {version}, and this release reads up to "
             f"{FORMAT_VERSION}. Run the release that wrote it, or a later one"
         )
-    return Piece(serial, place, total, bytes(body[HEADER.size :]))
+    return Piece(serial, place, total, bytes(body[HEADER.size :]), version)

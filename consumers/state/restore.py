@@ -11,8 +11,8 @@ from consumers.state.owned import OwnedShard
 from consumers.state.pieces import Damaged
 from consumers.state.stops import Loss
 from consumers.state.waiting import WaitingLog
+from stream_nb.engine.cache import Cache
 from stream_nb.engine.shard import Shard
-from stream_nb.engine.waiting import WaitingRoom
 from stream_nb.errors import DamagedError, UserError
 
 Offsets = Literal["state", "group"]
@@ -41,6 +41,8 @@ class Restore:
         self, follower: Follower, settings: KafkaSettings, pulse: Pulse, prefer: Offsets = "state"
     ) -> None:
         self.losses: list[Loss] = []
+        self.is_new = True
+        """Whether the group had neither state nor offsets."""
         self._follower, self._settings, self._pulse = follower, settings, pulse
         self._cluster, self._layout = follower.cluster, follower.layout
         self._prefer = prefer
@@ -77,11 +79,12 @@ class Restore:
         last = reader.last
         sources = {s: self._progress(s, last, intact) for s in self._layout.sources(number)}
         waiting = WaitingLog(self._layout.waiting(number), self._ends[self._layout.waiting(number)])
-        owned = OwnedShard(number, tenure, sources, reader.log, waiting)
+        owned = OwnedShard(number, tenure, sources, reader.log, waiting, *self._layout.placement)
         with self._follower.lock:
             shard = self._follower.engine.shard(owned.name)
-        if last and shard.waiting:
+        if last:
             self._restore_waiting(owned, shard, last)
+        self.is_new &= not (last or self._group.get(self._layout.input(number)))
         return owned
 
     def _check_log(self, number: int, reader: LogReader) -> bool:
@@ -146,38 +149,37 @@ class Restore:
         return self._cluster.offsets([source], LATEST, committed=True)[source]
 
     def _restore_waiting(self, owned: OwnedShard, shard: Shard, last: Commit) -> None:
-        partition, count = owned.waiting.partition, len(shard.waiting)
+        partition, count, engine = owned.waiting.partition, len(shard.join), self._follower.engine
         try:
-            groups = self._read_waiting(owned.waiting, last.waiting_from)
+            self._read_waiting(owned.waiting, last.waiting_from, shard.cache)
             with self._follower.lock:
-                shard.waiting.restore(groups)
+                engine.restore_owned(owned.name, self._pulse)
         except (Damaged, DamagedError) as damage:
             repair = f"go on without these {count:,} waiting events"
             self.losses.append(Loss(f"{partition} is damaged: {damage}", repair))
             owned.waiting = WaitingLog(partition, self._ends[partition])
             with self._follower.lock:
-                shard.waiting = shard.join.room = WaitingRoom()
+                engine.forget_waiting(owned.name)
             return
-        if self._layout.joins and last.joins != self._layout.joins:
-            # They wait where their labels will no longer come, so send them on.
-            with self._follower.lock:
-                for id_ in list(shard.waiting.places):
-                    owned.tickets.append(shard.waiting.peek(id_))
-                    shard.waiting.remove(id_)
-        elif last.joins > 1 and not self._layout.joins:
+        if self._layout.joins and not shard.join.is_empty:
+            owned.joins = last.joins
+        elif count and last.joins <= 1 and self._layout.relays:
+            owned.visited = last.visited
+        elif count and last.joins > 1:
             cause = f"{count:,} events in {partition} wait for topics.labels, which is now unset"
             self.losses.append(Loss(cause, "let their waits run out"))
 
-    def _read_waiting(self, waiting: WaitingLog, start: int) -> dict[str, bytes]:
+    def _read_waiting(self, waiting: WaitingLog, start: int, cache: Cache) -> None:
         partition = waiting.partition
         end = self._ends[partition]
-        start = min(max(start, self._firsts[partition]), end)
+        if (start := max(start, self._firsts[partition])) >= end:
+            return
         with closing(self._cluster.reader({partition: start})) as reader:
 
             def take(timeout: float) -> dict[Partition, int]:
                 for records in reader.poll(RECORDS_AT_ONCE, timeout):
-                    waiting.read(records)
+                    waiting.read(records, cache)
                 return reader.positions()
 
             read_to({partition: end}, take, self._pulse)
-        return waiting.groups()
+        waiting.check()

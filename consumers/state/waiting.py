@@ -1,61 +1,63 @@
-"""A shard's waiting events on their compacted topic: written in groups, then tombstoned."""
+"""A shard's owned stores on the waiting topic, which is compacted: a value for each key."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, MutableMapping
 
 from consumers.kafka import Partition, Records, Writer
 from consumers.state import pieces
 from consumers.state.pieces import Damaged
 
+PIECE_BITS = 16
+
 
 class WaitingLog:
-    """Knows which groups are stored, and where, so that a restore skips all that has ended."""
+    """Knows which keys are stored, and where, so that a restore skips all that has ended."""
 
     def __init__(self, partition: Partition, end: int = 0) -> None:
         self.partition = partition
         self._end = end
-        self._stored: dict[str, tuple[int, int]] = {}  # first offset and pieces, oldest first
-        self._receipts: list[Callable[[], int]] = []
-        self._read: dict[str, list[pieces.Piece]] = {}
+        self._stored: dict[str, int] = {}
+        """Oldest first, each key's first offset and its count of pieces, as one number."""
+        self._receipt: Callable[[], int] | None = None
+        self._unfinished: dict[str, list[pieces.Piece]] = {}
 
     @property
     def start(self) -> int:
-        """No stored group begins before this offset."""
-        return next(iter(self._stored.values()), (self._end,))[0]
+        """No stored value begins before this offset."""
+        return next(iter(self._stored.values()), self._end << PIECE_BITS) >> PIECE_BITS
 
-    def write(self, writer: Writer, changes: Iterable[tuple[str, bytes | None]], room: int) -> None:
-        """Store or replace each group, or with None remove it. Call it once in a transaction."""
-        if self._receipts:
-            self._end = self._receipts.pop()() + 1
-        for name, group in changes:
-            _, before = self._stored.pop(name, (0, 0))
-            values = [] if group is None else pieces.split(group, 0, room - len(name) - 20)
-            if values:
-                self._stored[name] = self._end, len(values)
-            for place, value in enumerate([*values, *[None] * (before - len(values))]):
-                self._receipts = [writer.append(self.partition, f"{name}#{place}".encode(), value)]
+    def committed(self) -> None:
+        """All that was written has been delivered."""
+        if self._receipt:
+            self._end, self._receipt = self._receipt() + 1, None
 
-    def read(self, records: Records) -> None:
-        """Take in the topic's records, in order. Then call `groups`."""
+    def write(self, writer: Writer, name: str, value: bytes | None, room: int) -> None:
+        """Store or replace a key's value, or with None remove it."""
+        before = self._stored.pop(name, 0) % (1 << PIECE_BITS)
+        values = [] if value is None else pieces.split(value, 0, room - len(name) - 20)
+        if values:
+            self._stored[name] = self._end << PIECE_BITS | len(values)
+        for place, piece in enumerate([*values, *[None] * (before - len(values))]):
+            self._receipt = writer.append(self.partition, f"{name}#{place}".encode(), piece)
+
+    def read(self, records: Records, into: MutableMapping[str, bytes]) -> None:
+        """Take in the topic's records, in order. Then call `check`."""
         for offset, key, value in zip(records.offsets, records.keys, records.values, strict=True):
             name, _, place = (key or b"").decode(errors="replace").rpartition("#")
-            if place == "0":
-                self._stored.pop(name, None)
-                self._read.pop(name, None)
+            if place == "0" and self._stored.pop(name, 0) and not self._unfinished.pop(name, None):
+                del into[name]
             if value is None:
                 continue
             piece = pieces.parse(value)
             if piece.place == 0:
-                self._stored[name] = int(offset), piece.total
-                self._read[name] = []
-            if name in self._read:  # Else compaction has removed the start of an older version.
-                self._read[name].append(piece)
+                self._stored[name] = int(offset) << PIECE_BITS | piece.total % (1 << PIECE_BITS)
+                self._unfinished[name] = []
+            # Without its first piece, it is of an older version that compaction has begun on.
+            if (parts := self._unfinished.get(name)) is not None and piece.place == len(parts):
+                parts.append(piece)
+                if len(parts) == parts[0].total:
+                    into[name] = b"".join([part.data for part in self._unfinished.pop(name)])
 
-    def groups(self) -> dict[str, bytes]:
-        """The groups that were read."""
-        groups = {}
-        for name, (_, total) in self._stored.items():
-            parts = self._read.pop(name)
-            if [part.place for part in parts] != list(range(total)):
-                raise Damaged(f"pieces of the waiting group {name} are missing")
-            groups[name] = b"".join(part.data for part in parts)
-        return groups
+    def check(self) -> None:
+        """Raise Damaged if the latest value of a key was incomplete."""
+        for name in self._unfinished:
+            raise Damaged(f"pieces of the waiting events {name} are missing")

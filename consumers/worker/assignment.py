@@ -7,7 +7,7 @@ from consumers.kafka import Claim, KafkaSettings, Partition
 from consumers.metrics.monitor import Monitor
 from consumers.state.follower import Follower, Pulse
 from consumers.state.log import Progress
-from consumers.state.owned import OwnedShard
+from consumers.state.owned import OwnedShard, Phase
 from consumers.state.restore import Restore
 
 log = logging.getLogger(__name__)
@@ -25,6 +25,11 @@ class Assignment:
 
     def match(self, claim: Claim) -> bool:
         return claim.tenures == self._tenures
+
+    @property
+    def is_running(self) -> bool:
+        """Whether every owned shard is ready for records."""
+        return all(shard.phase is Phase.RUNNING for shard in self.owned.values())
 
     def reassign(self, claim: Claim, pulse: Pulse) -> None:
         """Give up what is no longer ours, and restore what has become so. The rest stays."""

@@ -7,10 +7,11 @@ from consumers.kafka import Partition
 from consumers.state.log import Progress
 from consumers.topics import Layout
 from consumers.worker.end_offsets import Ends
+from stream_nb.engine.clock import FOREVER
 
 
 class Clock:
-    """A partition's time is its latest record's, or the present once it is read and idle.
+    """A partition's time is its stream's, or the present once it is read and idle.
 
     With a topic of labels, a shard hears from every input and label partition through the join
     topic. So it takes the time of the slowest, once it has read all that they had forwarded.
@@ -51,8 +52,17 @@ class Clock:
         if ends.time >= self._noted:
             self._forwarded, self._noted = slowest, time.time()
 
+    def of_inputs(
+        self, shards: Iterable[int], ends: Ends, committed: Mapping[Partition, Progress]
+    ) -> int:
+        """The time of the slowest of these shards' inputs, among those that have more to read."""
+        inputs = ((p, committed.get(p, Progress(0))) for p in map(self._layout.input, shards))
+        return min(
+            (at.time for p, at in inputs if at.offset < ends.offsets.get(p, 1)), default=FOREVER
+        )
+
     def _idle(self, source: Partition, ends: Ends, committed: Mapping[Partition, Progress]) -> int:
-        """The survey's time if a partition is read to its end and idle, and otherwise 0."""
+        """The lookup's time if a partition is read to its end and idle, and otherwise 0."""
         if source not in committed or committed[source].offset != ends.offsets.get(source):
             return 0
         return int(ends.time * 1000) if ends.time - ends.since[source] >= self._idle_after else 0

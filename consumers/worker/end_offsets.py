@@ -30,17 +30,22 @@ class EndOffsets:
         self.failure: Exception | None = None
         self._cluster = cluster
         self._topics = [topics.input, *([topics.labels, topics.join] if topics.labels else [])]
-        self._closed = threading.Event()
-        self._thread = threading.Thread(target=self._run, name="survey", daemon=True)
+        self._closed, self._wanted = False, threading.Event()
+        self._thread = threading.Thread(target=self._run, name="end offsets", daemon=True)
         self._thread.start()
 
     def _run(self) -> None:
-        while not self._closed.is_set():
+        while not self._closed:
+            self._wanted.clear()
             try:
                 self.ends, self.failure = self._look(), None
             except Exception as failure:
                 self.failure = failure
-            self._closed.wait(LOOKUP_SECONDS)
+            self._wanted.wait(LOOKUP_SECONDS)
+
+    def hurry(self) -> None:
+        """Look again now."""
+        self._wanted.set()
 
     def _look(self) -> Ends:
         started, before = time.time(), self.ends
@@ -54,5 +59,6 @@ class EndOffsets:
         return Ends(started, offsets, since, counts)
 
     def close(self) -> None:
-        self._closed.set()
+        self._closed = True
+        self.hurry()
         self._thread.join(1)

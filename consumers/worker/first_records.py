@@ -28,7 +28,7 @@ class FirstRecords:
         if self._passed:
             return None
         shards = self._engine.shards.values()
-        self._passed = any(shard.counts["predicted"] or shard.waiting for shard in shards)
+        self._passed = any(shard.counts["predicted"] or len(shard.join) for shard in shards)
         failures = sum(shard.dead_letters.total() for shard in shards)
         return None if self._passed else max(self._limit - failures, 0)
 

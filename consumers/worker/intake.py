@@ -27,7 +27,7 @@ POLLS_AHEAD, SECONDS_AHEAD = 8, 0.025
 
 
 class Batch(NamedTuple):
-    """One partition's records, with their events if it is the input."""
+    """One partition's records, with their events if those have been decoded."""
 
     records: Records
     events: Events | None
@@ -43,11 +43,14 @@ class Poll(NamedTuple):
 
 
 class Intake:
-    def __init__(self, cluster: Cluster, topic: str, decoder: Decoder) -> None:
+    """It decodes the records of `topic`, if there is one."""
+
+    def __init__(self, cluster: Cluster, topic: str | None, decoder: Decoder) -> None:
         self._cluster, self._topic, self._decoder = cluster, topic, decoder
         self._reader: Reader | None = None
         self._ahead: deque[Poll] = deque()
-        self._limit = FIRST_RECORDS
+        self.limit = FIRST_RECORDS
+        """The most records in one poll."""
         self._undecoded: list[Records] = []
         self._retry_at = self._warned_at = -math.inf
 
@@ -65,12 +68,12 @@ class Intake:
     def poll(self, timeout: float, most: int | None = None) -> Poll:
         if self._ahead:
             return self._ahead.popleft()
-        return self._read(timeout, min(self._limit, most or MOST_EVENTS))
+        return self._read(timeout, min(self.limit, most or MOST_EVENTS))
 
     def read_ahead(self, until: Future[None]) -> None:
         """Use a wait to prepare the next records."""
         while len(self._ahead) < POLLS_AHEAD and not until.done():
-            poll = self._read(0, self._limit)
+            poll = self._read(0, self.limit)
             if poll.size:
                 self._ahead.append(poll)
             if not poll.full or sum(each.seconds for each in self._ahead) > SECONDS_AHEAD:
@@ -84,7 +87,15 @@ class Intake:
             by_time = int(poll.size * MOST_SECONDS / max(seconds + poll.seconds, 1e-6))
             events = sum(len(batch.events or ()) for batch in poll.batches)
             by_count = MOST_EVENTS * poll.size // max(events, poll.size, 1)
-            self._limit = max(1, min(by_size, by_time, by_count, 4 * self._limit))
+            self.limit = max(1, min(by_size, by_time, by_count, 4 * self.limit))
+
+    def pause(self, partition: Partition) -> None:
+        assert self._reader
+        self._reader.pause([partition])
+
+    def resume(self, partition: Partition) -> None:
+        assert self._reader
+        self._reader.resume([partition])
 
     def positions(self) -> dict[Partition, int]:
         """The next offsets, past transaction markers. None are known while records lie ahead."""

@@ -6,10 +6,14 @@ import time
 from collections.abc import Callable
 from contextlib import AbstractContextManager, ExitStack, closing
 
-from consumers.kafka import Claim, Cluster, Interrupted, Member
+import numpy as np
+
+from consumers.kafka import Claim, Cluster, Interrupted, Member, Partition
 from consumers.metrics.monitor import Monitor
 from consumers.state.commit import Transactions
 from consumers.state.follower import Follower
+from consumers.state.log import Progress
+from consumers.state.owned import OwnedShard, Phase
 from consumers.topics import Layout
 from consumers.worker.assignment import Assignment
 from consumers.worker.clock import Clock
@@ -20,14 +24,17 @@ from consumers.worker.formats import Formats
 from consumers.worker.intake import Intake
 from consumers.worker.processor import Processor
 from consumers.worker.progress_log import ProgressLog
+from consumers.worker.time_order import TimeOrder
 from stream_nb.engine import Engine
+from stream_nb.engine.clock import FOREVER
+from stream_nb.settings.engine import parse_duration
 from stream_nb.settings.service import Settings
 
 WAIT_SECONDS = 0.2
-EXPIRIES = 100_000
-"""About how many waits the clock ends in one transaction."""
+EXPIRIES = 20_000
+"""The most waits that the clock ends, or that move to other shards, in one transaction."""
 ABSENT_SECONDS = 5.0
-"""How long surveys may fail before the worker takes the cluster for absent."""
+"""How long lookups may fail before the worker takes the cluster for absent."""
 
 
 class Loop:
@@ -52,7 +59,8 @@ class Loop:
         follower = Follower(cluster, layout, engine, lock)
         with ExitStack() as stack:
             self._assignment = stack.enter_context(closing(Assignment(follower, kafka, monitor)))
-            self._intake = Intake(cluster, settings.topics.input, formats.decoder)
+            decoded = None if layout.joins else settings.topics.input  # Else once it is due.
+            self._intake = Intake(cluster, decoded, formats.decoder)
             stack.callback(self._intake.close)
             self._end_offsets = stack.enter_context(closing(EndOffsets(cluster, settings.topics)))
             self._transactions = Transactions(follower, member, kafka.group, identity)
@@ -65,7 +73,10 @@ class Loop:
         self._clock = Clock(layout, settings.worker.idle_after)
         self._exporter = Exporter(settings, engine, lock)
         self._ends = self._end_offsets.ends
+        self._engine, self._lock = engine, lock
+        self._order: TimeOrder | None = None
         self._followed = 0.0
+        self._expiring = False
 
     def run(self, stopping: Callable[[], bool]) -> None:
         """Return, with all work committed, when `stopping` or when a topic has grown."""
@@ -89,7 +100,7 @@ class Loop:
             if claim is None:
                 self._monitor.beat(False)
                 time.sleep(WAIT_SECONDS / 10)
-            elif self._assignment.match(claim):
+            elif self._assignment.match(claim) and self._assignment.is_running:
                 self._monitor.beat(not self._intake.is_held_up)
                 self._work()
                 self._keep_house()
@@ -100,7 +111,8 @@ class Loop:
 
     def _work(self) -> None:
         """Process records until they run dry or a commit is due, and commit them."""
-        poll = self._intake.poll(WAIT_SECONDS, self._first_records.remaining)
+        intake = self._order or self._intake
+        poll = intake.poll(0 if self._expiring else WAIT_SECONDS, self._first_records.remaining)
         deadline = time.monotonic() + self._settings.commit_interval
         while poll.size:
             started = time.monotonic()
@@ -112,9 +124,12 @@ class Loop:
             self._intake.pace(poll, time.monotonic() - started)
             if not poll.full or time.monotonic() >= deadline:
                 break
-            poll = self._intake.poll(0, self._first_records.remaining)
+            poll = intake.poll(0, self._first_records.remaining)
+        for source, proven in self._order.proven.items() if self._order else ():
+            self._move_on(source, time=proven)
         if not self._first_records.holds:
-            self._commit(read_ahead=poll.full and self._first_records.remaining is None)
+            ahead = poll.full and self._first_records.remaining is None and not self._order
+            self._commit(read_ahead=ahead)
         if self._settings.commit_pause and not poll.full:
             time.sleep(self._settings.commit_pause)
 
@@ -131,10 +146,13 @@ class Loop:
                 monitor.checkpointed(shard.name, log.checkpoint_bytes, log.checkpoint_time)
 
     def _keep_house(self) -> None:
-        if time.monotonic() - self._followed >= self._settings.peer_interval:
+        held = bool(self._order and self._order.is_held)
+        if held:
+            self._end_offsets.hurry()
+        if held or time.monotonic() - self._followed >= self._settings.peer_interval:
             self._followed = time.monotonic()
             self._assignment.follow_peers()
-        if self._ends is not self._end_offsets.ends:
+        if self._ends is not self._end_offsets.ends or self._expiring:
             self._ends = self._end_offsets.ends
             self._pass_markers()
             self._let_time_pass(self._ends)
@@ -149,28 +167,62 @@ class Loop:
     def _pass_markers(self) -> None:
         """Or a transactional input would show a lag for ever, and seem to expire unread."""
         for source, offset in self._intake.positions().items():
-            shard = self._assignment.by_source[source]
-            if offset > shard.sources[source].offset:
-                shard.sources[source] = shard.sources[source]._replace(offset=offset)
-                shard.changed = True
+            if not (self._order and self._order.holds(source)):
+                self._move_on(source, offset)
+
+    def _move_on(self, source: Partition, offset: int = 0, time: int = 0) -> None:
+        shard = self._assignment.by_source[source]
+        before = shard.sources[source]
+        shard.sources[source] = Progress(max(before.offset, offset), max(before.time, time))
+        shard.changed |= shard.sources[source] != before
 
     def _let_time_pass(self, ends: Ends) -> None:
-        owned = self._assignment.owned
-        self._clock.advance(owned, ends, self._assignment.progress())
+        owned, clock, progress = self._assignment.owned, self._clock, self._assignment.progress()
+        clock.advance(owned, ends, progress)
+        self._expiring = False
         for shard in owned.values():
-            self._processor.expire(shard, self._clock.until(shard.number), EXPIRIES // len(owned))
+            most = max(EXPIRIES // len(owned), 1)
+            self._expiring |= self._processor.expire(shard, clock.until(shard.number), most)
             lags = (ends.offsets.get(source, 0) - at.offset for source, at in shard.sources.items())
             self._monitor.lag(shard.name, sum(max(lag, 0) for lag in lags))
+        if self._order:
+            joined = min((clock.until(n) for n in owned if n < self._layout.joins), default=FOREVER)
+            peers = clock.of_inputs(set(range(self._layout.shards)) - owned.keys(), ends, progress)
+            events = sum(self._engine.shard(s.name).counts["predicted"] for s in owned.values())
+            self._order.update(ends.offsets, joined, peers, events)
 
     def _reassign(self, claim: Claim, pulse: Callable[[], None]) -> None:
         self._monitor.beat(False)
         self._intake.close()
         self._assignment.reassign(claim, pulse)
         # The first checkpoint records where a new shard starts, and mends an expired offset.
+        # A shard reads nothing until it is written, so if the group has moved on, try again.
         if (now := self._member.claim()) and self._assignment.match(now):
             self._write_checkpoints()
-        sources = self._assignment.by_source
-        self._intake.assign({source: s.sources[source].offset for source, s in sources.items()})
+            for shard in self._assignment.owned.values():
+                while shard.phase is Phase.MOVING:
+                    self._send_on(shard)
+                    pulse()
+        starts = {source: s.sources[source] for source, s in self._assignment.by_source.items()}
+        self._intake.assign({source: at.offset for source, at in starts.items()})
+        if labels := self._layout.topics.labels:
+            ordered = {p: at for p, at in starts.items() if p.topic != self._layout.topics.join}
+            slack = parse_duration(self._engine.settings.labels.wait) // 64
+            self._order = TimeOrder(self._intake, ordered, labels, self._processor.times, slack)
+            self._end_offsets.hurry()
+
+    def _send_on(self, shard: OwnedShard) -> None:
+        """Commit the move of some of what waits: to its id's shard, or round all of them."""
+        with self._lock:
+            join = self._engine.shard(shard.name).join
+            moved = join.give_up(EXPIRIES, only_labels=self._layout.relays)
+        if len(moved):
+            shard.forward.append((moved, np.arange(len(moved))))
+        else:
+            shard.joins, shard.visited = self._layout.placement
+            shard.phase = Phase.RUNNING
+        shard.changed = True
+        self._commit()
 
     def _finish(self) -> None:
         self._pass_markers()

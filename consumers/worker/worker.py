@@ -14,7 +14,7 @@ from consumers.worker.formats import Formats
 from consumers.worker.loop import Loop
 from consumers.worker.progress_log import ProgressLog
 from stream_nb.engine import Engine
-from stream_nb.errors import TryLater
+from stream_nb.errors import TryLater, UserError
 from stream_nb.settings.service import Settings
 
 log = logging.getLogger(__name__)
@@ -27,6 +27,10 @@ class Worker:
     """`run` it on any thread, and `stop` it from another or from a signal handler."""
 
     def __init__(self, settings: Settings) -> None:
+        if settings.labels.describes_records and not settings.topics.labels:
+            raise UserError(
+                "labels.id, label, time and value describe topics.labels, which is not set"
+            )
         self.settings, self.output = settings, settings.output
         self.engine = Engine(settings.engine, forward=settings.topics.labels is not None)
         self.lock = threading.RLock()

@@ -19,7 +19,6 @@ from stream_nb.formats.files.reader import Reader
 from stream_nb.model.batch import Batch
 from stream_nb.model.keys import Kind, field_of
 from stream_nb.replay import configure
-from stream_nb.replay.screening import new_hints, screen
 from stream_nb.replay.sources import from_reader
 from stream_nb.values import storable
 
@@ -78,14 +77,12 @@ def preview(path: Path, reading: ReadOptions) -> Preview:
 
     del events[min(SAMPLE_ROWS, SAMPLE_CELLS // len(names)) :]
     rows = [dict(_cells(event, "")) for event in events]
-    batches, usable, _ = screen(engine, engine.decoder.from_dicts(events))
-    [batch] = batches.values()
-    watcher, statistics = new_hints(engine), engine.model().statistics
-    watcher.watch("", batch, usable, statistics)
-    found = filter(None, map(IGNORE.search, watcher.finish(statistics)))
+    given = engine.read(engine.decoder.from_dicts(events))
+    engine.watch("", given, given.screened[0])
+    found = filter(None, map(IGNORE.search, engine.hints()))
     hints = {json.loads(match[1]): match.string[: match.start()].rstrip("; ") for match in found}
     hints |= dict.fromkeys(engine.settings.events.ignore, "A saved index is not a feature")
-    kinds = _kinds(batch, names)
+    kinds = _kinds(given.batch, names)
     columns = [
         Column(name, [row.get(name, "") for row in rows], kinds.get(name, []), hints.get(name))
         for name in names

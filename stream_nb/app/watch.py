@@ -206,7 +206,7 @@ def _moment(follower: Follower, workers: Workers | str) -> Moment:
         shard, last = engine.shard(str(number)), log.last
         read = firsts | {source: at.offset for source, at in (last.sources if last else ())}
         lag = sum(max(ends[source] - read[source], 0) for source in layout.sources(number))
-        counts = shard.counts["predicted"], len(shard.waiting), shard.dead_letters.total()
+        counts = shard.counts["predicted"], len(shard.join), shard.dead_letters.total()
         partitions.append(Standing(lag, *counts, last.time if last else None, log.damage))
     scores = {
         name: merge(shard.parts[name].scoreboard for shard in engine.shards.values())

@@ -7,7 +7,6 @@ from cyclopts import App
 
 from consumers.admin.rewrite import repair, replace_models
 from consumers.admin.stored import export_models
-from consumers.state.stops import Loss
 from stream_nb.cli.service import NO_FLAGS, ServiceFlags
 from stream_nb.errors import MisfitError, UserError
 from stream_nb.model.saved import SavedModels
@@ -32,7 +31,8 @@ def export(file: Path, /, *, flags: ServiceFlags = NO_FLAGS) -> None:
 def import_(file: Path, /, *, flags: ServiceFlags = NO_FLAGS) -> None:
     """Replace all that was learned with a saved model. Stop the workers first.
 
-    The group keeps its position, and events go on waiting for their labels.
+    The group keeps its position, and events go on waiting for their labels. A new group goes on
+    from the end of the replay that saved the file, with the events that were waiting there.
 
     Args:
         file: From `replay --save`, `model export`, a periodic export or `save()`.
@@ -76,9 +76,9 @@ def repair_(
         print("Nothing needed repair")
 
 
-def _report(losses: list[Loss]) -> None:
-    for loss in losses:
-        print(f"Accepted that {loss.cause}")
+def _report(notes: list[str]) -> None:
+    for note in notes:
+        print(note)
 
 
 def _learned(saved: SavedModels, name: str | None = None) -> str:

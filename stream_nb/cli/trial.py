@@ -104,6 +104,9 @@ class ResultFlags:
         result.hints = [_with_flag(hint) for hint in result.hints]
         if self.save:
             result.save(self.save)
+            if (handover := result.saved.handover) and handover.events:
+                note = f"{self.save} holds {handover.events:,} waiting events with their features"
+                result.remarks.notes.append(f"{note}, for `model import` to go on with")
         if self.report:
             result.report(self.report)
         if self.json:

@@ -1,35 +1,50 @@
-"""The engine: events in, an Outcome out."""
+"""The engine: every shard and model of a service or a replay, and the way to give them work.
 
-from collections.abc import Iterable, Sequence
-from dataclasses import replace
-from functools import cache, partial
+>>> engine = Engine(EngineSettings())
+>>> records = [b'{"id": 1, "x": 5}', b'{"id": 1, "label": "a"}', b'{"x": 6}']
+>>> outcome = engine.process("0", engine.decoder.decode(records))
+>>> outcome.rows.tolist(), outcome.classes, outcome.predicted.tolist()
+([0, 2], ['a'], [-1, 0])
+"""
+
+from collections.abc import Callable, Mapping, Sequence
+from functools import cached_property
+from typing import Self
 
 import numpy as np
 
-from stream_nb.engine.execution import Contender, Result, Script
+from stream_nb.engine import format_1
+from stream_nb.engine.clock import FOREVER
 from stream_nb.engine.hints import Hints
-from stream_nb.engine.label_records import LabelRecords
+from stream_nb.engine.input import Input, in_seconds
+from stream_nb.engine.join.arrivals import Arrivals
+from stream_nb.engine.join.join import Join
+from stream_nb.engine.join.rows import Rows
+from stream_nb.engine.label_records import LabelReader
 from stream_nb.engine.outcome import Outcome, Source
-from stream_nb.engine.plan import Plan, Planner
-from stream_nb.engine.scoring import chain_predictions, chain_scored
-from stream_nb.engine.shard import Shard
+from stream_nb.engine.scoring import Model, Result, Work
+from stream_nb.engine.shard import Part, Shard
 from stream_nb.engine.shards import Shards
-from stream_nb.engine.tickets import EventTicket, Ticket
+from stream_nb.engine.task import LateLabels, Task
 from stream_nb.engine.view import most_learned
-from stream_nb.features.reader import Reader, Reading
+from stream_nb.features.reader import Reading
 from stream_nb.formats.decoder import Decoder
-from stream_nb.model.arrays import NO_CLASS, Flags, integers
-from stream_nb.model.explanation import explanations
+from stream_nb.model.arrays import NO_CLASS, Classes, Indexes
+from stream_nb.model.batch import Steps
+from stream_nb.model.learner import Learner
 from stream_nb.settings.engine import EngineSettings
 from stream_nb.settings.model import ModelSettings
 from stream_nb.table.events import Events
-from stream_nb.table.rejection import Faults, Origin, Rejection
+from stream_nb.table.rejection import Rejection
+from stream_nb.table.times import NO_TIME
 
-Readings = dict[str, Reading]
+ONLY_SHARD = "only"
+EXPIRIES = 20_000
+"""The most waits that one call to `expire` ends."""
 
 
 class Engine(Shards):
-    """Not thread-safe. No result depends on how a shard's events are split into batches.
+    """It knows no broker, file or clock, and is not thread-safe.
 
     With `forward`, events that wait and late labels are not joined on their own shard. They come
     back as `Outcome.forward`, for the caller to bring to `join` on the shard that owns their id.
@@ -38,71 +53,133 @@ class Engine(Shards):
     def __init__(self, settings: EngineSettings, *, forward: bool = False) -> None:
         super().__init__(settings)
         self.decoder = Decoder(settings.events, settings.limits)
-        self._late_decoder = Decoder(settings.events, settings.limits)
-        self._label_records = LabelRecords(settings)
         self._forward = forward
         self._hints = Hints(self.views[settings.champion].reader.rules)
 
-    def process(self, shard: str, events: Events, source: Source | None = None) -> Outcome:
-        """Join, predict, score and learn a shard's next events."""
-        own, readings = self._prepare(shard), self._read(events)
-        batch, faults = readings[self.settings.champion]
-        usable, rejections = _screen(events, faults)
-        plans = self._planner(own).plans(events, usable, batch.blank_rows(), source or Source())
-        outcome = self._carry_out(own, events, readings, plans, rejections)
-        statistics = self.views[outcome.model].learner.statistics
-        outcome.hints += self._hints.watch(shard, batch, outcome.rows, statistics)
-        return outcome
+    @classmethod
+    def alone(cls, settings: EngineSettings, learners: Mapping[str, Learner] = {}) -> Self:
+        """An engine with ONLY_SHARD, which is thus the model. `learners` replace empty ones."""
+        engine = cls(settings)
+        for name, view in engine.views.items():
+            view.learner = learners.get(name, view.learner)
+            engine.shard(ONLY_SHARD).parts[name] = Part(view.learner)
+        return engine
 
-    def join(self, shard: str, tickets: Iterable[Ticket], until: int | None = None) -> Outcome:
-        """Take forwarded tickets. No wait is ended by a time later than `until`."""
-        own = self._prepare(shard)
-        join = own.join
-        for ticket in tickets:
-            now = ticket.time if until is None else min(ticket.time, until)
-            if now >= join.deadline:
-                join.expire(now)
-            if isinstance(ticket, EventTicket):
-                join.event(ticket)
-            else:
-                join.label(ticket)
-        return self._learn_matches(own)
+    @cached_property
+    def label_reader(self) -> LabelReader:
+        """For a topic or a file of labels."""
+        return LabelReader(self.settings)
 
-    def expire(self, shard: str, now: int) -> Outcome:
-        """Let time pass on an idle shard."""
-        own = self._prepare(shard)
-        own.join.expire(now)
-        return self._learn_matches(own)
+    def read(self, events: Events, source: Source | None = None) -> Input:
+        """Events as each model reads them."""
+        readers = {name: view.reader for name, view in self.views.items()}
+        return Input.read(events, source or Source(), readers)
 
-    def read_labels(self, shard: str, records: Sequence[bytes | None], source: Source) -> Outcome:
-        """Turn the records of a topic of labels into tickets to forward."""
-        tickets, rejections, skipped = self._label_records.read(records, source)
-        outcome = self._learn_matches(own := self.shard(shard))
-        own.counts["skipped"] += skipped
-        own.dead_letters.update(rejection.reason.value for rejection in rejections)
-        return replace(outcome, forward=tickets, rejections=rejections)
+    def process(
+        self,
+        shard: str,
+        events: Events,
+        source: Source | None = None,
+        late: LateLabels | None = None,
+        *,
+        relays: bool = False,
+    ) -> Outcome:
+        """Join, predict, score and learn a shard's next events. See `Task.process`."""
+        task = self._task(shard, given := self.read(events, source))
+        outcome = task.forward() if self._forward else task.process(late, relays=relays)
+        outcome.hints += self.watch(shard, given, outcome.rows)
+        return self._with_hints(shard, outcome)
+
+    def join(
+        self,
+        shard: str,
+        arrivals: Arrivals,
+        until: int = FOREVER,
+        *,
+        relays: bool = False,
+        unreadable: Sequence[Rejection] = (),
+    ) -> Outcome:
+        """Take what was forwarded. No wait is ended by a time later than `until`."""
+        outcome = self._task(shard, self._nothing).join(arrivals, until, relays=relays)
+        return self._with_hints(shard, self._rejecting(shard, outcome, unreadable))
+
+    def expire(self, shard: str, now: int, most: int = EXPIRIES) -> Outcome:
+        """Let time pass without records. If the outcome is `unfinished`, call it again."""
+        return self._with_hints(shard, self._task(shard, self._nothing).expire(now, most))
+
+    def read_labels(self, shard: str, events: Events, source: Source) -> Outcome:
+        """Turn records of a topic of labels, decoded by `label_reader`, into work to forward."""
+        outcome = self._task(shard, self._nothing).join(Arrivals.none(), NO_TIME)
+        outcome.forward, rejections = self.label_reader.read(events, source)
+        self.shard(shard).counts["skipped"] += events.skipped
+        return self._rejecting(shard, outcome, rejections)
 
     def predict(self, events: Events) -> Outcome:
         """The champion's predictions. Labels are not learned, and nothing changes."""
-        name, learner = self.settings.champion, self.model()
-        batch, faults = self.views[name].reader.read(events.table)
-        usable, rejections = _screen(events, faults)
-        question = learner.question(batch)
-        question = question._replace(steps=question.steps.select(usable))
-        most, classes, rows = (
-            learner.settings.explain,
-            learner.statistics.classes,
-            question.steps.rows,
-        )
-        forecast, reasons = learner.run(question, explain=most > 0)
-        why = list(explanations(batch, rows, reasons, classes, most)) if most else None
-        return Outcome(
-            name, events, batch, classes, rows, *forecast[:4], why, rejections=rejections
-        )
+        name = self.settings.champion
+        given = Input.read(events, Source(), {name: self.views[name].reader})
+        rows, rejections = given.screened
+        result = self.take_steps(given.readings[name], rows, predict=True)
+        outcome = Outcome.of(name, events, given.batch, *result[:4])
+        outcome.rejections = rejections
+        return outcome
 
-    def hints(self) -> list[str]:
-        """All hints about likely mistakes, for a stream that has ended."""
-        return self._hints.finish(self.model().statistics)
+    def take_steps(
+        self,
+        reading: Reading,
+        rows: Indexes,
+        labels: Classes | None = None,
+        classes: Sequence[str] = (),
+        *,
+        predict: bool = False,
+    ) -> Result:
+        """Have the champion predict or learn rows that were read before, with no join or score."""
+        name, size = self.settings.champion, len(rows)
+        self.model()
+        labels = np.full(size, NO_CLASS, np.int32) if labels is None else labels
+        steps = Steps(rows, np.full(size, predict), labels, np.ones(size))
+        work = Work(steps, classes, np.full(size, NO_TIME), Rows.of([]))
+        return Model(name, self.views[name], None, self.settings).run(work, reading)
+
+    def restore_owned(self, name: str, pulse: Callable[[], None] = lambda: None) -> None:
+        """Take over a shard's waiting events, once its cache holds the waiting topic's records."""
+        shard = self.shard(name)
+        old, shard.join.format_1 = shard.join.format_1, None
+        if old:
+            stale = list(shard.cache)
+            shard.join.blocks.discard([key for key in stale if "/" in key])
+            for arrivals in format_1.open_waiting(shard.cache, old, self.read_json):
+                self.join(name, arrivals, until=NO_TIME)
+                pulse()
+            shard.join.blocks.discard([key for key in stale if "/" not in key])
+        else:
+            for store in shard.owned:
+                store.restore(shard.cache)
+
+    def forget_waiting(self, name: str) -> None:
+        """Empty a shard's join, whose stored events can't be read."""
+        shard = self.shard(name)
+        shard.join = Join(self.settings.labels, shard.cache)
+        shard.join.blocks.discard(list(shard.cache))
+
+    def read_json(self, events: Sequence[bytes]) -> Input:
+        """Events that format 1 stored as JSON, as each model reads them."""
+        return self.read(self.decoder.decode_json(events))
+
+    def watch(self, shard: str, given: Input, rows: Indexes) -> list[str]:
+        """The hints about likely mistakes that these rows newly call for."""
+        stamps, statistics = (
+            given.source.times,
+            self.views[self.settings.champion].learner.statistics,
+        )
+        hints = self._hints.watch(shard, given.batch, rows, statistics)
+        if stamps is not None and in_seconds(np.asarray(stamps[:1])).any():
+            hints += self._hints.in_seconds()
+        return hints
+
+    def hints(self, model: Learner | None = None) -> list[str]:
+        """All hints about likely mistakes, for a stream that has ended and taught this model."""
+        return self._hints.finish((model or self.model()).statistics)
 
     def warm_up(self) -> None:
         """Compile or load the kernels and the user's decoder, so that no batch waits for them."""
@@ -112,118 +189,43 @@ class Engine(Shards):
         rows = [{"number": n * n % 7, "tag": "ab"[n % 2], "label": n % 2} for n in range(20)]
         numbers = [{"number": n * n % 7, "label": n % 2} for n in range(100)]
         texts = [{"text": f"one of many texts {n}", "label": n % 2} for n in range(100)]
-        for many in (numbers, texts):
+        waiting, late = [{"id": 1, "x": 1}], [{"id": 1, "y": 1, "label": 0}, {"id": 2, "label": 0}]
+        for many in (numbers, texts, waiting, late):
             engine.process("own", engine.decoder.from_dicts(many))
+        engine.expire("own", FOREVER)
         engine.process("own", events := engine.decoder.from_dicts(rows))
         engine.apply("peer", engine.dump("own", whole=True))
         engine.predict(events)
         engine.process("own", events)
 
-    def _prepare(self, name: str) -> Shard:
-        """The shard, with its models up to date and its waiting room within the limit."""
+    @cached_property
+    def _nothing(self) -> Input:
+        return self.read(self.decoder.from_dicts([]))
+
+    def _task(self, name: str, given: Input) -> Task:
+        """A task for a shard whose models are up to date, and whose join is within its limit."""
         shard = self.shard(name)
         self.refresh()
-        for model in self.views:
-            if not shard.parts[model].learner.statistics.learned:
-                shard.parts[model].learner.adopt(most_learned(self._parts(model)))
-        if shard.waiting.nbytes:
-            rooms = [s.waiting.nbytes for s in self.shards.values() if s.waiting.nbytes]
-            limit = self.settings.limits.waiting_bytes
-            shard.join.evict(max(limit - sum(rooms) + shard.waiting.nbytes, limit // len(rooms)))
-        return shard
+        for model, view in self.views.items():
+            part = shard.parts[model]
+            if not part.learner.statistics.learned and part.learner is not view.learner:
+                part.learner.adopt(most_learned(self._parts(model)))
+        self._limit(shard)
+        return Task(self.settings, self.views, shard, given)
 
-    def _planner(self, shard: Shard) -> Planner:
-        events = self.settings.events
-        return Planner(shard.join, (events.id, events.label), forwards=self._forward)
+    def _limit(self, shard: Shard) -> None:
+        if (limit := self.settings.limits.waiting_bytes) and shard.join.blocks.row_bytes:
+            sizes = [s.join.nbytes for s in self.shards.values() if s.join.blocks.row_bytes]
+            shard.join.limit(max(limit - sum(sizes) + shard.join.nbytes, limit // len(sizes)))
 
-    def _read(self, events: Events) -> Readings:
-        read = cache(partial(Reader.read, table=events.table))
-        return {name: read(view.reader) for name, view in self.views.items()}
-
-    def _learn_matches(self, shard: Shard) -> Outcome:
-        events = self.decoder.from_dicts([])
-        plan = self._planner(shard).take_matches(Plan(events.records, events.labels.codes))
-        return self._carry_out(shard, events, self._read(events), [plan], [])
-
-    def _carry_out(
-        self,
-        shard: Shard,
-        events: Events,
-        readings: Readings,
-        plans: Iterable[Plan],
-        rejections: list[Rejection],
-    ) -> Outcome:
-        results: dict[str, list[Result]] = {name: [] for name in self.views}
-        forward: list[Ticket] = []
-        delays: list[int] = []
-        for plan in plans:
-            for name, result in self._perform(shard, events, readings, plan, rejections).items():
-                results[name].append(result)
-            forward += plan.forward
-            delays += [m.ticket.time - m.event.time for m in plan.matches if m.ticket]
-        shard.waiting.seal()
-        rejections += shard.join.rejections
-        shard.join.rejections.clear()
-
-        name = self.settings.champion
-        classes, rows, forecast, why = chain_predictions([r.predictions for r in results[name]])
-        outcome = Outcome(name, events, readings[name].batch, classes, rows, *forecast[:4], why)
-        outcome.scored = {m: chain_scored([r.scored for r in rs]) for m, rs in results.items()}
-        outcome.rejections, outcome.forward = rejections, forward
-        outcome.delays = integers(delays).clip(0)
-        for result in results[name]:
-            if result.overflow:
-                shard.counts["tokens_over_limit"] += result.overflow.total()
-                outcome.hints += self._hints.overflowed(result.overflow)
-        _count(shard, outcome)
+    def _rejecting(self, shard: str, outcome: Outcome, rejections: Sequence[Rejection]) -> Outcome:
+        outcome.rejections += rejections
+        self.shard(shard).dead_letters.update(rejection.reason.value for rejection in rejections)
         return outcome
 
-    def _perform(
-        self, shard: Shard, events: Events, now: Readings, plan: Plan, rejections: list[Rejection]
-    ) -> dict[str, Result]:
-        """Run each model. What the champion refuses is a dead letter, and no challenger sees it."""
-        script = Script.of(plan, events.labels.classes, len(events))
-        late: Readings = {}
-        if plan.matches:
-            payloads = [match.event.payload for match in plan.matches]
-            late = self._read(self._late_decoder.decode_json(payloads))
-        results: dict[str, Result] = {}
-        for name, view in self.views.items():
-            contender = Contender(name, view, shard.parts[name])
-            results[name] = result = contender.perform(
-                plan, script, now[name], late.get(name), self.settings.limits
-            )
-            if name != self.settings.champion or not result.refused:
-                continue
-            for step, fault in result.refused.items():
-                if script.steps.predicts[step]:
-                    row = int(script.steps.rows[step])
-                    rejections.append(events.rejection(row, fault.reason, str(fault)))
-                else:
-                    match = plan.matches[script.items[step]]
-                    origin = Origin(*match.ticket.origin) if match.ticket else Origin("", -1, -1)
-                    payload = (match.ticket or match.event).payload
-                    rejections.append(Rejection(None, fault.reason, str(fault), payload, origin))
-            script = script.select(~np.isin(np.arange(len(script.items)), list(result.refused)))
-        return results
-
-
-def _screen(events: Events, faults: Faults) -> tuple[Flags, list[Rejection]]:
-    """The rows that can be used, and the dead letters for all else."""
-    faults = faults | events.faults
-    usable = np.ones(len(events), np.bool_)
-    usable[list(faults)] = False
-    rejected = [events.rejection(row, fault.reason, str(fault)) for row, fault in faults.items()]
-    rejections = events.rejections + rejected
-    return usable, sorted(rejections, key=lambda rejection: rejection.record or 0)
-
-
-def _count(shard: Shard, outcome: Outcome) -> None:
-    abstained = np.count_nonzero((outcome.predicted == NO_CLASS) & (outcome.known > 0))
-    counts = shard.counts
-    counts["predicted"] += len(outcome.rows)
-    counts["abstained"] += int(abstained)
-    counts["learned"] += len(outcome.scored[outcome.model].truth)
-    counts["joined"] += len(outcome.delays)
-    counts["skipped"] += outcome.events.skipped
-    shard.dead_letters.update(rejection.reason.value for rejection in outcome.rejections)
+    def _with_hints(self, shard: str, outcome: Outcome) -> Outcome:
+        outcome.hints += self._hints.overflowed(outcome.overflow)
+        if outcome.conflict:
+            counts = self.shards[shard].counts
+            outcome.hints += self._hints.conflicting(outcome.conflict, counts["conflicting"])
+        return outcome

@@ -1,13 +1,25 @@
 """Whether stored statistics mean the same under the present settings."""
 
+import numpy as np
 from msgspec.msgpack import encode as pack
 
 from stream_nb.errors import MisfitError
 from stream_nb.features.rules import Rules, Treatment
-from stream_nb.model.keys import field_of
+from stream_nb.model.batch import Batch, Cells
+from stream_nb.model.keys import COUNT_PREFIX, SEPARATOR, field_of
 from stream_nb.model.statistics import PRIOR_KEY
 from stream_nb.settings.events import EventSettings
 from stream_nb.settings.model import ModelSettings
+
+_KEYS = {
+    "auto": "gct",
+    "gaussian": "gc",
+    "categorical": "c",
+    "bins": "c",
+    "text": "t",
+    "counts": "nct",
+}
+"""The kinds of key that a field can give, by how it is declared."""
 
 
 def check_fit(
@@ -34,6 +46,25 @@ def check_fit(
                 f"the model {name!r} learned the field {field!r} as {_kind(was)}, "
                 f"but the settings make it {_kind(is_now)}"
             )
+
+
+def fitting_cells(batch: Batch, rules: Rules) -> Batch:
+    """Features that were read before, less any that the settings now ignore or read otherwise."""
+    fields = [
+        key if key.startswith(COUNT_PREFIX) else key.partition(SEPARATOR)[0] for key in batch.keys
+    ]
+    stale = {key for key in set(fields) if not _fits(key, rules)}
+    if not stale:
+        return batch
+    starts, codes, values = batch.cells
+    gone = np.array([key in stale for key in fields]).take(codes)
+    keys = ["" if group in stale else key for group, key in zip(fields, batch.keys, strict=True)]
+    return Batch(keys, Cells(starts, codes, np.where(gone, np.nan, values)))
+
+
+def _fits(key: str, rules: Rules) -> bool:
+    treatment = rules.treatment_by_name(field_of(key))
+    return bool(key) and treatment.wanted and key[0] in _KEYS[treatment.kind]
 
 
 def _kind(treatment: Treatment) -> str:

@@ -18,6 +18,7 @@ from stream_nb.table.coded import factorize
 from stream_nb.values import NOT_AVAILABLE, class_name, fold, number_name, parse_number
 
 SAMPLE = 1_000
+CONFLICTS = 10
 FEWEST = 30
 """Fewer events than this show no pattern."""
 MOST_CODES, MOST_FRACTIONS = 30, 6
@@ -65,6 +66,20 @@ class Hints:
             "further words give no evidence"
             for group in groups
         )
+
+    def conflicting(self, field: str, times: int) -> list[str]:
+        """The hint for labelled records that keep differing from the events that wait for them."""
+        hint = (
+            f"labelled records differ in {field!r} from the events that wait under their ids, so "
+            "they count as new events; if that field is their time, name it in events.time, and "
+            "if records with one id are versions of one thing, set labels.updates = true"
+        )
+        return self._news([hint] if times >= CONFLICTS else [])
+
+    def in_seconds(self) -> list[str]:
+        """The hint for records that are stamped in seconds."""
+        hint = "records' timestamps are in seconds, and are read so; Kafka expects milliseconds"
+        return self._news([hint])
 
     def _news(self, hints: Iterable[str]) -> list[str]:
         news = [hint for hint in dict.fromkeys(hints) if hint not in self.given]

@@ -1,50 +1,57 @@
-"""Reading a topic that carries only labels, perhaps under another team's field names."""
+"""Reading a topic or a file that carries only labels, perhaps under another team's field names."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 
-from stream_nb.engine.outcome import Source
-from stream_nb.engine.plan import per_row
-from stream_nb.engine.tickets import LabelTicket, Ticket
+import numpy as np
+
+from stream_nb.engine.input import Input, event_times, record_times
+from stream_nb.engine.join.arrivals import TIMED_LABEL, Arrivals
+from stream_nb.engine.join.hashes import hash_ids
+from stream_nb.engine.outcome import Source, per_row
+from stream_nb.engine.waiting import label_records
 from stream_nb.formats.decoder import Decoder
+from stream_nb.model.arrays import NO_CLASS, Indexes
 from stream_nb.settings.engine import EngineSettings
+from stream_nb.table.events import Events
 from stream_nb.table.rejection import Reason, Rejection
+from stream_nb.table.times import NO_TIME
 from stream_nb.values import class_name
 
 
-class LabelRecords:
-    """Every record is a late label. Its fields, other than the id and the label, are ignored."""
+class LabelReader:
+    """Every record is a late label. Its fields, other than its id, label and time, are ignored."""
 
     def __init__(self, settings: EngineSettings) -> None:
         events, labels = settings.events, settings.labels
         self._value = class_name(labels.value)
         label = "" if self._value else labels.label or events.label
-        self._names = replace(events, id=labels.id or events.id, label=label)
-        self._decoder = Decoder(self._names, settings.limits)
-
-    def read(
-        self, records: Sequence[bytes | None], source: Source
-    ) -> tuple[list[Ticket], list[Rejection], int]:
-        """The tickets, the dead letters, and how many records were skipped."""
-        events = self._decoder.decode(records)
-        tickets: list[Ticket] = []
-        rejections = list(events.rejections)
-        classes = [*events.labels.classes, None]
-        columns = (
-            events.id_texts,
-            [self._value or classes[code] for code in events.labels.codes.tolist()],
-            per_row(source.times, events).tolist(),
-            per_row(source.offsets, events).tolist(),
-            events.originals(),
+        self.names = replace(
+            events, id=labels.id or events.id, label=label, time=labels.time or events.time
         )
-        for row, (id_, label, time, offset, payload) in enumerate(zip(*columns, strict=True)):
-            if fault := events.faults.get(row):
-                rejections.append(events.rejection(row, fault.reason, str(fault)))
-            elif id_ is None or label is None:
-                setting = "id" if id_ is None else "label"
-                message = f"no field {getattr(self._names, setting)!r}; see labels.{setting}"
-                rejections.append(events.rejection(row, Reason.BAD_VALUE, message))
-            else:
-                origin = source.topic, source.partition, offset
-                tickets.append(LabelTicket(id_, time, payload, label, origin))
-        return tickets, rejections, events.skipped
+        self.decoder = Decoder(self.names, settings.limits)
+
+    def read(self, events: Events, source: Source) -> tuple[Arrivals, list[Rejection]]:
+        """The labels among what `decoder` gave, and the dead letters."""
+        classes, codes, _ = events.labels
+        if self._value:
+            classes, codes = [self._value], np.zeros(len(events), np.int32)
+        rejections, ids = list(events.rejections), events.id_texts
+        bad = {*events.faults, *np.flatnonzero(codes == NO_CLASS).tolist()}
+        for row in sorted(bad | {row for row, id_ in enumerate(ids) if id_ is None}):
+            setting = "id" if ids[row] is None else "label"
+            message = f"no field {getattr(self.names, setting)!r}; see labels.{setting}"
+            fault = events.faults.get(row)
+            cause = (fault.reason, str(fault)) if fault else (Reason.BAD_VALUE, message)
+            rejections.append(events.rejection(row, *cause))
+            bad.add(row)
+        rows = np.delete(np.arange(len(events)), list(bad))
+        keys = hash_ids([ids[row] or "" for row in rows.tolist()])
+        records = label_records(Input(events, source, {}), rows)
+        times = label_times(events, source)[rows]
+        return Arrivals.of(TIMED_LABEL, keys, times, codes[rows], classes, records), rejections
+
+
+def label_times(events: Events, source: Source) -> Indexes:
+    """Each label's own time, or where it states none, its record's."""
+    times = event_times(events, source)
+    return np.where(times == NO_TIME, per_row(record_times(source), events, NO_TIME), times)

@@ -1,30 +1,44 @@
 """What the engine is told about records, and what it hands back."""
 
+from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, field
-from typing import NamedTuple
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from stream_nb.engine.tickets import Ticket
+from stream_nb.engine.join.arrivals import Arrivals
+from stream_nb.engine.published import widen
 from stream_nb.evaluation.scoreboard import Scored
-from stream_nb.model.arrays import Classes, Floats, Indexes
+from stream_nb.model.arrays import NO_CLASS, Classes, Floats, Indexes
 from stream_nb.model.batch import Batch
 from stream_nb.model.explanation import Explanation
+from stream_nb.model.prequential import Forecast
 from stream_nb.table.events import Events
 from stream_nb.table.rejection import Rejection
 
 
 class Source(NamedTuple):
-    """Where records came from. Both sequences have one item for each record.
+    """Where records came from. Each sequence has one item for each record.
 
-    Times are in milliseconds, and the caller caps them at its clock. Without them, no time passes.
+    Times are in milliseconds, and none counts as later than `now`. Without any, no time passes.
     """
 
     topic: str = ""
     partition: int = 0
     offsets: Sequence[int] | Indexes | None = None
     times: Sequence[int] | Indexes | None = None
+    keys: Sequence[bytes | None] | None = None
+    now: int | None = None
+    partitions: Indexes | None = None
+    """For records of several partitions."""
+
+
+def per_row(per_record: Sequence[int] | Indexes | None, events: Events, absent: int = 0) -> Indexes:
+    """Each row's share of a value that records may have."""
+    if per_record is None:
+        return np.full(len(events), absent)
+    return np.asarray(per_record, np.int64)[events.records]
 
 
 @dataclass
@@ -48,11 +62,63 @@ class Outcome:
     explanations: list[Explanation | None] | None = None
     scored: dict[str, Scored] = field(default_factory=dict)
     rejections: list[Rejection] = field(default_factory=list)
-    forward: list[Ticket] = field(default_factory=list)
+    forward: Arrivals | None = None
+    """What has to be brought to the join of another shard."""
     delays: Indexes = field(default_factory=lambda: np.empty(0, np.int64))
     hints: list[str] = field(default_factory=list)
+    overflow: Counter[str] = field(default_factory=Counter)
+    """By group, the categories and words that were past a limit."""
+    conflict: str | None = None
+    """A field by which a labelled record differed from the event that waits under its id."""
+    unfinished: bool = False
+    """Whether more waits are over than one call ends."""
+
+    @classmethod
+    def of(
+        cls,
+        model: str,
+        events: Events,
+        batch: Batch,
+        classes: list[str],
+        rows: Indexes,
+        forecast: Forecast,
+        explanations: list[Explanation | None] | None,
+    ) -> "Outcome":
+        """An outcome that has only predictions so far."""
+        return cls(model, events, batch, classes, rows, *forecast[:4], explanations)
 
     @property
     def records(self) -> Indexes:
         """The record that each prediction answers."""
         return self.events.records[self.rows]
+
+
+def chain(parts: Sequence[Outcome]) -> Outcome:
+    """Consecutive outcomes for one batch as one."""
+    last = parts[-1]
+    if len(parts) == 1:
+        return last
+    arrays = ("rows", "predicted", "known", "learned", "delays")
+    joined: dict[str, Any] = {n: np.concatenate([getattr(p, n) for p in parts]) for n in arrays}
+    whole = replace(last, **joined)
+    whole.probabilities = np.concatenate([widen(p.probabilities, len(last.classes)) for p in parts])
+    whole.explanations = [why for part in parts for why in part.explanations or ()] or None
+    whole.scored = {name: _chain_scored([p.scored[name] for p in parts]) for name in last.scored}
+    whole.rejections = [rejection for part in parts for rejection in part.rejections]
+    whole.overflow = sum((part.overflow for part in parts), Counter[str]())
+    forwarded = [part.forward for part in parts if part.forward]
+    whole.forward = Arrivals.chain(forwarded) if forwarded else None
+    return whole
+
+
+def _chain_scored(parts: Sequence[Scored]) -> Scored:
+    classes = list(dict.fromkeys(name for part in parts for name in part.classes))
+    columns = {name: column for column, name in enumerate(classes)}
+    moved = []
+    for part in parts:
+        places = np.array([*map(columns.__getitem__, part.classes), NO_CLASS], np.int32)
+        probabilities = np.zeros((len(part.truth), len(classes)))
+        probabilities[:, places[:-1]] = part.probabilities
+        named = places[part.truth], places[part.predicted]
+        moved.append((*named, probabilities, part.learned, places[part.guesses], part.times))
+    return Scored(classes, *map(np.concatenate, zip(*moved, strict=True)))

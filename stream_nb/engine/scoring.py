@@ -1,127 +1,188 @@
-"""Pairing each label with the prediction that was published for its event."""
+"""One model's part in a task: predict, score and learn, in the order of the steps."""
 
-from collections.abc import Mapping, Sequence
-from itertools import repeat
+from collections import Counter
+from collections.abc import Sequence
 from typing import NamedTuple
 
-import msgspec
 import numpy as np
 
-from stream_nb.engine.join import Match
-from stream_nb.engine.tickets import EventTicket, Published
+from stream_nb.engine.fit import fitting_cells
+from stream_nb.engine.join.rows import Rows
+from stream_nb.engine.published import FEW_CLASSES, Published, abridge
+from stream_nb.engine.shard import Part
+from stream_nb.engine.view import View
+from stream_nb.engine.waiting import FEATURES, PREDICTION
 from stream_nb.evaluation.scoreboard import Scored
-from stream_nb.model.arrays import NO_CLASS, Flags, Floats, Indexes, distinct, integers
-from stream_nb.model.batch import Steps
-from stream_nb.model.explanation import Explanation
-from stream_nb.model.prequential import Forecast
-from stream_nb.table.coded import factorize
+from stream_nb.features.reader import Reading
+from stream_nb.model.admission import Lesson, admit, admit_like
+from stream_nb.model.arrays import NO_CLASS, Flags, Indexes
+from stream_nb.model.batch import Batch, Steps
+from stream_nb.model.explanation import Explanation, explanations
+from stream_nb.model.learner import Share
+from stream_nb.model.prequential import Forecast, Memos
+from stream_nb.model.statistics import Statistics
+from stream_nb.settings.engine import EngineSettings
+from stream_nb.table.rejection import Reason, RejectedError
+
+FAIR_SAMPLE = 100
+"""Where silence means a class, the model abstains until it has learned this many events."""
+_NOTHING_SAID = Batch.dense([], np.empty((0, 0)))
 
 
-class Predictions(NamedTuple):
-    """One model's forecast for some rows of the events."""
+class Work(NamedTuple):
+    """Steps over a batch's rows, followed by the `recalled` rows of events that have waited."""
+
+    steps: Steps
+    classes: Sequence[str]
+    times: Indexes
+    recalled: Rows
+    waits: bool = False
+    """Whether a prediction may be scored later than it is made."""
+
+    def select(self, keep: Flags) -> "Work":
+        """Some of the steps."""
+        return self._replace(steps=self.steps.select(keep), times=self.times[keep])
+
+
+class Result(NamedTuple):
+    """A model's predictions for some `rows` of the batch, and the steps that it `refused`."""
 
     classes: list[str]
     rows: Indexes
     forecast: Forecast
     explanations: list[Explanation | None] | None
+    scored: Scored
+    published: Published | None
+    refused: dict[int, RejectedError]
+    overflow: Counter[str]
 
 
-def publish(model: str, predictions: Predictions, tickets: Mapping[int, EventTicket]) -> None:
-    """Write each prediction on its row's ticket, if the event will wait."""
-    probabilities, predicted, known, learned = predictions.forecast[:4]
-    for classes in distinct(known).tolist():
-        rows = known == classes
-        table = np.ascontiguousarray(probabilities[rows, :classes], "<f8")
-        said = map(
-            Published,
-            repeat(model),
-            repeat(msgspec.json.encode(predictions.classes[:classes])),
-            table.view(f"V{8 * classes}").ravel().tolist() if classes else repeat(b""),
-            predicted[rows].tolist(),
-            learned[rows].tolist(),
+class Model(NamedTuple):
+    """A named model, and its part of the shard at hand. Without a part, nothing is scored."""
+
+    name: str
+    view: View
+    part: Part | None
+    settings: EngineSettings
+
+    def run(self, work: Work, reading: Reading) -> Result:
+        """Take the steps that this model can."""
+        learner, size = self.view.learner, len(reading.batch)
+        batch, faults = reading
+        said = _NOTHING_SAID
+        if work.recalled.size:
+            said, was_there = work.recalled.unpack(PREDICTION + self.name)
+            features, _ = work.recalled.unpack(FEATURES + self.name, otherwise=FEATURES)
+            batch = Batch.stack([batch, fitting_cells(features, self.view.reader.rules)])
+            unread = np.flatnonzero(was_there & said.blank_rows()) + size
+            faults = faults | dict.fromkeys(unread.tolist(), RejectedError("it could not be read"))
+        lesson, times, refused, overflow = self._admit(Reading(batch, faults), work)
+        steps, classes = lesson.steps, learner.statistics.classes
+        rows, learns = steps.rows[steps.predicts], steps.labels != NO_CLASS
+        truth, memos, earlier = steps.labels[learns], None, None
+        columns = dict(learner.statistics.columns)
+        if work.waits:
+            earlier = Published.from_cells(said, columns, learner.memo_keys)
+            places = np.arange(-size, work.recalled.size)
+            places[rows] = work.recalled.size + np.arange(len(rows))
+            memos = Memos(earlier.memos, places.take(steps.rows))
+
+        most = learner.settings.explain
+        forecast, reasons = learner.run(
+            lesson, self._share(batch, lesson), explain=most > 0, memos=memos
         )
-        for row, published in zip(predictions.rows[rows].tolist(), said, strict=True):
-            if ticket := tickets.get(row):
-                ticket.published.append(published)
+        self._abstain(forecast)
+        why = list(explanations(batch, rows, reasons, classes, most)) if most else None
+
+        published = None
+        if earlier and memos and self.part:
+            guesses = self.part.scoreboard.guesses(columns, truth)
+            before = (learns.cumsum() - learns)[steps.predicts]
+            published = Published.of(forecast, guesses.take(before, axis=0), len(columns))
+            scored = _score_late(
+                earlier, published, forecast, memos.rows[learns], ~steps.predicts[learns]
+            )
+        else:
+            scored = _score_prompt(forecast, learns[steps.predicts])
+        scored = scored._replace(classes=list(columns), truth=truth, times=times[learns])
+        if self.part and len(truth):
+            self.part.scoreboard.add(scored)
+        return Result(classes, rows, forecast, why, scored, published, refused, overflow)
+
+    def as_cells(self, result: Result, rows: Indexes) -> tuple[Batch, Indexes]:
+        """The predictions for some of the batch's rows, to be packed. One it refused is empty."""
+        assert result.published
+        places = result.rows.searchsorted(rows)
+        made = np.append(result.rows, -1)[places] == rows
+        known, keys = result.forecast.known[places[made]], self.view.learner.memo_keys
+        said = result.published.select(places[made]).as_cells(known, result.scored.classes, keys)
+        cells = said.cells._replace(starts=np.append(said.cells.starts, said.cells.starts[-1]))
+        return Batch(said.keys, cells), np.where(made, made.cumsum() - 1, len(known))
+
+    def _admit(
+        self, reading: Reading, work: Work
+    ) -> tuple[Lesson, Indexes, dict[int, RejectedError], Counter[str]]:
+        """The steps that can be taken, in the model's terms, and why the others cannot."""
+        steps, refused = work.steps, dict[int, RejectedError]()
+        if reading.faults:
+            faulty = np.flatnonzero(np.isin(steps.rows, list(reading.faults)))
+            refused = {step: reading.faults[steps.rows[step]] for step in faulty.tolist()}
+            steps = steps._replace(labels=steps.labels.copy())
+            steps.labels[faulty] = NO_CLASS
+        statistics, limits = self.view.learner.statistics, self.settings.limits
+        lesson, over, overflow = admit(statistics, reading.batch, steps, work.classes, limits)
+        refused |= {step: RejectedError(why, Reason.LIMIT) for step, why in over.items()}
+        if not refused:
+            return lesson, work.times, refused, overflow
+        keep = ~np.isin(np.arange(len(steps.rows)), list(refused))
+        return lesson._replace(steps=lesson.steps.select(keep)), work.times[keep], refused, overflow
+
+    def _share(self, batch: Batch, lesson: Lesson) -> Share | None:
+        """The lesson for the shard, unless the shard is the whole model."""
+        if self.part is None or self.part.learner is self.view.learner:
+            return None
+        own = admit_like(self.part.learner.statistics, batch, self.view.learner.statistics, lesson)
+        self.part.touch(own.slots)
+        return Share(self.part.learner, own)
+
+    def _abstain(self, forecast: Forecast) -> None:
+        if silent := self.settings.labels.silent_class:
+            statistics = self.view.learner.statistics
+            unknown = forecast.known <= statistics.columns.get(silent, len(statistics.classes))
+            forecast.predicted[unknown | (forecast.learned < FAIR_SAMPLE)] = NO_CLASS
 
 
-def score(
-    model: str, predictions: Predictions, steps: Steps, items: Indexes, matches: Sequence[Match]
+def why_abstaining(settings: EngineSettings, statistics: Statistics) -> str | None:
+    """Why a model makes no prediction yet, if that is for lack of a fair sample."""
+    silent = settings.labels.silent_class
+    if not silent or (silent in statistics.columns and statistics.learned >= FAIR_SAMPLE):
+        return None
+    return (
+        f"The model abstains until it has learned {FAIR_SAMPLE} events, some of them {silent!r}. "
+        f"It has {statistics.learned:,}: events are learned when labels.wait "
+        f"({settings.labels.wait}) has passed. To start from history, see: stream-nb model import"
+    )
+
+
+def _score_prompt(forecast: Forecast, labelled: Flags) -> Scored:
+    probabilities, predicted, _, learned, _ = forecast
+    scored = Scored([], predicted, predicted, probabilities, learned)
+    return scored if labelled.all() else scored.select(labelled)
+
+
+def _score_late(
+    earlier: Published, now: Published, forecast: Forecast, places: Indexes, late: Flags
 ) -> Scored:
-    """A row for each step that learns. Its labels are columns of the predictions' classes."""
-    probabilities, predicted, _, learned = predictions.forecast[:4]
-    labelled = steps.labels != NO_CLASS
-    prompt = labelled[steps.predicts]
-    if not prompt.all():
-        probabilities, predicted, learned = (
-            probabilities[prompt],
-            predicted[prompt],
-            learned[prompt],
-        )
-    scored = Scored(predictions.classes, steps.labels[labelled], predicted, probabilities, learned)
-    if not matches:
-        return scored
-    late = [matches[item].event for item in items[~steps.predicts].tolist()]
-    return _with_late(model, scored, steps.predicts[labelled], late)
-
-
-def _with_late(model: str, prompt: Scored, is_prompt: Flags, events: list[EventTicket]) -> Scored:
-    """Spread the prompt rows out, and fill the rest from the events' tickets."""
-    said = [p for event in events for p in event.published if p.model == model]
-    rows = np.flatnonzero(~is_prompt)
-    if len(said) < len(events):  # A challenger that came later has said nothing of some.
-        rows = rows[[any(p.model == model for p in event.published) for event in events]]
-    rosters, codes = factorize([p.classes for p in said])
-    columns = {name: column for column, name in enumerate(prompt.classes)}
-    places = [
-        [columns.setdefault(n, len(columns)) for n in msgspec.json.decode(r)] for r in rosters
-    ]
-    size = len(is_prompt)
-    predicted, learned = np.full(size, NO_CLASS, np.int32), np.zeros(size, np.int64)
-    probabilities = np.zeros((size, len(columns)))
-    predicted[is_prompt], learned[is_prompt] = prompt.predicted, prompt.learned
-    probabilities[is_prompt, : len(prompt.classes)] = prompt.probabilities
-    learned[rows] = integers([p.learned for p in said])
-    for code, place in enumerate(places):
-        own = np.flatnonzero(codes == code)
-        group = [said[at] for at in own.tolist()]
-        predicted[rows[own]] = np.array([*place, NO_CLASS])[integers([p.predicted for p in group])]
-        stored = np.frombuffer(b"".join([p.probabilities for p in group]), "<f8")
-        probabilities[rows[own, None], place] = stored.reshape(len(group), len(place))
-    return Scored(list(columns), prompt.truth, predicted, probabilities, learned)
-
-
-def widen(probabilities: Floats, classes: int) -> Floats:
-    """The same probabilities with zeros for classes that came later."""
-    return np.pad(probabilities, ((0, 0), (0, classes - probabilities.shape[1])))
-
-
-def chain_scored(parts: Sequence[Scored]) -> Scored:
-    """Consecutive scored rows as one."""
-    if len(parts) == 1:
-        return parts[0]
-    classes = list(dict.fromkeys(name for part in parts for name in part.classes))
-    columns = {name: column for column, name in enumerate(classes)}
-    moved = []
-    for part in parts:
-        places = np.array([*map(columns.__getitem__, part.classes), NO_CLASS], np.int32)
-        probabilities = np.zeros((len(part.truth), len(classes)))
-        probabilities[:, places[:-1]] = part.probabilities
-        moved.append((places[part.truth], places[part.predicted], probabilities, part.learned))
-    return Scored(classes, *map(np.concatenate, zip(*moved, strict=True)))
-
-
-def chain_predictions(parts: Sequence[Predictions]) -> Predictions:
-    """Consecutive predictions of one model as one."""
-    if len(parts) == 1:
-        return parts[0]
-    classes = parts[-1].classes
-    forecasts = [
-        part.forecast._replace(probabilities=widen(part.forecast.probabilities, len(classes)))
-        for part in parts
-    ]
-    forecast = Forecast(*map(np.concatenate, zip(*forecasts, strict=True)))
-    why = [explanation for part in parts for explanation in part.explanations or ()]
-    return Predictions(
-        classes, np.concatenate([part.rows for part in parts]), forecast, why or None
+    """Pair each label with its prediction: one of the `earlier`, or after those one made `now`."""
+    both = earlier.extend(now)
+    said, own = both.select(places), places - len(earlier.predicted)
+    if (
+        len(again := np.flatnonzero(late & (own >= 0)))
+        and said.probabilities.shape[1] > FEW_CLASSES
+    ):
+        # As if they had been stored, so that no score depends on where a batch ends.
+        kept, others = abridge(said.probabilities[again], forecast.known[own[again]])
+        said.probabilities[again] = np.where(np.isnan(kept), np.nan_to_num(others)[:, None], kept)
+    return Scored(
+        [], said.predicted, said.predicted, said.probabilities, said.learned, said.guesses
     )

@@ -1,22 +1,38 @@
-"""A shard: all that one partition has taught, and how it is stored."""
+"""A shard: all that one partition has taught, as a set of stores."""
 
-from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Literal
 
 import msgspec
 import numpy as np
 
-from stream_nb.engine.join import Join
-from stream_nb.engine.waiting import Register, WaitingRoom
-from stream_nb.errors import DamagedError
+from stream_nb.engine.cache import Cache
+from stream_nb.engine.join.join import Join
+from stream_nb.engine.stores import Change, Counts, Store, pack, unpack
 from stream_nb.evaluation.scoreboard import Scoreboard
 from stream_nb.model.arrays import Codes, Indexes, distinct
 from stream_nb.model.kinds import new_learner
+from stream_nb.model.learner import Learner
 from stream_nb.model.snapshot import Snapshot
 from stream_nb.model.state import PRIOR_SLOT, TOKEN, UNKNOWN_SLOT
 from stream_nb.settings.engine import EngineSettings
 from stream_nb.settings.model import ModelSettings
+
+MODEL = "model/"
+"""Before a model's name, the name of its store."""
+
+
+class StoredShard(msgspec.Struct):
+    """Each store's records: a checkpoint if `whole`, otherwise what changed since the last."""
+
+    version: Literal[2]
+    whole: bool
+    stores: dict[str, dict[str, bytes]]
+
+    def models(self) -> dict[str, "StoredModel"]:
+        """What it holds of each named model."""
+        stores = ((name, each) for name, each in self.stores.items() if name.startswith(MODEL))
+        return {name.removeprefix(MODEL): StoredModel.of(records) for name, records in stores}
 
 
 class StoredModel(msgspec.Struct):
@@ -26,49 +42,44 @@ class StoredModel(msgspec.Struct):
     snapshot: Snapshot
     scores: bytes
 
-
-class StoredShard(msgspec.Struct):
-    """A checkpoint if `whole`, otherwise what changed since the one before."""
-
-    version: Literal[1]
-    whole: bool
-    models: dict[str, StoredModel]
-    counts: dict[str, int]
-    dead_letters: dict[str, int]
-    waiting: Register
-
     @classmethod
-    def parse(cls, data: bytes) -> "StoredShard":
-        """Read what `Shard.dump` wrote."""
-        try:
-            return msgspec.msgpack.decode(data, type=cls)
-        except (ValueError, RecursionError) as error:
-            raise DamagedError(f"the stored state is damaged or newer: {error}") from None
+    def of(cls, records: Mapping[str, bytes]) -> "StoredModel":
+        """Read a part's records."""
+        return unpack(records.get("part"), cls)
 
 
 class Part:
-    """One model's statistics and scores on one shard."""
+    """A store of one model's statistics and scores on one shard."""
 
-    def __init__(self, settings: ModelSettings) -> None:
-        self.learner = new_learner(settings)
+    def __init__(self, learner: Learner) -> None:
+        self.learner = learner
         self.scoreboard = Scoreboard()
         self._touched: list[Codes] = []
-        self.stored_empty = True
+        self._stored_empty = True
         """A part's first lessons may bring what it inherits, in slots that no batch touched."""
 
     def touch(self, slots: Codes) -> None:
-        """Note slots that the next dump must hold."""
+        """Note slots that the next changes must hold."""
         self._touched.append(slots)
         if len(self._touched) > 64:
             self._touched = [distinct(np.concatenate(self._touched))]
 
-    def dump(self, whole: bool) -> StoredModel:
-        """All of it, or what was touched since the last dump."""
-        everything = whole or self.stored_empty
+    def changes(self, whole: bool) -> Iterable[Change]:
+        everything = whole or self._stored_empty
         snapshot = self.learner.snapshot(None if everything else self._changed_slots())
-        self.stored_empty = not snapshot.learned
+        self._stored_empty = not snapshot.learned
         self._touched.clear()
-        return StoredModel(self.learner.settings, snapshot, self.scoreboard.dump(whole))
+        stored = StoredModel(self.learner.settings, snapshot, self.scoreboard.dump(whole))
+        return [("part", pack(stored))]
+
+    def restore(self, records: Mapping[str, bytes]) -> None:
+        self.overwrite(StoredModel.of(records))
+
+    def overwrite(self, stored: StoredModel) -> Codes | None:
+        """Take stored changes, and return the slots that they hold, if any."""
+        self.scoreboard.apply(stored.scores)
+        self._stored_empty &= not stored.snapshot.learned
+        return self.learner.restore(stored.snapshot) if stored.snapshot.learned else None
 
     def _changed_slots(self) -> Indexes:
         entries = self.learner.statistics.state.entries
@@ -78,28 +89,47 @@ class Part:
 
 
 class Shard:
-    """`counts` has events by outcome, and `dead_letters` by reason.
+    """Its `shared` stores are followed by every worker. Its `owned` ones only its owner reads.
 
-    `parts` also keeps the stored models that the settings no longer name, so that taking a
-    challenger out and putting it back loses nothing.
+    `counts` has events by outcome, and `dead_letters` by reason. `parts` also keeps the stored
+    models that the settings no longer name, so that taking a challenger out and putting it back
+    loses nothing.
     """
 
     def __init__(self, settings: EngineSettings) -> None:
-        self.parts = {name: Part(model) for name, model in settings.models.items()}
-        self.counts: Counter[str] = Counter()
-        self.dead_letters: Counter[str] = Counter()
-        self.waiting = WaitingRoom()
-        self.join = Join(settings.labels, self.waiting, self.counts)
+        self.parts = {name: Part(new_learner(model)) for name, model in settings.models.items()}
+        self.counts, self.dead_letters = Counts(), Counts()
+        self.cache = Cache()
+        """The latest value of each key of the owned stores that they don't hold in memory."""
+        self.join = Join(settings.labels, self.cache)
 
     @property
     def scoreboards(self) -> Mapping[str, Scoreboard]:
         """Each model's record on this shard."""
         return {name: part.scoreboard for name, part in self.parts.items()}
 
+    @property
+    def shared(self) -> dict[str, Store]:
+        """The stores of the state topic, by name."""
+        models = {MODEL + name: part for name, part in self.parts.items()}
+        return {
+            **models,
+            "counts": self.counts,
+            "dead letters": self.dead_letters,
+            "join": self.join,
+        }
+
+    @property
+    def owned(self) -> list[Store]:
+        """The stores of the waiting topic. Each has keys of its own there."""
+        return [self.join.blocks]
+
+    def changes(self, whole: bool) -> tuple[bytes, Iterator[Change]]:
+        """What a commit writes: to the state topic, and to the waiting topic."""
+        owned = [store.changes(whole) for store in self.owned]
+        return self.dump(whole), (change for changes in owned for change in changes)
+
     def dump(self, whole: bool) -> bytes:
-        """A checkpoint, or what changed since the last dump. The waiting room is stored apart."""
-        models = {name: part.dump(whole) for name, part in self.parts.items()}
-        stored = StoredShard(
-            1, whole, models, self.counts, self.dead_letters, self.waiting.register
-        )
-        return msgspec.msgpack.encode(stored)
+        """A checkpoint of the shared stores, or what changed in them since the last dump."""
+        stores = {name: dict(store.changes(whole)) for name, store in self.shared.items()}
+        return pack({"version": 2, "whole": whole, "stores": stores})

@@ -1,12 +1,15 @@
 """All shards that an engine knows, its own and its peers', and the models that they merge into."""
 
+from collections.abc import Mapping
 from dataclasses import asdict, replace
 
 from stream_nb.engine.fit import check_fit
-from stream_nb.engine.shard import Part, Shard, StoredModel, StoredShard
+from stream_nb.engine.format_1 import open_shard
+from stream_nb.engine.shard import MODEL, Part, Shard, StoredModel
 from stream_nb.engine.view import View
 from stream_nb.errors import DamagedError, MisfitError
 from stream_nb.features.reader import Reader
+from stream_nb.model.kinds import new_learner
 from stream_nb.model.learner import Learner
 from stream_nb.model.saved import SavedModel, SavedModels
 from stream_nb.model.state import PRIOR_SLOT
@@ -36,7 +39,7 @@ class Shards:
         return self.shards[name]
 
     def dump(self, shard: str, whole: bool) -> bytes:
-        """A checkpoint of a shard, or what changed since its last dump."""
+        """A checkpoint of a shard's shared stores, or what changed since its last dump."""
         return self.shard(shard).dump(whole)
 
     def apply(self, name: str, data: bytes) -> None:
@@ -44,36 +47,27 @@ class Shards:
 
         After DamagedError or MisfitError the shard is undefined until it is dropped.
         """
-        stored = StoredShard.parse(data)
+        stored = open_shard(data)
+        models = stored.models()
         if not (stored.whole or name in self.shards):
             raise DamagedError("the stored state has changes but no checkpoint before them")
-        if stored.whole and self.settings.champion not in stored.models:
-            self._refuse_unknown_champion(stored)
+        if stored.whole and self.settings.champion not in models:
+            self._refuse_unknown_champion(models)
         shard = self.shard(name)
-        if stored.whole and (shard.waiting.places or not _goes_on(shard, stored)):
+        if stored.whole and (len(shard.join.queue.entries) or not _goes_on(shard, models)):
             self.drop(name)
             shard = self.shard(name)
-        for model, part in stored.models.items():
+        for model, part in models.items():
             self._restore(name, model, part)
-        for counter, values in (
-            (shard.counts, stored.counts),
-            (shard.dead_letters, stored.dead_letters),
-        ):
-            counter.clear()
-            counter.update(values)
-        shard.waiting.register = stored.waiting
+        for store_name, store in shard.shared.items():
+            if not store_name.startswith(MODEL):
+                store.restore(stored.stores.get(store_name, {}))
 
     def drop(self, name: str) -> None:
         """Forget a shard, and all that it has taught the models."""
         if self.shards.pop(name, None):
             for view in self.views.values():
                 view.note_loss()
-
-    def forget(self, name: str) -> None:
-        """Empty a shard's statistics and scores, but keep its waiting events."""
-        self.shard(name).parts = Shard(self.settings).parts
-        for view in self.views.values():
-            view.note_loss()
 
     def refresh(self) -> None:
         """Bring the merged models up to date. Whatever uses them does this first."""
@@ -93,8 +87,7 @@ class Shards:
         return SavedModels(models, asdict(self.settings.events) | {"decoder": None})
 
     def install(self, name: str, saved: SavedModels) -> None:
-        """Make a shard of saved models, by name. The champion falls back on the first of them."""
-        self.drop(name)
+        """Give saved models to a shard that has none. The champion falls back on the first."""
         self.shard(name)
         models = {self.settings.champion: next(iter(saved.models.values())), **saved.models}
         for model in self.views.keys() & models.keys():
@@ -108,35 +101,31 @@ class Shards:
     def _restore(self, shard: str, model: str, stored: StoredModel) -> None:
         parts, view = self.shards[shard].parts, self.views.get(model)
         if view is None:
-            parts.setdefault(model, Part(stored.settings))
+            parts.setdefault(model, Part(new_learner(stored.settings)))
         elif stored.snapshot.learned:
             settings = self.settings.models[model]
             check_fit(model, stored.settings, settings, stored.snapshot.keys, view.reader.rules)
-        if stored.snapshot.learned:
-            slots = parts[model].learner.restore(stored.snapshot)
-            parts[model].stored_empty = False
-            if view:
-                view.note_change(shard, slots)
-        parts[model].scoreboard.apply(stored.scores)
+        if (slots := parts[model].overwrite(stored)) is not None and view:
+            view.note_change(shard, slots)
 
-    def _refuse_unknown_champion(self, stored: StoredShard) -> None:
-        if any(model.snapshot.learned for model in stored.models.values()):
-            names = ", ".join(map(repr, stored.models))
+    def _refuse_unknown_champion(self, models: Mapping[str, StoredModel]) -> None:
+        if any(model.snapshot.learned for model in models.values()):
+            names = ", ".join(map(repr, models))
             raise MisfitError(
                 f"the settings name the model {self.settings.champion!r}, but the state holds "
                 f"{names}; add a new model as a challenger first"
             )
 
 
-def _goes_on(shard: Shard, stored: StoredShard) -> bool:
+def _goes_on(shard: Shard, models: Mapping[str, StoredModel]) -> bool:
     """Whether a checkpoint can simply overwrite a shard, since it has all of its slots."""
     for name, part in shard.parts.items():
         statistics = part.learner.statistics
-        if name not in stored.models:
+        if name not in models:
             if statistics.learned:
                 return False
             continue
-        snapshot, keys = stored.models[name].snapshot, statistics.keys[PRIOR_SLOT:]
+        snapshot, keys = models[name].snapshot, statistics.keys[PRIOR_SLOT:]
         same_classes = snapshot.classes[: len(statistics.classes)] == statistics.classes
         if statistics.clock > snapshot.clock and statistics.learned:
             return False

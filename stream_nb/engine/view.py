@@ -81,8 +81,8 @@ class View:
     def standalone(self, parts: Mapping[str, Part]) -> Learner:
         """The merged model, with what does not merge taken from the shard that learned most."""
         self.refresh(parts)
-        if parts:
-            self.learner.adopt(most_learned(parts))
+        if parts and (shard := most_learned(parts)) is not self.learner:
+            self.learner.adopt(shard)
         return self.learner
 
 

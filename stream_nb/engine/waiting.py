@@ -1,218 +1,154 @@
-"""The waiting room: a shard's tickets, found by id and expired oldest first.
+"""What a waiting event's row holds, and the way from the join's references to rows and records.
 
-Tickets are stored in groups. A group is written once. When tickets leave it or are relabelled,
-only a small record of marks is written, until so few remain that the group is written anew or
-deleted. So a commit costs what the batch changed, however many are waiting.
+The sections are a stored format: the id, the champion's features, those of each model that reads
+them otherwise, and each model's prediction.
 """
 
-from array import array
-from bisect import bisect
-from collections import OrderedDict
-from collections.abc import Mapping
-from dataclasses import dataclass, field
-from itertools import accumulate, compress
-from typing import NamedTuple
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 import msgspec
+import numpy as np
 
-from stream_nb.engine.tickets import Ticket, pack, unpack
+from stream_nb.engine.input import Input
+from stream_nb.engine.join import rules
+from stream_nb.engine.join.arrivals import NO_ROW, Arrivals, LabelRecord
+from stream_nb.engine.join.blocks import Blocks
+from stream_nb.engine.join.rows import Rows, Section
+from stream_nb.engine.join.rules import NOBODY
+from stream_nb.engine.outcome import per_row
+from stream_nb.engine.stores import pack, unpack
 from stream_nb.errors import DamagedError
+from stream_nb.model.arrays import Flags, Indexes
+from stream_nb.model.batch import Batch, Cells
+from stream_nb.model.keys import Kind, field_of, token_of
+from stream_nb.model.strings import END
+from stream_nb.table.rejection import Origin, Reason, Rejection
 
-GROUP_SIZE = 256
-GROUP_BYTES = 256 * 2**10
-TICKET_OVERHEAD = 220
-"""About what Python needs, beyond its packed bytes, to hold and find one ticket."""
+ID, FEATURES, PREDICTION = "i", "x", "p"
 
-
-class Register(NamedTuple):
-    """What the shard's state says of its room, against which a restore is checked."""
-
-    tickets: int = 0
-    checksum: int = 0
-    next_group: int = 0
-    latest: int = 0
-
-
-@dataclass(slots=True)
-class _Group:
-    ids: list[str] = field(default_factory=list)
-    times: "array[int]" = field(default_factory=lambda: array("q"))
-    tickets: list[bytes | None] = field(default_factory=list)
-    labels: dict[int, str] = field(default_factory=dict)
-    first: int = 0
-    live: int = 0
-    written: int = 0
-    nbytes: int = 0
+_REFUSALS = {
+    rules.DUPLICATE: (Reason.DUPLICATE_LABEL, "{!r} already has a label, or its wait has ended"),
+    rules.AMBIGUOUS: (
+        Reason.AMBIGUOUS_LABEL,
+        "several different events wait under the id {!r}; if they are versions of one thing, "
+        "set labels.updates = true",
+    ),
+    rules.EXPIRED: (Reason.UNMATCHED_LABEL, "no event {!r} was waiting for this label (expired)"),
+    rules.EVICTED: (Reason.UNMATCHED_LABEL, "{!r} was evicted: see limits.waiting_bytes"),
+}
 
 
-_StoredGroup = tuple[list[str], list[int], list[bytes | None]]
-_StoredMarks = tuple[bytes, dict[int, str]]
+def pack_events(
+    given: Input, rows: Indexes, predictions: Mapping[str, tuple[Batch, Indexes]]
+) -> Rows:
+    """Some of a batch's events, each with a row of each model's predictions."""
+    events, source = given.events, given.source
+    ids = [id_ or "" for id_ in map(events.id_texts.__getitem__, rows.tolist())]
+    partitions = per_row(source.partitions, events, source.partition)[rows].astype(np.float64)
+    each = np.arange(len(rows))
+    cells = Cells(np.arange(len(rows) + 1), each.astype(np.uint32), partitions)
+    sections: list[Section] = [(ID, Batch(ids, cells), each), (FEATURES, given.batch, rows)]
+    for name, (batch, _) in given.readings.items():
+        if batch is not given.batch:
+            sections.append((FEATURES + name, batch, rows))
+        sections.append((PREDICTION + name, *predictions[name]))
+    return Rows.pack(sections)
 
 
-class WaitingRoom:
-    """A ticket's place is its group's number times GROUP_SIZE plus its position there.
+def partitions_of_rows(rows: Rows) -> Indexes:
+    """The partition that each event or label came on, or -1 if its row is empty."""
+    batch, found = rows.unpack(ID)
+    partitions = np.full(rows.size, -1)
+    partitions[found] = batch.cells.values
+    for row in np.flatnonzero(~found & (np.diff(rows.starts) > 0)).tolist():
+        partitions[row] = unpack(rows.row(row), LabelRecord).origin.partition
+    return partitions
 
-    A new ticket stays an object, which may still be filled in, until `seal` gives it a place.
-    """
 
-    def __init__(self) -> None:
-        self.places: dict[str, int] = {}
-        self.nbytes = 0
-        self._groups: OrderedDict[int, _Group] = OrderedDict()
-        self._open: _Group | None = None
-        self._changed: dict[int, _Group] = {}
-        self._count, self._checksum, self._next_group, self._latest = Register()
-        # Until `seal`, a new ticket's entry in `places` is the complement of its position here.
-        self._new: list[Ticket | None] = []
-        self._new_times: list[int] = []
-        self._first_new = 0
+class References:
+    """Finds what the join's references stand for: a row of the batch, or a packed row."""
 
-    def __len__(self) -> int:
-        return self._count
+    def __init__(self, given: Input, arrivals: Arrivals, blocks: Blocks) -> None:
+        self._given, self._arrivals, self._blocks = given, arrivals, blocks
+        self._rows = np.append(arrivals.columns.rows, NO_ROW)
 
-    @property
-    def register(self) -> Register:
-        """The room in brief. For a peer's shard, this is all that is kept."""
-        return Register(self._count, self._checksum, self._next_group, self._latest)
+    def in_batch(self, references: Indexes) -> Indexes:
+        """The batch's row for each reference, or NO_ROW."""
+        rows = self._rows.take(np.maximum(references, -1))
+        return np.where(rows < self._arrivals.events, rows, NO_ROW)
 
-    @register.setter
-    def register(self, register: Register) -> None:
-        self._count, self._checksum, self._next_group, self._latest = register
+    def packed(self, references: Indexes, others: Sequence[tuple[Flags, Rows]] = ()) -> Rows:
+        """Each one's row. That of one in the batch is empty, unless it is among `others`."""
+        rows = self._rows.take(np.maximum(references, -1)) - self._arrivals.events
+        stored, carried = (references < 0) & (references != NOBODY), rows >= 0
+        parts = list(others)
+        if stored.any():
+            parts.append((stored, self._blocks.read(~references[stored])))
+        if carried.any():
+            parts.append((carried, self._arrivals.carried.take(rows[carried])))
+        if len(parts) == 1 and parts[0][0].all():
+            return parts[0][1]
+        order, first = np.full(len(references), NO_ROW), 0
+        for which, part in parts:
+            order[which], first = np.arange(first, first + part.size), first + part.size
+        return (parts[0][1] if len(parts) == 1 else Rows.stack([p for _, p in parts])).take(order)
 
-    def add(self, ticket: Ticket) -> None:
-        """Queue a ticket whose id is not waiting."""
-        if ticket.time > self._latest:  # One that is out of order waits behind those before it.
-            self._latest = ticket.time
-        self.places[ticket.id] = ~len(self._new)
-        self._new.append(ticket)
-        self._new_times.append(self._latest)
+    def refusals(self, refusals: Indexes, classes: Sequence[str]) -> list[Rejection]:
+        """The dead letters for labels that the join has turned away."""
+        references, whys, labels = refusals.T
+        causes = [_REFUSALS[why] for why in whys.tolist()]
+        return self.dead_letters(references, causes, [classes[n] for n in labels.tolist()])
 
-    def seal(self) -> None:
-        """Pack the new tickets into groups. Only then do they count, and can they be stored."""
-        tickets: list[Ticket] = list(filter(None, self._new))
-        times = list(compress(self._new_times, self._new))
-        self._new, self._new_times, self._first_new = [], [], 0
-        packed = list(map(pack, tickets))
-        sizes, start = list(accumulate(map(len, packed), initial=0)), 0
-        while start < len(packed):
-            group = self._open_group()
-            stop = min(start + GROUP_SIZE - len(group.ids), len(packed))
-            stop = bisect(sizes, sizes[start] + GROUP_BYTES - group.nbytes, start + 1, stop)
-            ids, size = [ticket.id for ticket in tickets[start:stop]], sizes[stop] - sizes[start]
-            first = (self._next_group - 1) * GROUP_SIZE + len(group.ids)
-            self.places.update(zip(ids, places := range(first, first + len(ids)), strict=True))
-            group.ids += ids
-            group.times.extend(times[start:stop])
-            group.tickets += packed[start:stop]
-            group.live += len(ids)
-            group.nbytes += size
-            self._count += len(ids)
-            self._checksum += sum(places)
-            self.nbytes += size + len(ids) * TICKET_OVERHEAD
-            start = stop
+    def dead_letters(
+        self, references: Indexes, causes: Sequence[tuple[Reason, str]], labels: Sequence[str]
+    ) -> list[Rejection]:
+        """One for each reference. Its id takes the place of {!r} in the message."""
+        events, packed = self._given.events, self.packed(references)
+        letters = []
+        for at, row in enumerate(self.in_batch(references).tolist()):
+            reason, message = causes[at]
+            record = _as_record(packed.row(at), labels[at]) if row == NO_ROW else None
+            message = message.replace("{!r}", repr(record.id if record else events.id_texts[row]))
+            if record:
+                letters.append(Rejection(None, reason, message, record.payload, record.origin))
+            else:
+                letters.append(events.rejection(row, reason, message))
+        return letters
 
-    def _open_group(self) -> _Group:
-        group = self._open
-        if group is None or len(group.ids) == GROUP_SIZE or group.nbytes > GROUP_BYTES:
-            group = self._open = _Group()
-            self._groups[self._next_group] = self._changed[self._next_group] = group
-            self._next_group += 1
-        return group
 
-    def peek(self, id_: str) -> Ticket:
-        """A waiting ticket, with its latest label."""
-        if (place := self.places[id_]) < 0:
-            return self._new[~place]  # type: ignore[return-value]
-        group, position = self._groups[place // GROUP_SIZE], place % GROUP_SIZE
-        ticket = unpack(group.tickets[position] or b"")
-        if position in group.labels:
-            ticket.label = group.labels[position]
-        return ticket
+def label_records(given: Input, rows: Indexes) -> Rows:
+    """Some of a batch's rows, as the labels that they are."""
+    events, source, sent = given.events, given.source, given.events.originals()
+    partitions = per_row(source.partitions, events, source.partition)[rows].tolist()
+    places = zip(
+        rows.tolist(), partitions, per_row(source.offsets, events)[rows].tolist(), strict=True
+    )
+    return Rows.of(
+        [
+            pack((events.id_texts[row], sent[row], (source.topic, partition, offset)))
+            for row, partition, offset in places
+        ]
+    )
 
-    def remove(self, id_: str) -> None:
-        """Let a ticket go."""
-        if (place := self.places.pop(id_)) < 0:
-            self._new[~place] = None
-            return
-        number, position = place // GROUP_SIZE, place % GROUP_SIZE
-        group = self._changed[number] = self._groups[number]
-        self.nbytes -= len(group.tickets[position] or b"") + TICKET_OVERHEAD
-        group.tickets[position], group.ids[position] = None, ""
-        if group.labels:
-            group.labels.pop(position, None)
-        group.live -= 1
-        self._count -= 1
-        self._checksum -= place
-        if not group.live:
-            del self._groups[number]
-            if not group.written:
-                del self._changed[number]
-            if group is self._open:
-                self._open = None
 
-    def relabel(self, id_: str, label: str) -> None:
-        """Give a ticket another label. It keeps its place in the queue."""
-        if (place := self.places[id_]) < 0:
-            self.peek(id_).label = label
-            return
-        group = self._changed[place // GROUP_SIZE] = self._groups[place // GROUP_SIZE]
-        group.labels[place % GROUP_SIZE] = label
-
-    def oldest(self) -> tuple[str, int] | None:
-        """The id at the head of the queue, and the time from which it has waited."""
-        for group in self._groups.values():
-            while group.tickets[group.first] is None:
-                group.first += 1
-            return group.ids[group.first], group.times[group.first]
-        while self._first_new < len(self._new):
-            if ticket := self._new[self._first_new]:
-                return ticket.id, self._new_times[self._first_new]
-            self._first_new += 1
-        return None
-
-    def changes(self) -> list[tuple[str, bytes | None]]:
-        """The records to store since the last call, by key. None deletes a record."""
-        records: list[tuple[str, bytes | None]] = []
-        for number, group in self._changed.items():
-            if not group.live:
-                records += [(f"{number}", None), (f"{number}.marks", None)]
-                continue
-            fresh = not group.written
-            if fresh or group.live * 4 <= group.written:
-                records.append((f"{number}", pack((group.ids, list(group.times), group.tickets))))
-                group.written = group.live
-            if group.labels or not fresh:
-                present = bytes(map(bool, group.tickets))
-                records.append((f"{number}.marks", pack((present, group.labels))))
-        self._changed.clear()
-        self._open = None
-        return records
-
-    def restore(self, records: Mapping[str, bytes]) -> None:
-        """Take the latest value of each stored key. They must be what the register expects."""
+def _as_record(row: bytes, label: str) -> LabelRecord:
+    """A label's record. An event's is gone, so its features stand in for it."""
+    if row and not row.startswith(ID.encode() + bytes([END])):
         try:
-            for number in sorted(int(key) for key in records if not key.endswith(".marks")):
-                self._restore_group(number, records[f"{number}"], records.get(f"{number}.marks"))
-        except (ValueError, OverflowError, RecursionError) as error:
-            raise DamagedError(f"the waiting events are damaged: {error}") from None
-        if (len(self.places), sum(self.places.values())) != (self._count, self._checksum):
-            found = f"{len(self.places):,} were found where the state lists {self._count:,}"
-            raise DamagedError(f"the waiting events do not match the state: {found}")
-
-    def _restore_group(self, number: int, stored: bytes, marks: bytes | None) -> None:
-        ids, times, tickets = msgspec.msgpack.decode(stored, type=_StoredGroup)
-        present, labels = b"\1" * len(ids), dict[int, str]()
-        if marks is not None:
-            present, labels = msgspec.msgpack.decode(marks, type=_StoredMarks)
-        group = _Group(times=array("q", times), labels=labels, written=sum(map(bool, tickets)))
-        for id_, _, ticket, here in zip(ids, times, tickets, present, strict=True):
-            if here and ticket:
-                self.places[id_] = number * GROUP_SIZE + len(group.ids)
-                self.nbytes += len(ticket) + TICKET_OVERHEAD
-                group.live += 1
-            group.ids.append(id_ if here and ticket else "")
-            group.tickets.append(ticket if here and ticket else None)
-        if len(ids) > GROUP_SIZE:
-            raise ValueError("a group is too long")
-        if group.live:
-            self._groups[number] = group
+            return unpack(row, LabelRecord)
+        except DamagedError:
+            row = b""
+    rows = Rows.of([row])
+    ids, features = rows.unpack(ID)[0].keys, rows.unpack(FEATURES)[0]
+    event: dict[str, Any] = {}
+    for code, value in zip(
+        features.cells.codes.tolist(), features.cells.values.tolist(), strict=True
+    ):
+        key = features.keys[code]
+        if key[:1] in (Kind.GAUSSIAN, Kind.COUNTS):
+            event[field_of(key)] = value
+        else:
+            event[field_of(key)] = f"{event.get(field_of(key), '')} {token_of(key)}".lstrip()
+    payload = msgspec.json.encode({"id": "".join(ids), "label": label, "features": event})
+    return LabelRecord("".join(ids), payload, Origin("", -1, -1))

@@ -94,12 +94,12 @@ class Record(Scoreboard):
             factor = 5 if self._step < 125 else 2  # Which leads to round thousands.
             self._step, self._marks = self._step * factor, self._marks[::factor]
         for last in answered[self._step - 1 - before % self._step :: self._step].tolist():
-            super().add(_some(scored, slice(start, last + 1)))
+            super().add(scored.select(slice(start, last + 1)))
             self._marks.append(self._totals())
             start = last + 1
-        super().add(_some(scored, slice(start, None)))
+        super().add(scored.select(slice(start, None)))
         if len(answered):
-            self._note(scored if len(answered) == len(scored.truth) else _some(scored, answered))
+            self._note(scored if len(answered) == len(scored.truth) else scored.select(answered))
 
     def performance(self) -> Performance:
         """All figures so far."""
@@ -123,7 +123,7 @@ class Record(Scoreboard):
         return self.scored, self.correct, int(curve["majority"].sum()), int(curve["repeat"].sum())
 
     def _note(self, scored: Scored) -> None:
-        classes, truth, predicted, probabilities, _ = scored
+        classes, truth, predicted, probabilities, *_ = scored
         sure = np.take_along_axis(probabilities, predicted[:, None], 1)[:, 0]
         level = (sure * CONFIDENCE_BINS).astype(np.int64).clip(0, CONFIDENCE_BINS - 1)
         sure = (sure * 2**20).round() / 2**20  # These add up exactly, however they are batched.
@@ -146,11 +146,6 @@ class Record(Scoreboard):
         return tuple(
             Stretch(end, *row) for end, row in zip(marks[ends, 0].tolist(), shares, strict=True)
         )
-
-
-def _some(scored: Scored, which: Any) -> Scored:
-    classes, truth, predicted, probabilities, learned = scored
-    return Scored(classes, truth[which], predicted[which], probabilities[which], learned[which])
 
 
 def _positive(scores: Scores) -> str:

@@ -2,7 +2,7 @@
 
 import copy
 from collections.abc import Iterable, Sequence
-from typing import Annotated, NamedTuple
+from typing import Annotated, Any, NamedTuple
 
 import msgspec
 import numpy as np
@@ -17,11 +17,12 @@ from stream_nb.evaluation.tally import (
     STRETCH,
     TOTALS,
     WINDOW,
-    Records,
     Tally,
     count_rows,
+    guess_along,
     store_cells,
 )
+from stream_nb.model.arrays import Structured
 
 
 class Scored(NamedTuple):
@@ -32,6 +33,13 @@ class Scored(NamedTuple):
     predicted: NDArray[np.int32]  # -1 for a null prediction: only the baselines see its label
     probabilities: NDArray[np.float64]  # rows by classes
     learned: NDArray[np.int64]  # events that the whole model had learned at the prediction
+    guesses: Any = None  # rows by 2: the baselines' at the prediction; -1 or None for the present
+    times: Any = None  # the events' own
+
+    def select(self, which: Any) -> "Scored":
+        """Some of the rows."""
+        columns: list[Any] = [each if each is None else each[which] for each in self[1:]]
+        return Scored(self.classes, *columns)
 
 
 _Count = Annotated[int, msgspec.Meta(ge=0, le=2**62)]
@@ -81,15 +89,14 @@ class Scoreboard:
 
     def add(self, scored: Scored) -> None:
         """Count a batch of labels."""
-        if (given := tuple(scored.classes)) != self._given:
-            self._meet(given)
-            numbers = {name: number for number, name in enumerate(self._classes)}
-            self._given, self._number = given, np.array([numbers[c] for c in given], np.int32)
+        self._number_classes(tuple(scored.classes))
+        guesses = np.empty((0, 2)) if scored.guesses is None else scored.guesses
         rows = (
             np.ascontiguousarray(scored.truth, np.int32),
             np.ascontiguousarray(scored.predicted, np.int32),
             np.ascontiguousarray(scored.probabilities, np.float64),
             np.ascontiguousarray(scored.learned, np.int64),
+            np.ascontiguousarray(guesses, np.int32),
         )
         row = 0
         while row < len(scored.truth):
@@ -97,6 +104,17 @@ class Scoreboard:
             row, self._room = count_rows(
                 tuple(self._tally), rows, self._number, self._rank, row, self._room
             )
+
+    def guesses(self, columns: dict[str, int], truth: NDArray[np.int32]) -> NDArray[np.int32]:
+        """What the baselines guess before each of the next labels, and after the last of them.
+
+        Classes are numbered by `columns`, which gains any that it lacks.
+        """
+        self._number_classes(tuple(columns))
+        column = [columns.setdefault(name, len(columns)) for name in self._classes]
+        totals, labels = self._tally.totals.copy(), self._tally.labels.copy()
+        found = guess_along(totals, labels, self._rank, self._number.take(truth))
+        return np.array([*column, -1], np.int32).take(found)
 
     def scores(self) -> Scores:
         """Everything that can be read off this board."""
@@ -142,7 +160,7 @@ class Scoreboard:
         self._tally.recent.put(_ring(dump.since or 0, self.scored), recent)
         self._dumped_classes, self._dumped_scored = len(self._classes), self.scored
 
-    def _unpack(self, dump: _Dump) -> tuple[Records, Records, Records, Records]:
+    def _unpack(self, dump: _Dump) -> tuple[Structured, Structured, Structured, Structured]:
         """A dump's arrays, checked, since the kernels trust every index."""
         if dump.since not in (None, self.scored):
             raise ValueError(f"they follow {dump.since} scored predictions, not {self.scored}")
@@ -163,6 +181,12 @@ class Scoreboard:
         ):
             raise ValueError("their counts don't fit together")
         return totals, cells, curve, recent
+
+    def _number_classes(self, given: tuple[str, ...]) -> None:
+        if given != self._given:
+            self._meet(given)
+            numbers = {name: number for number, name in enumerate(self._classes)}
+            self._given, self._number = given, np.array([numbers[c] for c in given], np.int32)
 
     def _meet(self, classes: Sequence[str]) -> None:
         """Give a number to each class that has none."""
@@ -186,11 +210,12 @@ def merge(boards: Iterable[Scoreboard]) -> Scores:
     return pool([(board._classes, board._tally) for board in boards])
 
 
-def _take(rows: Records, wanted: NDArray[np.bool_]) -> bytes:
+def _take(rows: Structured, wanted: NDArray[np.bool_]) -> bytes:
     """Pack the wanted rows, which from now on count as unchanged."""
     indexes = np.flatnonzero(wanted)
     rows["changed"][indexes] = False
-    return rows.take(indexes).tobytes()
+    packed: bytes = rows.take(indexes).tobytes()
+    return packed
 
 
 def _ring(since: int, scored: int) -> NDArray[np.int64]:

@@ -7,7 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from stream_nb.evaluation.tally import POINTS, RECENT, WINDOW, Records, Tally
+from stream_nb.evaluation.tally import POINTS, RECENT, WINDOW, Tally
+from stream_nb.model.arrays import Structured
 
 
 def _share(part: float, whole: float) -> float | None:
@@ -17,7 +18,7 @@ def _share(part: float, whole: float) -> float | None:
 class Baselines(NamedTuple):
     """The accuracy of two rules that ignore the features, on the same scored events.
 
-    Each shard's rules guess as a label arrives, from the labels that arrived before it.
+    Each shard's rules guess when the model does, from the labels that have arrived by then.
     """
 
     majority: float | None  # the commonest class so far; ties go by name
@@ -167,7 +168,7 @@ def _mean_recall(correct: NDArray[Any], support: NDArray[Any]) -> float | None:
     return _share((correct[seen] / support[seen]).sum(), seen.sum())
 
 
-def _rolling(rows: Records) -> Rolling:
+def _rolling(rows: Structured) -> Rolling:
     """Score the newest rows. Events learned is the clock that shards share, so idle ones fade."""
     rows = rows.take(np.argsort(rows["learned"], kind="stable")[-WINDOW:])
     right = rows["truth"] == rows["predicted"]

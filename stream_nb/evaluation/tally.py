@@ -9,9 +9,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from stream_nb.model.compiled import kernel
-
-Records = NDArray[Any]
+from stream_nb.model.arrays import Structured
+from stream_nb.model.compiled import inline, kernel
 
 WINDOW = 1000
 """How many of the latest scored predictions the rolling figures cover."""
@@ -40,11 +39,11 @@ RECENT = np.dtype(
 class Tally(NamedTuple):
     """One scoreboard's counts. Classes are numbered in the order in which it met them."""
 
-    totals: Records  # one TOTALS; majority and last are the baselines' next guesses, or -1
+    totals: Structured  # one TOTALS; majority and last are the baselines' next guesses, or -1
     labels: NDArray[np.int64]  # labels seen of each class, scored or not
-    cells: Records  # the confusion counts, as a hash table: most pairs of classes never occur
-    curve: Records  # one STRETCH for each of POINTS
-    recent: Records  # a ring of WINDOW rows, written at scored % WINDOW
+    cells: Structured  # the confusion counts, as a hash table: most pairs of classes never occur
+    curve: Structured  # one STRETCH for each of POINTS
+    recent: Structured  # a ring of WINDOW rows, written at scored % WINDOW
 
     @classmethod
     def empty(cls) -> "Tally":
@@ -56,7 +55,7 @@ class Tally(NamedTuple):
 
 
 @kernel
-def _slot(cells: Records, truth: int, predicted: int) -> int:
+def _slot(cells: Structured, truth: int, predicted: int) -> int:
     """Where a pair's cell is, or belongs. The table's size is a power of two, and it has room."""
     mask = len(cells) - 1
     slot = ((truth * 1_000_003 + predicted) * 2_654_435_761 >> 16) & mask
@@ -66,7 +65,7 @@ def _slot(cells: Records, truth: int, predicted: int) -> int:
 
 
 @kernel
-def store_cells(cells: Records, new: Records) -> int:
+def store_cells(cells: Structured, new: Structured) -> int:
     """Overwrite cells, and return how many of them were not there before."""
     added = 0
     for cell in new:
@@ -78,7 +77,7 @@ def store_cells(cells: Records, new: Records) -> int:
 
 @kernel
 def count_rows(
-    tally: tuple[Records, ...],
+    tally: tuple[Structured, ...],
     rows: tuple[NDArray[Any], ...],
     number: NDArray[np.int32],
     rank: NDArray[np.int64],
@@ -91,7 +90,7 @@ def count_rows(
     Returns the next row and the room that is left.
     """
     totals, labels, cells, curve, recent = tally
-    truths, predictions, probabilities, learned = rows
+    truths, predictions, probabilities, learned, guesses = rows
     total = totals[0]
     point = 0
     for row in range(start, len(truths)):
@@ -108,6 +107,9 @@ def count_rows(
             latest = recent[total.scored % WINDOW]
             latest.learned, latest.truth, latest.predicted = learned[row], truth, predicted
             latest.majority, latest.repeat = truth == total.majority, truth == total.last
+            if len(guesses) and guesses[row, 0] >= 0:
+                latest.majority = guesses[row, 0] == truths[row]
+                latest.repeat = guesses[row, 1] == truths[row]
             total.scored += 1
             total.loss -= math.log(max(probabilities[row, truths[row]], LEAST_PROBABILITY))
 
@@ -122,9 +124,30 @@ def count_rows(
             stretch.majority += latest.majority
             stretch.repeat += latest.repeat
 
-        labels[truth] += 1
-        total.last = truth
-        lead = labels[truth] - labels[total.majority] if total.majority >= 0 else 1
-        if lead > 0 or (lead == 0 and rank[truth] < rank[total.majority]):
-            total.majority = truth
+        _note_label(total, labels, rank, truth)
     return len(truths), room
+
+
+@kernel
+def guess_along(
+    totals: Structured,
+    labels: NDArray[np.int64],
+    rank: NDArray[np.int64],
+    truths: NDArray[np.int32],
+) -> NDArray[np.int32]:
+    """The baselines' guesses before each label, and after the last. The counts are changed."""
+    guesses, total = np.empty((len(truths) + 1, 2), np.int32), totals[0]
+    for row in range(len(guesses)):
+        guesses[row, 0], guesses[row, 1] = total.majority, total.last
+        if row < len(truths):
+            _note_label(total, labels, rank, truths[row])
+    return guesses
+
+
+@inline
+def _note_label(total: Any, labels: NDArray[np.int64], rank: NDArray[np.int64], truth: int) -> None:
+    labels[truth] += 1
+    total.last = truth
+    lead = labels[truth] - labels[total.majority] if total.majority >= 0 else 1
+    if lead > 0 or (lead == 0 and rank[truth] < rank[total.majority]):
+        total.majority = truth

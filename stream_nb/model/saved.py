@@ -16,7 +16,8 @@ from stream_nb.model.snapshot import Snapshot
 from stream_nb.settings.model import ModelSettings
 
 SIGNATURE = b"stream-nb model\n"
-VERSION = 1
+VERSION = 2
+"""Format 1 is the same, but never has a handover."""
 HEADER = struct.Struct(f"<{len(SIGNATURE)}sH32s")
 
 StrPath = str | os.PathLike[str]
@@ -40,11 +41,23 @@ class SavedModel(msgspec.Struct, frozen=True):
         return learner
 
 
+class Handover(msgspec.Struct, frozen=True):
+    """Where a replay ended, so that a service can go on from there."""
+
+    events: int
+    """How many events and labels were still waiting."""
+    waiting: list[bytes]
+    """Those, and the ids that the join remembered, as encoded arrivals."""
+    offsets: dict[str, list[int]]
+    """For each topic that was replayed, the next offset in each of its partitions."""
+
+
 class SavedModels(msgspec.Struct, frozen=True):
     """Named models, the champion first, and the `[events]` settings that they read events by."""
 
     models: dict[str, SavedModel]
     events: dict[str, Any] = {}
+    handover: Handover | None = None
 
     def choose(self, name: str | None = None) -> SavedModel:
         """The named model, or the champion."""
@@ -63,7 +76,7 @@ class SavedModels(msgspec.Struct, frozen=True):
         if len(data) < HEADER.size or not data.startswith(SIGNATURE):
             raise DamagedError("it is not a saved stream-nb model")
         _, version, checksum = HEADER.unpack_from(data)
-        if version != VERSION:
+        if version not in (1, VERSION):
             raise DamagedError(f"it has format version {version}; upgrade stream-nb to open it")
         body = memoryview(data)[HEADER.size :]
         if hashlib.sha256(body).digest() != checksum:

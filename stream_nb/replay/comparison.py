@@ -8,7 +8,6 @@ from typing import Any
 
 from stream_nb.engine import Engine, EngineSettings
 from stream_nb.errors import UserError
-from stream_nb.model.kinds import new_learner
 from stream_nb.model.learner import Learner
 from stream_nb.model.saved import SavedModels
 from stream_nb.settings.engine import DEFAULT_MODEL
@@ -20,12 +19,12 @@ Compare = str | Iterable[Any] | Mapping[str, Any]
 
 
 class Comparison:
-    """Our models are challengers in the engine. River's take the place of one's learner."""
+    """The models are the engine's challengers. Each of River's comes with a learner of its own."""
 
     def __init__(self, settings: EngineSettings, compare: Compare = ()) -> None:
         models = dict(settings.models)
         champion = models[settings.champion]
-        self._rivals: dict[str, Any] = {}
+        self._river: dict[str, Any] = {}
         for name, wanted in _named(compare):
             if name in models:
                 raise UserError(f"two of the models to compare are named {name!r}")
@@ -34,7 +33,7 @@ class Comparison:
                 models[name] = _variant(champion, chosen)
             else:
                 models[name] = replace(champion, kind="plain", half_life=None, explain=0)
-                self._rivals[name] = chosen
+                self._river[name] = chosen
         self.settings = replace(settings, models=models)
 
     def title(self, name: str) -> str:
@@ -42,26 +41,25 @@ class Comparison:
         kind = self.settings.models[name].kind
         return kind if name == DEFAULT_MODEL and kind not in self.settings.models else name
 
-    def learner(self, name: str, engine: Engine) -> Learner:
-        """A model that has learned nothing."""
-        settings = engine.views[name].learner.settings
-        if name not in self._rivals:
-            return new_learner(settings)
-        from stream_nb.replay.river_models import RiverLearner
+    def engine(self, *names: str) -> Engine:
+        """An engine that has learned nothing, and runs these models, or all."""
+        models = {name: self.settings.models[name] for name in names or self.settings.models}
+        learners: dict[str, Learner] = {}
+        for name in self._river.keys() & models.keys():
+            from stream_nb.replay.river_models import RiverLearner
 
-        return RiverLearner(settings, self._rivals[name])
+            learners[name] = RiverLearner(models[name], self._river[name])
+        return Engine.alone(replace(self.settings, models=models), learners)
 
-    def engine(self) -> Engine:
-        """An engine that runs them all."""
-        engine = Engine(self.settings)
-        for name in self._rivals:
-            engine.views[name].learner = self.learner(name, engine)
-        return engine
+    def is_order_free(self, name: str) -> bool:
+        """Whether a model ends up the same, whatever the order of its lessons."""
+        model = self.settings.models[name]
+        return model.kind == "plain" and not model.half_life and name not in self._river
 
     def export(self, engine: Engine) -> SavedModels:
         """What our models have learned."""
         saved = engine.export()
-        for name in self._rivals:
+        for name in self._river:
             del saved.models[name]
         return saved
 

@@ -88,13 +88,17 @@ class Feed:
         if skipped:
             self.note(f"records that hold no event were skipped: {skipped:,}")
 
-    def labelled(self) -> Iterator[Part]:
-        """The parts, with a refusal as soon as it is certain that the settings miss the label."""
+    def labelled(self, *, elsewhere: bool = False) -> Iterator[Part]:
+        """The parts, with a refusal as soon as it is certain that the settings miss the label.
+
+        Labels may come from `elsewhere`, and then no event need have one.
+        """
         settings, most = self._settings.events, self._settings.limits.classes
-        found = optional = self._settings.labels.default is not None
+        found = optional = elsewhere or self._settings.labels.default is not None
         for part in self:
             events, table = part.events, part.events.table
-            if part.frame is not None and settings.id not in ("", EventSettings.id):
+            needs_id = elsewhere or settings.id not in ("", EventSettings.id)
+            if needs_id and (part.frame is not None or (elsewhere and self.rows == len(events))):
                 self.require(settings.id, "--id", events)
             may_follow = len(self._files) > 1 and table.lookup(settings.id) is not None
             if part.frame is not None and not (optional or may_follow):

@@ -47,10 +47,8 @@ def predict(
     """
     saved = model if isinstance(model, SavedModels) else SavedModels.load(model)
     chosen = saved.choose(name)
-    engine = Engine(
-        EngineSettings(EventSettings.stored(saved.events), models={"": chosen.settings})
-    )
-    engine.views[""].learner = learner = chosen.learner()
+    settings = EngineSettings(EventSettings.stored(saved.events), models={"": chosen.settings})
+    engine = Engine.alone(settings, {"": (learner := chosen.learner())})
     if not learner.statistics.classes:
         raise UserError("this model has learned nothing, so it cannot predict")
     keys = learner.statistics.keys[PRIOR_SLOT + 1 :]

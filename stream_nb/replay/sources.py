@@ -31,12 +31,18 @@ OFFSET_BITS = 48
 """A topic's record is placed by one number: its partition, shifted past its offset."""
 
 
+Bytes = Sequence[bytes | None]
+
+
 class Records(Protocol):
-    """Batches of partitions, offsets, times in milliseconds and values; and the share read."""
+    """Batches of partitions, offsets, times in milliseconds, keys and values."""
 
     fraction: float
+    """The share that has been read."""
+    ends: list[int]
+    """Each partition's offset at which reading stops."""
 
-    def __iter__(self) -> Iterator[tuple[Indexes, Indexes, Indexes, Sequence[bytes | None]]]: ...
+    def __iter__(self) -> Iterator[tuple[Indexes, Indexes, Indexes, Bytes, Bytes]]: ...
 
 
 class Topic(NamedTuple):
@@ -128,11 +134,13 @@ def _decode_lines(lines: list[bytes], decoder: Decoder) -> Events:
 def from_topic(topic: Topic, decoder: Decoder) -> Iterator[Part]:
     """A topic's records, with their own times."""
     sizes = PartSizes()
-    for partitions, offsets, times, values in topic.records:
+    for partitions, offsets, times, keys, values in topic.records:
         places = partitions << OFFSET_BITS | offsets
         for some in sizes.slices(len(values)):
             events = sizes.noted(decoder.decode(values[some]))
-            source = Source(topic.name, 0, places[some], times[some])
+            source = Source(
+                topic.name, 0, places[some], times[some], keys[some], None, partitions[some]
+            )
             yield Part(events, source, None, topic.records.fraction)
 
 

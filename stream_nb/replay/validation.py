@@ -11,22 +11,20 @@ from stream_nb.engine import Engine, EngineSettings
 from stream_nb.errors import UserError
 from stream_nb.evaluation.performance import Performance, Record
 from stream_nb.evaluation.scoreboard import Scored
+from stream_nb.features.reader import Reading
 from stream_nb.formats.files.options import ReadOptions
 from stream_nb.formats.files.writer import Predictions, Rows, Writer
-from stream_nb.model.admission import admit
 from stream_nb.model.arrays import NO_CLASS, Classes, Flags, Indexes
-from stream_nb.model.batch import Batch, Steps
-from stream_nb.model.learner import Learner
 from stream_nb.model.saved import StrPath
 from stream_nb.replay import splits
 from stream_nb.replay.comparison import Compare, Comparison
 from stream_nb.replay.feed import Feed, Listener, Progress, rows_of
 from stream_nb.replay.result import Result
 from stream_nb.replay.sample import Sample
-from stream_nb.replay.screening import new_hints, screen
 from stream_nb.replay.sources import with_declarations
 from stream_nb.replay.spool import Spool
 from stream_nb.settings.overrides import configure
+from stream_nb.table.rejection import Reason
 
 DEFAULT_FOLDS = 10
 READING_SHARE = 0.3
@@ -59,7 +57,10 @@ def evaluate(
     engine = comparison.engine()
     feed = Feed(data, engine, reading, keep_text=predictions is not None)
     tell = progress or (lambda _: None)
-    with feed.opened(predictions) as writer, closing(Examples(engine, seed)) as examples:
+    with (
+        feed.opened(predictions) as writer,
+        closing(Examples(comparison, engine, seed)) as examples,
+    ):
         examples.read(feed, tell, keep_rows=writer is not None)
         if holdout is None:
             folds = folds or DEFAULT_FOLDS
@@ -72,19 +73,14 @@ def evaluate(
         for name in engine.views:
             trial = Trial(examples, name, assigned, keep=writer is not None and not performances)
             for fold in range(folds or 1):
-                trial.test(fold, learner := comparison.learner(name, engine))
+                trial.test(fold, trained := examples.teach(name, assigned != fold))
                 tell(Progress(feed.rows, next(fractions)))
             performances[comparison.title(name)] = trial.performance()
             if name == engine.settings.champion:
                 points = trial.sample.points()
                 if writer:
                     trial.write(writer)
-                if folds:
-                    examples.teach(name, learner := comparison.learner(name, engine), assigned >= 0)
-                engine.views[name].learner = learner
-    saved = engine.export()
-    for name in list(saved.models)[1:]:
-        del saved.models[name]
+                champion = examples.teach(name, assigned >= 0) if folds else trained
     tested = np.count_nonzero(assigned == 0)
     split = f"learned {len(assigned) - tested:,} rows and tested {tested:,}"
     return Result(
@@ -93,9 +89,9 @@ def evaluate(
         sources=feed.names,
         events=len(assigned),
         remarks=feed.remarks(),
-        hints=examples.hints.finish(engine.model().statistics),
+        hints=engine.hints(champion.model()),
         performances=performances,
-        saved=saved,
+        saved=champion.export(),
         points=points,
     )
 
@@ -103,7 +99,7 @@ def evaluate(
 class Piece(NamedTuple):
     """The labelled rows of one part of the input, and where they are among all."""
 
-    batches: dict[str, Batch]
+    readings: dict[str, Reading]
     rows: Indexes
     span: slice
 
@@ -111,33 +107,32 @@ class Piece(NamedTuple):
 class Examples:
     """The labelled rows, read once. Only their labels stay in memory."""
 
-    def __init__(self, engine: Engine, seed: int) -> None:
-        self._engine, self._seed = engine, seed
+    def __init__(self, comparison: Comparison, engine: Engine, seed: int) -> None:
+        self._comparison, self._engine, self._seed = comparison, engine, seed
         self.pieces: Spool[Piece] = Spool()
         self.written: Spool[tuple[Rows, slice]] = Spool()
-        self.hints = new_hints(engine)
         self.labels: Classes = np.empty(0, np.int32)
         self.classes: list[str] = []
 
     def read(self, feed: Feed, tell: Listener, *, keep_rows: bool) -> None:
         """Take all of the feed."""
-        engine, champion = self._engine, self._engine.settings.champion
         codes: dict[str, int] = {}
         labels, count, unlabelled, bare = [self.labels], 0, 0, 0
         for part in feed.labelled():
-            batches, usable, rejections = screen(engine, part.events)
+            read = self._engine.read(part.events)
+            usable, rejections = read.screened
             feed.reject(part.source, rejections)
             names, given, _ = part.events.labels
             rows = usable[given[usable] != NO_CLASS]
             numbers = [codes.setdefault(name, len(codes)) for name in names]
             labels.append(np.array(numbers, np.int32)[given[rows]])
             span = slice(count, count := count + len(rows))
-            self.pieces.append(Piece(batches, rows, span))
+            self.pieces.append(Piece(read.readings, rows, span))
             if keep_rows:
                 self.written.append((rows_of(part, rows), span))
             unlabelled += len(usable) - len(rows)
-            bare += int(batches[champion].blank_rows()[rows].sum())
-            self.hints.watch("", batches[champion], rows, engine.model().statistics)
+            bare += int(read.batch.blank_rows()[rows].sum())
+            self._engine.watch("", read, rows)
             tell(Progress(feed.rows, part.fraction and READING_SHARE * part.fraction))
         feed.require_events(count)
         if unlabelled and 2 * bare > count:
@@ -149,22 +144,20 @@ class Examples:
         places = {name: place for place, name in enumerate(self.classes)}
         self.labels = np.array([places.get(name, 0) for name in codes], np.int32)[every]
 
-    def teach(self, name: str, learner: Learner, chosen: Flags) -> None:
-        """Learn the chosen rows, shuffled in each piece so that a sorted file misleads no model."""
-        random, limits = np.random.default_rng(self._seed), self._engine.settings.limits
-        for batches, rows, span in self.pieces:
+    def teach(self, name: str, chosen: Flags) -> Engine:
+        """A model that has learned the chosen rows, shuffled in case the file is sorted."""
+        random, engine = np.random.default_rng(self._seed), self._comparison.engine(name)
+        for readings, rows, span in self.pieces:
             order = np.flatnonzero(chosen[span])
-            if learner.settings.half_life or type(learner) is not Learner:
+            if not self._comparison.is_order_free(name):
                 random.shuffle(order)
-            steps = Steps.in_order(self.labels[span][order], predict=False)._replace(
-                rows=rows[order]
+            result = engine.take_steps(
+                readings[name], rows[order], self.labels[span][order], self.classes
             )
-            lesson, refused, _ = admit(
-                learner.statistics, batches[name], steps, self.classes, limits
-            )
-            if refused:
-                raise UserError(next(iter(refused.values())))
-            learner.run(lesson)
+            for fault in result.refused.values():
+                if fault.reason == Reason.LIMIT:
+                    raise fault
+        return engine
 
     def close(self) -> None:
         self.pieces.close()
@@ -181,17 +174,17 @@ class Trial:
         self._probabilities = np.zeros((len(assigned) * keep, len(examples.classes)))
         self._accuracies: list[float] = []
 
-    def test(self, fold: int, learner: Learner) -> None:
-        """Teach a new learner all other rows, and score it on the fold's."""
+    def test(self, fold: int, engine: Engine) -> None:
+        """Score an engine on a fold's rows, which it has not learned."""
         examples, record, inside = self._examples, self._record, self._assigned == fold
-        examples.teach(self._name, learner, ~inside)
         classes, before = examples.classes, (record.correct, record.scored)
-        columns = np.array([*map(classes.index, learner.statistics.classes), NO_CLASS], np.int32)
-        for batches, rows, span in examples.pieces:
-            at, batch = np.flatnonzero(inside[span]), batches[self._name]
-            question = learner.question(batch)
-            steps = question.steps.select(rows[at])  # type: ignore[arg-type]
-            forecast, _ = learner.run(question._replace(steps=steps))
+        columns = np.array(
+            [*map(classes.index, engine.model().statistics.classes), NO_CLASS], np.int32
+        )
+        for readings, rows, span in examples.pieces:
+            at, batch = np.flatnonzero(inside[span]), readings[self._name].batch
+            result = engine.take_steps(readings[self._name], rows[at], predict=True)
+            at, forecast = np.delete(at, list(result.refused)), result.forecast
             predicted, probabilities = (
                 columns[forecast.predicted],
                 np.zeros((len(at), len(classes))),

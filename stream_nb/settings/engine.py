@@ -28,13 +28,15 @@ def parse_duration(text: str) -> int:
 
 @dataclass(frozen=True)
 class LabelSettings:
-    """The `[labels]` table. `id`, `label` and `value` describe the records of `topics.labels`."""
+    """The `[labels]` table. Its last four keys describe the records of `topics.labels`."""
 
     wait: str = "7d"
     default: bool | int | float | str | None = None
     repeat: Literal["first", "last"] = "first"
+    updates: bool = False
     id: str | None = None
     label: str | None = None
+    time: str | None = None
     value: bool | int | float | str | None = None
 
     def __post_init__(self) -> None:
@@ -46,6 +48,22 @@ class LabelSettings:
         for name in ("default", "value"):
             if getattr(self, name) is not None and class_name(getattr(self, name)) is None:
                 raise UserError(f"labels.{name} must name a class")
+
+    @property
+    def has_updates(self) -> bool:
+        """Whether records with one id are versions of one thing."""
+        return self.updates or self.repeat == "last"
+
+    @property
+    def describes_records(self) -> bool:
+        """Whether they say how to read a topic or a file that carries only labels."""
+        return (self.id, self.label, self.time, self.value) != (None,) * 4
+
+    @property
+    def silent_class(self) -> str | None:
+        """The class that an event is if no label comes, if the default names one."""
+        name = class_name(self.default)
+        return None if name == OWN_PREDICTION else name
 
 
 @dataclass(frozen=True)

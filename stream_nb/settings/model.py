@@ -65,9 +65,9 @@ class Limits:
     model_bytes: int = 2**30
     categories: int = 100_000
     words: int = 1_000_000
-    waiting_bytes: int = 2**31
+    waiting_bytes: int | None = None
 
     def __post_init__(self) -> None:
         for limit in fields(self):
-            if getattr(self, limit.name) < 1:
+            if (value := getattr(self, limit.name)) is not None and value < 1:
                 raise UserError(f"limits.{limit.name} must be at least 1")

@@ -79,9 +79,6 @@ class Settings(BaseSettings):
         self.topics = self.topics.model_copy(update=named)
         if not self.events.label:
             raise ValueError("events.label is empty, so nothing would be learned")
-        labels = self.labels
-        if not self.topics.labels and (labels.id, labels.label, labels.value) != (None,) * 3:
-            raise ValueError("labels.id, label and value describe topics.labels, which is not set")
         if twice := _repeated([name for _, name in self.topics if isinstance(name, str)]):
             raise ValueError(f"the topic {twice} has two roles in [topics]; give each its own")
         if twice := _repeated([model.name for model in (self.model, *self.challengers)]):

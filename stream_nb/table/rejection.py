@@ -15,6 +15,7 @@ class Reason(StrEnum):
     BAD_VALUE = "bad_value"
     LIMIT = "limit"
     DUPLICATE_LABEL = "duplicate_label"
+    AMBIGUOUS_LABEL = "ambiguous_label"
     UNMATCHED_LABEL = "unmatched_label"
 
 

@@ -10,31 +10,33 @@ from stream_nb.settings.model import Limits, ModelSettings
 
 
 class Driver:
-    def __init__(self, events=(), labels=(), limits=(), models=None, **model):
+    def __init__(self, events=(), labels=(), limits=(), models=None, forward=False, **model):
         self.settings = EngineSettings(
             EventSettings(**dict(events)),
             LabelSettings(**dict(labels)),
             models or {"default": ModelSettings(**model)},
             Limits(**dict(limits)),
         )
-        self.engine = Engine(self.settings)
+        self.engine = Engine(self.settings, forward=forward)
         self.answers, self.dead, self.hints = [], [], []
         self.offset, self.state, self.waiting = 0, [], {}
 
-    def send(self, events, time=0, shard="0"):
+    def send(self, events, time=0, shard="0", keys=None):
         """`time` is in milliseconds: one for all events, or one for each."""
         records = [e if isinstance(e, bytes | None) else json.dumps(e).encode() for e in events]
         times = time if isinstance(time, list) else [time] * len(records)
-        source = Source("events", 0, range(self.offset, self.offset + len(records)), times)
+        source = Source("events", 0, range(self.offset, self.offset + len(records)), times, keys)
         self.offset += len(records)
         outcome = self.engine.process(shard, self.engine.decoder.decode(records), source)
         self.answers += map(json.loads, write_json(Answers.of(outcome, 0, source.offsets))[1])
-        return self._note(outcome, records)
+        return self.note(outcome, records)
 
     def end(self, time=2**62):
-        return self._note(self.engine.expire("0", time), [])
+        while (outcome := self.engine.expire("0", time)).unfinished:
+            self.note(outcome, [])
+        return self.note(outcome, [])
 
-    def _note(self, outcome, records):
+    def note(self, outcome, records):
         for letter in outcome.rejections:
             payload = records[letter.record] if letter.payload is None else letter.payload
             self.dead.append((letter.reason.value, letter.message, payload))
@@ -43,16 +45,18 @@ class Driver:
 
     def commit(self):
         """Store what changed, and return how many bytes that took."""
-        changes = self.engine.shard("0").waiting.changes()
+        state, changes = self.engine.shard("0").changes(whole=not self.state)
+        changes = list(changes)
         self.waiting = {k: v for k, v in (self.waiting | dict(changes)).items() if v is not None}
-        self.state.append(self.engine.dump("0", whole=not self.state))
+        self.state.append(state)
         return len(self.state[-1]) + sum(len(value or b"") for _, value in changes)
 
     def restart(self):
         self.engine = Engine(self.settings)
         for data in self.state:
             self.engine.apply("0", data)
-        self.engine.shard("0").waiting.restore(self.waiting)
+        self.engine.shard("0").cache.update(self.waiting)
+        self.engine.restore_owned("0")
         return self
 
     def said(self, field):

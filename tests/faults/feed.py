@@ -14,6 +14,7 @@ from contextlib import contextmanager
 
 from confluent_kafka import Producer
 
+from stream_nb.engine.clock import WINDOW
 from tests.faults.verifier import PROBE
 
 WAIT_SECONDS = 600
@@ -70,13 +71,13 @@ class Feed:
                 self._begin_story(f"e{next(self._numbers)}")
 
     def conclude(self):
-        """Send what is outstanding, then a record to each partition that ends every wait."""
+        """Send what is outstanding, then records to each partition that end every wait."""
         while self._later:
             self._produce(*heapq.heappop(self._later)[2:])
         self._second += 2 * WAIT_SECONDS
         for topic, count in self._partitions.items():
             tick = b'{"size": 0}' if topic == self._input else None
-            for number in range(count):
+            for number in [*range(count)] * WINDOW:
                 self._producer.produce(topic, tick, partition=number, timestamp=self._second * 1000)
         if self._producer.flush(120) or self._failures:
             raise RuntimeError(f"the input was not delivered: {self._failures[:1]}")

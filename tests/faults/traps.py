@@ -13,7 +13,6 @@ from consumers.kafka.confluent.writer import ConfluentWriter
 from consumers.kafka.python.writer import PythonWriter
 from consumers.state.commit import Transactions
 from consumers.state.restore import Restore
-from consumers.state.waiting import WaitingLog
 
 COMMIT_STEPS = [
     "predictions",
@@ -24,7 +23,7 @@ COMMIT_STEPS = [
     "offsets",
     "committed",
 ]
-LABEL_STEP = "tickets"
+LABEL_STEP = "forwarded"
 
 
 class Traps:
@@ -86,8 +85,8 @@ def install(folder):
     around(Transactions, "publish", after=at("predictions"))
     around(Transactions, "commit", before=before_commit)
     around(Transactions, "_send_dead_letters", after=at("dead-letters"))
-    around(Transactions, "_send_tickets", after=at(LABEL_STEP))
-    around(WaitingLog, "write", after=at("waiting"))
+    around(Transactions, "_send_forward", after=at(LABEL_STEP))
+    around(Transactions, "_send_waiting", after=at("waiting"))
     around(Transactions, "_append_state", after=at("state"))
     for writer in (ConfluentWriter, PythonWriter):
         around(writer, "begin", before=lambda self: setattr(traps, "writer", self))

@@ -116,23 +116,25 @@ def test_a_partitions_counts_move_with_it(watch):
 
 
 def test_late_labels_waiting_and_dead_letters(watch):
-    worker = watch(labels=LabelSettings(wait="1h", default="a"))
+    worker = watch(labels=LabelSettings(wait="1h", default="prediction"))
+    worker.commit([{"x": 0, "label": "a"}], age=4000)
     worker.commit([{"id": "old", "x": 0}], age=4000)
     worker.commit([{"id": n, "x": n} for n in range(3)], age=100)
     worker.commit([{"id": 0, "label": "b"}, b"{", b"17", {"id": 9, "x": 1}], age=70)
 
     outcomes = {name: n for name, n in worker.series("events_total", "outcome").items() if n}
-    assert outcomes == {"predicted": 5, "rejected": 2, "learned": 2} | dict.fromkeys(
-        ["labelled", "joined", "expired", "defaulted"], 1
+    assert outcomes == {"predicted": 6, "rejected": 2, "learned": 3, "labelled": 2} | dict.fromkeys(
+        ["joined", "expired", "defaulted"], 1
     )
     reasons = {name: n for name, n in worker.series("dead_letters_total", "reason").items() if n}
     assert reasons == {"undecodable": 1, "not_an_object": 1}
     assert worker.value("waiting_events") == 3
-    assert worker.value("longest_wait_seconds") == pytest.approx(30, abs=15)
     assert worker.value("label_delay_seconds_count") == 1
     assert worker.value("label_delay_seconds_sum") == pytest.approx(30, abs=15)
     latencies = worker.series("latency_seconds_bucket", "le")
-    assert [latencies[bound] for bound in ("60.0", "300.0", "+Inf")] == [0, 7, 8]
+    assert [latencies[bound] for bound in ("60.0", "300.0", "+Inf")] == [0, 7, 9]
+    worker.commit([{"x": 1}] * 20, age=70)
+    assert worker.value("longest_wait_seconds") == pytest.approx(30, abs=15)
 
 
 def test_evicted_events_are_counted(watch):

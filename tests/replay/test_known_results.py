@@ -22,7 +22,17 @@ def test_electricity_is_beaten_by_repeating_the_last_label(command, shared_data)
 
 def test_flights_with_late_labels(command, shared_data):
     flights = shared_data / "airlines_2008_delayed_labels.arff"
-    result = command("replay", flights, "--label", "ValueToPredict", "--id", "instanceId", "--json")
+    result = command(
+        "replay",
+        flights,
+        "--label",
+        "ValueToPredict",
+        "--id",
+        "instanceId",
+        "--ignore",
+        "timeStamp",
+        "--json",
+    )
     figures, lines = result.json, flights.read_text().split("@data\n")[1].splitlines()
     before_any_label = next(at for at, line in enumerate(lines) if ",?," not in line)
     assert (figures["events"], figures["labels"], figures["rejected"]) == (7541, 7541, 0)

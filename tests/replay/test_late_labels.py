@@ -1,5 +1,7 @@
 import json
+import random
 from datetime import datetime, timedelta
+from functools import partial
 from pathlib import Path
 
 import polars as pl
@@ -11,7 +13,7 @@ from river.evaluate import progressive_val_score
 from stream_nb import OnlineNaiveBayes
 from stream_nb.engine import EngineSettings, LabelSettings
 from stream_nb.errors import UserError
-from stream_nb.replay import replay
+from stream_nb.replay import evaluate, replay
 from stream_nb.settings.model import Limits
 from tests.replay.conftest import labelled
 
@@ -73,20 +75,80 @@ def test_a_delay_in_time_equals_rivers(spell, small_batches):
 
 def test_silence_becomes_the_default_when_the_wait_ends():
     settings = EngineSettings(labels=LabelSettings(wait="10s", default="ok"))
-    events = [
-        {"id": "a", "t": 0, "x": 1},
-        {"id": "b", "t": 1, "x": 9},
-        {"id": "b", "label": "fraud"},
-        {"id": "c", "t": 20, "x": 1},
-        {"id": "a", "label": "fraud"},
+    rows = [{"t": t, "x": t % 7, "label": None if t % 10 else "fraud"} for t in range(200)]
+    result = replay(rows, settings, time="t", delay="5s", drift=False)
+    counts = {name: own.count for name, own in result.summary.classes.items()}
+    assert counts == {"fraud": 19, "ok": 171}
+    assert result.remarks.notes == [
+        "events and labels that still wait at the end, and are not scored: 10"
     ]
-    result = replay(events, settings, time="t", drift=False)
-    assert {name: own.count for name, own in result.summary.classes.items()} == {
-        "fraud": 1,
-        "ok": 2,
-    }
-    (late,) = result.remarks.first_bad
-    assert (late.place, "no event 'a'" in late.message) == ("the events, row 5", True)
+
+
+def test_the_baselines_guess_when_the_model_does():
+    draw, labels = random.Random(0), ["a"]
+    for _ in range(999):
+        labels.append(labels[-1] if draw.random() < 0.9 else draw.choice("ab"))
+    result = replay([{"x": 1, "label": label} for label in labels], delay=30, drift=False)
+    hits = [label == labels[at - 31] for at, label in enumerate(labels) if at > 30]
+    assert result.baselines.repeat == sum(hits) / len(hits) < 0.7
+
+
+@pytest.mark.parametrize("run", [partial(replay, delay=5), partial(evaluate, folds=3)])
+def test_a_challenger_that_refuses_rows_leaves_the_champion_alone(run):
+    rows = [{"x": n % 7 - 3, "label": "ab"[n % 7 > 2]} for n in range(90)]
+    alone, beside = run(rows), run(rows, compare={"counts": {"counts": ["x"]}})
+    assert beside.scores.to_dict() == alone.scores.to_dict()
+    assert beside.performances["counts"].scores.labels == sum(row["x"] >= 0 for row in rows)
+
+
+def two_files(strays=False):
+    """An event each minute, and its label 30.5 minutes later."""
+    rows = labelled(600).with_row_index("id").with_columns(t=pl.col("id") * 60)
+    late = rows.select(ref="id", said="label", when=pl.col("t") + 1830)
+    if strays:
+        late = late.with_columns(
+            when=pl.when(pl.col("ref") % 50 == 36).then(10**9).otherwise("when")
+        )
+    rows.drop("label").write_csv("events.csv")
+    late.write_ndjson("labels.jsonl")
+    return rows.drop("id"), EngineSettings(
+        labels=LabelSettings(id="ref", label="said", time="when")
+    )
+
+
+def test_two_files_are_joined_in_the_order_of_time(small_batches):
+    small_batches()
+    rows, settings = two_files()
+    joined = replay(
+        "events.csv", settings, labels="labels.jsonl", time="t", predictions="a.parquet"
+    )
+    simulated = replay(rows, delay="1830s", time="t", predictions="b.parquet")
+    assert written("a.parquet").equals(written("b.parquet"))
+    assert joined.scores.to_dict() == simulated.scores.to_dict()
+
+
+def test_a_stray_time_among_the_labels_holds_up_no_other(small_batches):
+    small_batches()
+    _, settings = two_files(strays=True)
+    result = replay("events.csv", settings, labels="labels.jsonl", time="t")
+    assert (result.scores.labels, result.rejected) == (588, 12)
+    assert result.scores.scored > 550
+
+
+def test_spells_are_left_out_of_the_figures_and_of_the_lessons():
+    _, settings = two_files()
+    options = {"labels": "labels.jsonl", "time": "t"}
+    assert replay("events.csv", settings, score_from=6000, **options).scores.labels == 500
+    skipping = replay("events.csv", settings, skip_labels=(6000, "1970-01-01 02:00"), **options)
+    assert skipping.summary.observations == 580
+
+
+@pytest.mark.parametrize("names", [{"id": "ref", "value": "a"}, {"value": "a"}])
+def test_a_file_of_labels_among_the_events_gets_a_pointer(names):
+    two_files()
+    settings = EngineSettings(labels=LabelSettings(default="ok", **names))
+    with pytest.raises(UserError, match="give them as --labels FILE"):
+        replay(["events.csv", "labels.jsonl"], settings)
 
 
 def test_labels_may_come_in_a_later_file():

@@ -10,7 +10,8 @@ from sklearn import calibration
 from sklearn import metrics as reference
 
 from stream_nb import OnlineNaiveBayes
-from stream_nb.replay import ranking, replay
+from stream_nb.evaluation import ranking
+from stream_nb.replay import replay
 from tests.replay.conftest import labelled
 
 

@@ -3,7 +3,12 @@
 import json
 import time
 
+import pytest
+
 from consumers.admin.status import read_status
+from consumers.worker import Worker
+from stream_nb.errors import UserError
+from stream_nb.settings.service import Settings
 from tests.service.manual import example
 from tests.service.support import events, headers, records
 
@@ -61,29 +66,50 @@ def test_waits_end_on_an_idle_partition_and_not_before_their_time(new_group, mon
     assert headers(orphan)["stream-nb-offset"] == "3"
 
 
-def test_fraud_from_the_manuals_settings(new_group, client):
-    """A backlog, in which no payment may be taken for "ok" before its chargeback is read."""
-    tables = example("late-labels.md", "Fraud")
-    del tables["topics"]
-    group = with_labels_topic(new_group, client, **tables | QUICK)
+def test_no_event_gets_the_default_while_its_label_is_unread(new_group, client):
+    labels = {"id": "payment.reference", "value": "fraud", "wait": "60d", "default": "ok"}
+    group = with_labels_topic(new_group, client, labels=labels, **QUICK)
     group.topics.create(f"{group.input}-long", 3, {"retention.ms": "-1"})
     group.service.input = group.service.settings["topics"]["input"] = f"{group.input}-long"
     payments, chargebacks, truth = [], [], []
     for number, event in enumerate(events(3000, label=False)):
         then = hours_ago(24 * 200 - number)
-        payment = {"payment_id": event["id"], "x": event["x"]}
-        payments += records([payment], key="payment_id", timestamp=then)
-        truth.append(event | {"label": "ok" if number % 20 else "fraud"})
-        if number % 20 == 0:
+        payments += records([event], timestamp=hours_ago(0) if number % 100 == 7 else then)
+        days_late = {0: 1, 10: 61}.get(number % 20)
+        if number % 100 != 7:
+            truth.append(event | {"label": "fraud" if days_late == 1 else "ok"})
+        if days_late:
             dispute = {"case": number, "payment": {"reference": event["id"]}}
-            chargebacks += records([dispute], key="case", timestamp=then + 24 * HOUR)
+            chargebacks += records([dispute], key="case", timestamp=then + days_late * 24 * HOUR)
     group.topics.send(group.input, payments)
+    chargebacks.sort(key=lambda record: record["timestamp"])
     group.topics.send(group.labels, [*chargebacks, b'{"case": "has no payment"}'])
     with group.worker() as first, group.worker() as second:
-        first.until(lambda: first.total("learned") >= 3000 or second.error)
+        first.until(lambda: first.total("learned") >= len(truth) or second.error)
     group.assert_learned(truth)
     assert len(group.predictions()) == 3000
-    assert [headers(letter)["stream-nb-topic"] for letter in group.rejected()] == [group.labels]
+    assert {headers(letter)["stream-nb-topic"] for letter in group.rejected()} == {group.labels}
+
+
+def test_labels_find_their_events_after_the_input_grows(new_group, client):
+    group = new_group(client, partitions=2)
+    group.send(events(300, label=False))
+    with group.worker() as running:
+        running.until(group.caught_up)
+        group.grow(group.input, 3)
+        group.send([*labels_of(events(301)), {"id": "e5", "label": "second"}])
+        running.until(lambda: running.total("learned") == 300)
+        group.send(events(1, 300, label=False))
+        running.until(lambda: running.total("learned") == 301 and running.total("rejected"))
+    group.assert_learned(events(301))
+    assert [headers(letter)["stream-nb-reason"] for letter in group.rejected()] == [
+        "duplicate_label"
+    ]
+
+
+def test_settings_for_a_topic_of_labels_need_that_topic():
+    with pytest.raises(UserError, match=r"topics\.labels, which is not set"):
+        Worker(Settings(labels={"value": "fraud"}))
 
 
 def test_ticket_routing_from_the_manuals_settings(new_group):
@@ -98,8 +124,9 @@ def test_ticket_routing_from_the_manuals_settings(new_group):
     ]
     group.send(history, key="ticket", timestamp=hours_ago(100))
     fresh = [{"ticket": 3, "subject": "wrong invoice"}]
-    group.send(fresh, key="ticket", timestamp=hours_ago(50))
     with group.worker() as running:
+        running.until(lambda: running.total("learned") == 2)
+        group.send(fresh, key="ticket", timestamp=hours_ago(50))
         running.until(lambda: running.total("learned") == 3)
     assert group.predictions()[-1]["prediction"] == "billing"
     assert group.counts() == {"billing": 2, "support": 1}
@@ -116,7 +143,8 @@ def test_a_partition_added_to_the_labels_is_read(new_group):
     group.assert_learned(events(5))
 
 
-def test_events_that_wait_already_meet_their_labels_on_a_new_topic(new_group):
+def test_events_that_wait_already_meet_their_labels_on_a_new_topic(new_group, monkeypatch):
+    monkeypatch.setattr("consumers.worker.loop.EXPIRIES", 7)
     group = with_labels_topic(new_group)
     labels = group.service.settings["topics"].pop("labels")
     group.send(events(60, label=False))

@@ -95,7 +95,6 @@ def test_a_file_as_windows_saves_it(load):
         ("[challengers]", "[[challengers]]"),
         ("events.ignore = 'at'", "events.ignore: write a list"),
         ("labels.wait = 'a week'", "is not a duration"),
-        ("labels.value = 'fraud'", "topics.labels, which is not set"),
         ("topics.output = 'events'", "has two roles"),
         ("kafka.start = 'yesterday'", '"latest" or a time'),
         ("kafka.group = 'my group'", "named after kafka.group"),

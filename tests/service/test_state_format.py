@@ -1,4 +1,4 @@
-"""The stored formats, without a broker: whole commits only, and format 1 for ever."""
+"""The stored formats, without a broker: whole commits only, and each format for ever."""
 
 import base64
 import json
@@ -12,22 +12,24 @@ from hypothesis import strategies as st
 
 from consumers.kafka import Partition, Records
 from consumers.state import pieces
-from consumers.state.forwarding import parcels, unwrap
+from consumers.state.forwarding import by_id, parcels, unwrap
 from consumers.state.log import Commit, Log, LogReader, Progress
 from consumers.state.waiting import WaitingLog
 from stream_nb.engine import Engine, EngineSettings
-from stream_nb.engine.tickets import EventTicket
+from stream_nb.engine.join.arrivals import EVENT, Arrivals
+from stream_nb.engine.join.hashes import hash_ids
+from stream_nb.engine.join.rows import Rows
 from stream_nb.errors import UserError
 from tests.service.support import events
 
-FORMAT_1 = Path(__file__).with_name("state-format-1.json")
 STATE = Partition("state", 0)
 ROOM = 150
+LABELS = [{"id": event["id"], "label": event["label"]} for event in events(10, 50)]
 
 
-def stored(topic):
-    """The keys and values that a worker of the first release wrote."""
-    pairs = json.loads(FORMAT_1.read_text())[topic]
+def stored(topic, version):
+    """The keys and values that a worker wrote in that format."""
+    pairs = json.loads(Path(__file__).with_name(f"state-format-{version}.json").read_text())[topic]
     return [(key.encode(), value and base64.b64decode(value)) for key, value in pairs]
 
 
@@ -98,9 +100,9 @@ def test_a_lost_or_altered_record_is_told_and_never_applied(wholes, data):
     assert healed or reader.damage or reader.log.sequence < len(wholes)
 
 
-@given(st.data())
-def test_any_bytes_under_a_valid_checksum_are_read_or_refused(data):
-    state, waiting = stored("state"), stored("waiting")
+@given(st.sampled_from([1, 2]), st.data())
+def test_any_bytes_under_a_valid_checksum_are_read_or_refused(version, data):
+    state, waiting = stored("state", version), stored("waiting", version)
     pairs = data.draw(st.sampled_from([state, waiting]))
     at = data.draw(st.sampled_from([at for at, (_, value) in enumerate(pairs) if value]))
     piece = pieces.parse(pairs[at][1])
@@ -111,6 +113,7 @@ def test_any_bytes_under_a_valid_checksum_are_read_or_refused(data):
     pairs[at] = pairs[at][0], pieces.seal(piece._replace(**fields))
     with suppress(UserError, pieces.Damaged):
         engine = restored(state, waiting)
+        engine.process("0", engine.decoder.from_dicts(LABELS))
         outcome = engine.predict(engine.decoder.from_dicts([{"x": 1.0}]))
         assert np.isfinite(outcome.probabilities).all()
 
@@ -119,40 +122,42 @@ def restored(state, waiting):
     engine, log = Engine(EngineSettings()), WaitingLog(STATE)
     for dump in read(state).dumps():
         engine.apply("0", dump)
-    log.read(as_records(waiting))
-    engine.shard("0").waiting.restore(log.groups())
+    log.read(as_records(waiting), engine.shard("0").cache)
+    log.check()
+    engine.restore_owned("0")
     return engine
 
 
-def test_format_1_opens():
+@pytest.mark.parametrize("version", [1, 2])
+def test_each_format_opens(version):
     """It has learned e0 to e49. The events e50 to e59 wait."""
-    reader = read(stored("state"))
+    reader = read(stored("state", version))
     assert reader.damage is None
     assert [progress.offset for _, progress in reader.last.sources] == [70]
     assert len(reader.dumps()) > 1
 
-    engine, fresh = restored(stored("state"), stored("waiting")), Engine(EngineSettings())
-    labels = [{"id": event["id"], "label": event["label"]} for event in events(10, 50)]
-    engine.process("0", engine.decoder.from_dicts(labels))
+    engine, fresh = (
+        restored(stored("state", version), stored("waiting", version)),
+        Engine(EngineSettings()),
+    )
+    engine.process("0", engine.decoder.from_dicts(LABELS))
     fresh.process("0", fresh.decoder.from_dicts(list(events(60))))
     ours, theirs = (e.predict(e.decoder.from_dicts(list(events(5, 99)))) for e in (engine, fresh))
     assert ours.probabilities == pytest.approx(theirs.probabilities, rel=1e-9)
     assert engine.shard("0").scoreboards["default"].scored == 59
 
 
-def test_a_later_format_is_refused_and_not_taken_for_damage(monkeypatch):
-    with monkeypatch.context() as later:
-        later.setattr(pieces, "FORMAT_VERSION", 2)
-        pairs, _ = written([True])
-    with pytest.raises(UserError, match="format version 2"):
-        read(pairs)
+def test_a_later_format_is_refused_and_not_taken_for_damage():
+    with pytest.raises(UserError, match="format version 3"):
+        read([(b"0", pieces.seal(pieces.Piece(1, 0, 1, b"", version=3)))])
 
 
-def test_tickets_reach_their_ids_partition_in_order_and_in_records_that_fit():
-    tickets = [EventTicket(id_, at, b"x" * 50, None, []) for at, id_ in enumerate("abcd" * 30)]
-    sent = list(parcels(tickets, 5, room=500))
+def test_arrivals_reach_their_ids_partition_in_order_and_in_records_that_fit():
+    ids, engine = list("abcd" * 30), Engine(EngineSettings())
+    arrivals = Arrivals.of(EVENT, hash_ids(ids), np.arange(120), carried=Rows.of([b"x" * 50] * 120))
+    sent = [(to, parcel) for to, some in by_id(arrivals, 5) for parcel in parcels(some, room=500)]
     assert all(len(parcel) <= 500 for _, parcel in sent)
-    arrived = [(partition, ticket) for partition, parcel in sent for ticket in unwrap(parcel)]
+    arrived = [(to, at) for to, parcel in sent for at in unwrap(parcel, engine).columns.times]
     # CRC-32 of each id, modulo 5. Stored events depend on it, so it must never change.
     homes = {"a": 0xE8B7BE43 % 5, "b": 0x71BEEFF9 % 5, "c": 0x06B9DF6F % 5, "d": 0x98DD4ACC % 5}
-    assert arrived == sorted(((homes[t.id], t) for t in tickets), key=lambda pair: pair[0])
+    assert arrived == sorted((homes[id_], at) for at, id_ in enumerate(ids))

@@ -19,7 +19,7 @@ def answers(lines):
         ("titanic_raw.csv", {"events": {"label": "Survived", "id": "PassengerId"}}),
         (
             "airlines_2008_delayed_labels.arff",
-            {"events": {"label": "ValueToPredict", "id": "instanceId"}},
+            {"events": {"label": "ValueToPredict", "id": "instanceId", "ignore": ["timeStamp"]}},
         ),
     ],
 )

@@ -63,6 +63,7 @@ class Fields:
     ) -> Self:
         """The names that these settings use, and any others that are known."""
         known = [*events.include, *events.ignore, *events.ranges, *also]
+        known += [events.time] if events.time else []
         verbatim = [events.label, events.id]
         prefix = f"{events.features}." if events.features else ""
         every = False

@@ -1,0 +1,134 @@
+"""A batch of events as the task takes it: read by each model, and sorted for the join."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cache, cached_property, partial
+
+import numpy as np
+
+from stream_nb.engine.join.arrivals import (
+    ANONYMOUS,
+    DELETE,
+    EVENT,
+    LABEL,
+    LABELLED,
+    Arrivals,
+    Columns,
+)
+from stream_nb.engine.join.hashes import Digests, hash_ids
+from stream_nb.engine.outcome import Source, per_row
+from stream_nb.features.reader import Reader, Reading
+from stream_nb.model.arrays import NO_CLASS, Codes, Flags, Indexes
+from stream_nb.model.batch import Batch
+from stream_nb.table.events import Events
+from stream_nb.table.rejection import Rejection
+from stream_nb.table.times import NO_TIME
+
+_KINDS = np.array([LABELLED, EVENT, LABEL], np.uint8)
+
+
+@dataclass
+class Input:
+    """Events, where they came from, and each model's reading of them, the champion's first."""
+
+    events: Events
+    source: Source
+    readings: dict[str, Reading]
+
+    @classmethod
+    def read(cls, events: Events, source: Source, readers: Mapping[str, Reader]) -> "Input":
+        """Read events once for each way in which models read them."""
+        read = cache(partial(Reader.read, table=events.table))
+        return cls(events, source, {name: read(reader) for name, reader in readers.items()})
+
+    @property
+    def batch(self) -> Batch:
+        """The features, as the champion read them."""
+        return next(iter(self.readings.values())).batch
+
+    @cached_property
+    def screened(self) -> tuple[Indexes, list[Rejection]]:
+        """The rows that the champion can use, and the dead letters for all else."""
+        events = self.events
+        faults = next(iter(self.readings.values())).faults | events.faults
+        rows = np.delete(np.arange(len(events)), list(faults)) if faults else np.arange(len(events))
+        rejected = [events.rejection(row, f.reason, str(f)) for row, f in faults.items()]
+        return rows, sorted(events.rejections + rejected, key=lambda each: each.record or 0)
+
+    @cached_property
+    def times(self) -> Indexes:
+        """Each row's time."""
+        return event_times(self.events, self.source)
+
+    @cached_property
+    def late_labels(self) -> Flags:
+        """Which rows are nothing but a label for their id."""
+        events = self.events
+        if events.ids is None:
+            return np.zeros(len(events), np.bool_)
+        flags: Flags = self.batch.blank_rows() & (events.labels.codes != NO_CLASS)
+        if flags.any():
+            flags[flags] = events.has_only(np.flatnonzero(flags))
+        return flags
+
+    @property
+    def is_prompt(self) -> bool:
+        """Whether no row is a late label, and none could wait for one."""
+        codes = self.events.labels.codes[self.screened[0]]
+        return self.events.ids is None or not ((codes == NO_CLASS).any() or self.late_labels.any())
+
+    def arrivals(self) -> Arrivals:
+        """The usable rows, with a delete for each tombstone that has a key."""
+        events, (rows, _) = self.events, self.screened
+        labels, size = events.labels.codes, len(events)
+        kinds, keys = np.full(size, ANONYMOUS, np.uint8), np.zeros(size, np.uint64)
+        prints = np.zeros(size, np.uint32)
+        if events.ids is not None:
+            kinds = _KINDS.take((labels == NO_CLASS) + 2 * self.late_labels)
+            ids: list[str] = events.id_texts  # type: ignore[assignment]
+            if not all(ids):
+                kinds[[not id_ for id_ in ids]] = ANONYMOUS
+                ids = [id_ or "" for id_ in ids]
+            keys, prints = hash_ids(ids), fingerprints(self.batch, events)
+        columns = Columns(kinds, keys, self.times, labels, prints, np.arange(size))
+        arrivals = Arrivals(columns, events.labels.classes, size)
+        arrivals = arrivals.select(rows) if len(rows) < size else arrivals
+        records, deleted = self._tombstones()
+        deletes = Arrivals.of(DELETE, hash_ids(deleted), np.full(len(deleted), NO_TIME))
+        return arrivals.insert(events.records[rows].searchsorted(records), deletes)
+
+    def _tombstones(self) -> tuple[list[int], list[str]]:
+        if not (self.events.skipped and self.events.sent and self.source.keys):
+            return [], []
+        pairs = enumerate(zip(self.events.sent, self.source.keys, strict=True))
+        keys = {
+            at: key.decode(errors="replace") for at, (sent, key) in pairs if key and sent is None
+        }
+        return list(keys), list(keys.values())
+
+
+def fingerprints(batch: Batch, events: Events) -> Codes:
+    """What a producer's retry repeats: the features, and any time that the event states."""
+    prints = Digests.of(batch).fingerprints
+    return prints if events.times is None else prints + events.times.astype(np.uint32)
+
+
+def event_times(events: Events, source: Source) -> Indexes:
+    """Each row's `events.time` if that is set, and otherwise its record's."""
+    times = events.times
+    if times is None:
+        times = per_row(record_times(source), events, NO_TIME)
+    return times if source.now is None else np.minimum(times, source.now)
+
+
+def record_times(source: Source) -> Indexes | None:
+    """The records' timestamps in milliseconds, also where a producer gave them in seconds."""
+    if source.times is None:
+        return None
+    times = np.asarray(source.times, np.int64)
+    return np.where(in_seconds(times), 1000 * times, times)
+
+
+def in_seconds(times: Indexes) -> Flags:
+    """Which timestamps lie before 1973 as milliseconds, and after 2001 as seconds."""
+    return (times >= 10**9) & (times < 10**11)

@@ -1,0 +1,93 @@
+"""Labels from a second file or topic, put among the events in the order of their times."""
+
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
+from typing import NamedTuple, TypeVar
+
+import numpy as np
+
+from stream_nb.engine.clock import FOREVER, WINDOW, ranks
+from stream_nb.engine.join.arrivals import ANONYMOUS, LABELLED, Arrivals
+from stream_nb.model.arrays import NO_CLASS, Indexes
+from stream_nb.table.times import NO_TIME
+
+Item = TypeVar("Item")
+
+
+def ranked(
+    items: Iterable[Item], times: Callable[[Item], Indexes]
+) -> Iterator[tuple[Item, Indexes]]:
+    """A stream's parts, each with the ranks of its times. Those depend on the times that follow."""
+    waiting: deque[tuple[Item, Indexes]] = deque()
+    floor, source = NO_TIME, iter(items)
+    while True:
+        while sum(len(each) for _, each in list(waiting)[1:]) < WINDOW:
+            if (item := next(source, None)) is None:
+                break
+            waiting.append((item, times(item)))
+        if not waiting:
+            return
+        first, own = waiting.popleft()
+        found = ranks(np.concatenate([own, *(each[:WINDOW] for _, each in waiting)]), floor)[
+            : len(own)
+        ]
+        floor = int(found.max(initial=floor))
+        yield first, found
+
+
+class DueLabels:
+    """Labels that each come before the first event at or past some moment."""
+
+    def __init__(self, source: Iterable[tuple[Arrivals, Indexes]] = ()) -> None:
+        self._source = iter(source)
+        self._held: deque[tuple[Arrivals, Indexes]] = deque()
+
+    def mix(self, arrivals: Arrivals, ranks: Indexes) -> Arrivals:
+        """A batch's arrivals, which have these ranks, with the labels that fall due among them."""
+        labels, before = self._take(ranks)
+        return arrivals.insert(before, labels)
+
+    def rest(self) -> Iterator[Arrivals]:
+        """The labels that come after the last event."""
+        while self._held or self._read():
+            yield self._held.popleft()[0]
+
+    def _add(self, labels: Arrivals, due: Indexes) -> None:
+        if len(labels):
+            self._held.append((labels, due))
+
+    def _read(self) -> bool:
+        while not self._held and (more := next(self._source, None)):
+            self._add(*more)
+        return bool(self._held)
+
+    def _take(self, clock: Indexes) -> tuple[Arrivals, Indexes]:
+        """The labels that are due by the last of these moments, and the place of each."""
+        taken: list[tuple[Arrivals, Indexes]] = []
+        while len(clock) and self._read() and self._held[0][1][0] <= clock[-1]:
+            labels, due = self._held.popleft()
+            if (count := int(due.searchsorted(clock[-1], "right"))) < len(due):
+                self._held.appendleft((labels.select(slice(count, None)), due[count:]))
+            taken.append((labels.select(slice(count)).compact(), clock.searchsorted(due[:count])))
+        if not taken:
+            return Arrivals.none(), np.empty(0, np.int64)
+        parts, places = zip(*taken, strict=True)
+        return Arrivals.chain(parts), np.concatenate(places)
+
+
+class Spell(NamedTuple):
+    """A time in which labels are not to be trusted, in milliseconds. `stop` is not part of it."""
+
+    start: int = FOREVER
+    stop: int = FOREVER
+
+    def without_labels(self, arrivals: Arrivals) -> Arrivals:
+        """Late labels of the spell are left out, and its events lose their own."""
+        kinds, _, times, labels, _, _ = columns = arrivals.columns
+        if not (bad := (self.start <= times) & (times < self.stop) & (labels != NO_CLASS)).any():
+            return arrivals
+        own = bad & ((kinds == LABELLED) | (kinds == ANONYMOUS))
+        columns = columns._replace(kinds=kinds.copy(), labels=labels.copy())
+        columns.kinds[own], columns.labels[own] = ANONYMOUS, NO_CLASS
+        return replace(arrivals, columns=columns.select(own | ~bad))
