@@ -74,4 +74,4 @@ def _assignment(text: str) -> tuple[str, str]:
     key, equals, value = text.partition("=")
     if not equals:
         raise UserError("--set takes KEY=VALUE, such as --set topics.input=payments")
-    return key, value
+    return key.strip(), value

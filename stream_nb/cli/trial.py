@@ -163,9 +163,14 @@ def _edges(text: str) -> tuple[str, list[float]]:
 
 
 def _with_flag(hint: str) -> str:
-    """The engine's hints name settings; here the commonest has a flag."""
+    """The engine's hints name settings; here they have flags."""
+    hint = re.sub(
+        r'set events\.(ignore|missing) = \[(".*")\]$',
+        lambda match: f"give --{match[1]} {shlex.quote(json_text.loads(match[2]))}",
+        hint,
+    )
     return re.sub(
-        r'set events\.ignore = \[(".*")\]$',
-        lambda match: f"give --ignore {shlex.quote(json_text.loads(match[1]))}",
+        r"set (events\.relabel) = (.*)$",
+        lambda match: f"give --set {shlex.quote(f'{match[1]}={match[2]}')}",
         hint,
     )

@@ -1,6 +1,7 @@
 """Reading the features that a Python caller passes: dicts, lists, arrays, matrices and frames."""
 
 import sys
+import warnings
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
 from typing import Any
@@ -89,8 +90,19 @@ class Features:
         elif pandas and all(dtype == np.float64 for dtype in frame.dtypes):
             batches = self._read_matrix(names, frame.to_numpy())
         else:
+            if pandas and not self.columns:
+                self._warn_of_codes(frame)
             batches = _in_chunks(len(frame), partial(self._read_columns, names, frame, pandas))
         return batches, self.columns or names
+
+    def _warn_of_codes(self, frame: Any) -> None:
+        """Replay takes a frame's dtypes as settings, but a model's are fixed when it is made."""
+        kind = self.reader.rules.treatment
+        typed = frame.select_dtypes("category").dtypes.items()
+        coded = [kind(str(name)) for name, dtype in typed if dtype.categories.dtype.kind in "fiu"]
+        if names := [each.name for each in coded if each.wanted and each.kind == "auto"]:
+            message = "numbers are measurements, also in a Categorical; for categories, pass"
+            warnings.warn(f"{message} categorical={names}", stacklevel=2)
 
     def _read_columns(self, names: list[str], frame: Any, pandas: bool, rows: slice) -> Reading:
         if not pandas:

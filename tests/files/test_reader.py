@@ -140,6 +140,11 @@ def test_a_title_above_no_header_is_refused(read):
         read("Flowers,by,name,,\n" + "1,2,3,4.5,red\n" * 3)
 
 
+def test_rows_that_are_too_long_are_not_taken_to_have_names(read):
+    result = read("text,label\nyes, please,a\nno, thanks,b\nmaybe,a\n")
+    assert (result.rows, len(result.bad)) == ([("maybe", "a")], 2)
+
+
 def test_libsvm_is_refused_by_name(read):
     with pytest.raises(UserError, match="LIBSVM"):
         read("+1 3:0.25 17:1\n-1 qid:2 1:4e-2 # remark\n", "rows.txt")

@@ -2,6 +2,7 @@
 
 import csv
 import json
+import shlex
 import signal
 import subprocess
 import sys
@@ -14,7 +15,7 @@ import xlsxwriter
 from hypothesis import HealthCheck, Phase, given, settings
 from hypothesis import strategies as st
 
-from stream_nb import load
+from stream_nb import OnlineNaiveBayes, load
 from stream_nb.errors import UserError
 from stream_nb.replay import ReadOptions, evaluate, predict, replay
 from tests.replay.conftest import labelled
@@ -186,6 +187,8 @@ def test_a_type_declares_categories():
     frame = pd.DataFrame({"rooms": pd.Categorical(rooms), "label": labels})
     for data in (typed, frame, "polars.parquet", "pandas.parquet", "rows.arff"):
         assert outcome(data) == expected != outcome(table)
+    with pytest.warns(UserWarning, match=r"categorical=\['rooms'\]"):
+        OnlineNaiveBayes().fit(frame[["rooms"]], labels)
 
 
 def test_predict_points_out_a_field_whose_values_are_all_new():
@@ -241,6 +244,14 @@ def test_cross_validation_is_judged_against_the_majority(command):
 def test_hints_about_labels(run, labels, choices, hint):
     hints = run([{"x": n % 7, "label": name} for n, name in enumerate(labels * 9)], **choices).hints
     assert [hint in each for each in hints] == [True] * bool(hint)
+
+
+def test_the_command_gives_flags_that_work(command):
+    Path("rows.csv").write_text("x,label\n1,it's\n9,b\n1,it's.\n9,B\n5,NA\n")
+    hints = command("replay", "rows.csv", "--json").json["hints"]
+    flags = [word for hint in hints for word in shlex.split(hint.rpartition(" give ")[2])]
+    mended = command("replay", "rows.csv", "--json", *flags).json
+    assert (sorted(mended["classes"]), mended["hints"]) == (["b", "it's"], [])
 
 
 def test_a_hint_about_a_field_that_is_spelled_two_ways():

@@ -118,16 +118,20 @@ def _is_data(row: Cells, below: list[Cells], fields: Fields) -> bool:
 
 def _recurring(row: Cells, below: list[Cells]) -> int:
     """How many of a row's words come again in their columns, other than in a repeat of the row."""
-    others = [other for other in below if list(other) != list(row)]
+    same = "".join(row).casefold()
+    others = [other for other in below if "".join(other).lstrip("\ufeff").casefold() != same]
     words = (pair for pair in _columns(row, others) if pair[0] and not NUMBER.fullmatch(pair[0]))
     return sum(cell in column for cell, column in words)
 
 
 def _has_row_names(header: Cells, below: list[Cells]) -> bool:
     """R's `write.table` begins each row with a name of its own, and gives that column none."""
-    longer = [row for row in below if len(row) == len(header) + 1]
-    names = {row[0] for row in longer if row[-1].strip() and not re.fullmatch(r".*\.\d+", row[0])}
-    return len(names) > len(below) / 2 and len({row[0] for row in longer}) == len(longer)
+    names = {row[0] for row in below if len(row) == len(header) + 1}
+    return (
+        len(names) == len(below)
+        and any(row[-1].strip() for row in below)
+        and not any(re.fullmatch(r"-?\d*\.\d+", name) for name in names)
+    )
 
 
 def _columns(row: Cells, below: list[Cells]) -> list[tuple[str, list[str]]]:

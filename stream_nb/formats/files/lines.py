@@ -61,7 +61,7 @@ class LineParser:
 
     def chunks(self, blocks: Blocks, line: int) -> Iterator[Chunk]:
         """The rows that remain in `blocks`, whose next line has this number."""
-        blocks.size *= min(1 + self.width // 100, 6)  # Each column of a block has a fixed cost.
+        blocks.size *= min(1 + self.width // 200, 4)  # Each column of a block has a fixed cost.
         while text := blocks.read():
             frame = self._unquoted(text)
             malformed: list[Malformed] = []

@@ -7,7 +7,7 @@ import numpy as np
 
 from stream_nb.formats.files.context import Context
 
-BLOCK = 3 << 20
+BLOCK = 5 << 20
 LONGEST_LINE = 1 << 26
 ENCODINGS = {"utf_8": "UTF-8", "utf_16": "UTF-16", "cp1252": "Windows-1252"}
 """In order of preference, where several fit."""
