@@ -3,6 +3,8 @@ import com.fasterxml.jackson.core.JsonGenerator;
 import com.fasterxml.jackson.core.JsonParser;
 import com.fasterxml.jackson.core.StreamReadFeature;
 import com.fasterxml.jackson.core.StreamWriteFeature;
+import com.google.protobuf.CodedInputStream;
+import com.google.protobuf.CodedOutputStream;
 import com.yahoo.labs.samoa.instances.Attribute;
 import com.yahoo.labs.samoa.instances.DenseInstance;
 import com.yahoo.labs.samoa.instances.Instance;
@@ -12,6 +14,7 @@ import java.io.ByteArrayOutputStream;
 import java.io.IOException;
 import java.io.UncheckedIOException;
 import java.util.ArrayList;
+import java.util.Arrays;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
@@ -23,13 +26,14 @@ import org.apache.kafka.streams.KafkaStreams;
 import org.apache.kafka.streams.StreamsBuilder;
 
 /**
- * Kafka Streams with MOA's NaiveBayes: {@code StreamsMoa.java BOOTSTRAP GROUP INPUT OUTPUT}.
+ * Kafka Streams with MOA's NaiveBayes: {@code StreamsMoa.java FORMAT BOOTSTRAP GROUP INPUT OUTPUT}.
  *
  * <p>MOA needs its schema up front: features x0 to x9, classes c0 to c3. One stream thread, since
  * there is one model.
  */
 public class StreamsMoa {
   static final int FEATURES = 10;
+  static final int PREFIX = 6;
   static final List<String> CLASSES = List.of("c0", "c1", "c2", "c3");
 
   final JsonFactory json =
@@ -39,6 +43,7 @@ public class StreamsMoa {
           .build();
   final Map<String, Integer> columns = new HashMap<>();
   final ByteArrayOutputStream output = new ByteArrayOutputStream();
+  final byte[] buffer = new byte[1024];
   final NaiveBayes model = new NaiveBayes();
   final InstancesHeader header;
 
@@ -55,7 +60,52 @@ public class StreamsMoa {
     model.prepareForUse();
   }
 
-  byte[] predictThenLearn(byte[] value) {
+  double[] predictThenLearn(double[] row, String label) {
+    row[FEATURES] = CLASSES.indexOf(label);
+    Instance instance = new DenseInstance(1, row);
+    instance.setDataset(header);
+    double[] votes = model.getVotesForInstance(instance);
+    model.trainOnInstance(instance);
+    return votes;
+  }
+
+  /** The calls that generated classes would make, without their objects or a registry. */
+  byte[] onProtobuf(byte[] value) {
+    double[] row = new double[FEATURES + 1];
+    String id = null;
+    String label = null;
+    try {
+      CodedInputStream in = CodedInputStream.newInstance(value, PREFIX, value.length - PREFIX);
+      for (int field; (field = in.readTag() >>> 3) != 0; ) {
+        switch (field) {
+          case 1 -> id = in.readString();
+          case FEATURES + 2 -> label = in.readString();
+          default -> row[field - 2] = in.readDouble();
+        }
+      }
+      double[] votes = predictThenLearn(row, label);
+      double total = Utils.sum(votes);
+      CodedOutputStream out = CodedOutputStream.newInstance(buffer);
+      out.writeRawBytes(value, 0, PREFIX);
+      out.writeString(1, id);
+      if (total > 0) {
+        out.writeString(2, CLASSES.get(Utils.maxIndex(votes)));
+      }
+      for (int index = 0; total > 0 && index < votes.length; index++) {
+        String name = CLASSES.get(index);
+        out.writeTag(3, 2);
+        out.writeUInt32NoTag(CodedOutputStream.computeStringSize(1, name) + 9);
+        out.writeString(1, name);
+        out.writeDouble(2, votes[index] / total);
+      }
+      out.writeString(4, label);
+      return Arrays.copyOf(buffer, out.getTotalBytesWritten());
+    } catch (IOException error) {
+      throw new UncheckedIOException(error);
+    }
+  }
+
+  byte[] onJson(byte[] value) {
     double[] row = new double[FEATURES + 1];
     String id = null;
     String label = null;
@@ -71,12 +121,7 @@ public class StreamsMoa {
           default -> row[columns.get(name)] = in.getDoubleValue();
         }
       }
-      row[FEATURES] = CLASSES.indexOf(label);
-      Instance instance = new DenseInstance(1, row);
-      instance.setDataset(header);
-      double[] votes = model.getVotesForInstance(instance);
-      model.trainOnInstance(instance);
-
+      double[] votes = predictThenLearn(row, label);
       double total = Utils.sum(votes);
       out.writeStartObject();
       out.writeStringField("id", id);
@@ -96,8 +141,8 @@ public class StreamsMoa {
 
   public static void main(String[] arguments) {
     Properties settings = new Properties();
-    settings.put("bootstrap.servers", arguments[0]);
-    settings.put("application.id", arguments[1]);
+    settings.put("bootstrap.servers", arguments[1]);
+    settings.put("application.id", arguments[2]);
     settings.put("processing.guarantee", "exactly_once_v2");
     settings.put("commit.interval.ms", 100);
     settings.put("default.key.serde", Serdes.ByteArraySerde.class);
@@ -110,9 +155,10 @@ public class StreamsMoa {
 
     StreamsBuilder builder = new StreamsBuilder();
     StreamsMoa learner = new StreamsMoa();
-    builder.<byte[], byte[]>stream(arguments[2])
-        .mapValues(value -> learner.predictThenLearn(value))
-        .to(arguments[3]);
+    boolean protobuf = arguments[0].equals("protobuf");
+    builder.<byte[], byte[]>stream(arguments[3])
+        .mapValues(value -> protobuf ? learner.onProtobuf(value) : learner.onJson(value))
+        .to(arguments[4]);
     new KafkaStreams(builder.build(), settings).start();
   }
 }

@@ -25,7 +25,7 @@ def sender():
     return [sys.executable, str(HERE / "send.py")]
 
 
-def kafka_streams():
+def kafka_streams(format="json"):
     program = str(HERE / "StreamsMoa.java")
     return [
         "java",
@@ -35,6 +35,7 @@ def kafka_streams():
         "-cp",
         classpath(HERE / "pom.xml"),
         program,
+        format,
     ]
 
 

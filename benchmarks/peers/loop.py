@@ -1,6 +1,7 @@
 """A transactional consumer loop: `loop.py CLIENT MODEL BOOTSTRAP GROUP INPUT OUTPUT`.
 
 As the worker does, it commits every 100 ms under load, and at once when the input runs dry.
+A MODEL such as gaussian@URL reads Avro, with that Schema Registry.
 """
 
 import gc
@@ -18,8 +19,14 @@ def transform(name):
         return None, 5000
     from river import naive_bayes, tree
 
+    name, _, registry = name.partition("@")
     model = {"gaussian": naive_bayes.GaussianNB, "tree": tree.HoeffdingTreeClassifier}[name]()
     decode, encode = msgspec.json.Decoder().decode, msgspec.json.Encoder().encode
+    if registry:
+        from confluent_kafka.schema_registry import SchemaRegistryClient
+        from confluent_kafka.schema_registry.avro import AvroDeserializer
+
+        decode = AvroDeserializer(SchemaRegistryClient({"url": registry}))
 
     def predict_then_learn(value):
         x = decode(value)

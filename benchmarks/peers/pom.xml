@@ -25,5 +25,10 @@
       <artifactId>sizeofag</artifactId>
       <version>1.1.0</version>
     </dependency>
+    <dependency>
+      <groupId>com.google.protobuf</groupId>
+      <artifactId>protobuf-java</artifactId>
+      <version>3.25.5</version>
+    </dependency>
   </dependencies>
 </project>

@@ -1,0 +1,133 @@
+import pytest
+
+from tests.broker.fixtures import unavailable
+from tests.broker.jars import Unavailable
+from tests.broker.topics import wait_for
+from tests.formats.neighbours import Postgres, debezium
+from tests.formats.support import as_json, meaning, new_decoder
+
+
+def test_a_connect_schema_explains_its_payload():
+    def field(name, kind, logical=None, **more):
+        return {"field": name, "type": kind, "name": logical, **more}
+
+    money = field(
+        "money", "bytes", "org.apache.kafka.connect.data.Decimal", parameters={"scale": "1"}
+    )
+    fields = [
+        money,
+        field("list", "array", items=money),
+        field("at", "int64", "org.apache.kafka.connect.data.Timestamp"),
+        field("day", "int32", "org.apache.kafka.connect.data.Date"),
+        field("raw", "bytes"),
+    ]
+    schema = {"type": "struct", "fields": fields}
+    payloads = [
+        {"money": "/w==", "list": [2.5], "at": 9, "day": 1, "raw": "/w=="},
+        None,
+        {"raw": "?"},
+    ]
+    records = as_json([*({"schema": schema, "payload": its} for its in payloads), {"x": 1}])
+    *good, [bad], bare = meaning(new_decoder(envelope="connect", time="at"), records)
+    plain = {"money": -0.1, "list": [2.5], "at": 0.009, "day": "1970-01-02", "raw": "ff"}
+    assert [*good, bare] == meaning(new_decoder(time="at"), as_json([plain, [], {"x": 1}]))
+    assert "Connect schema" in bad
+
+
+def test_each_kind_of_change():
+    row = {"id": 1, "x": 2, "label": None}
+    changes = [
+        {"op": "r", "after": row | {"label": "a"}},
+        {"op": "u", "after": row | {"note": "__debezium_unavailable_value"}},
+        {"op": "u", "after": row | {"label": "a", "closed_by": "ann"}},
+        {"op": "d", "before": row, "after": None},
+        {"op": "t"},
+        {"op": "c", "after": "text"},
+    ]
+    records = as_json(change | {"source": {}} for change in changes)
+    decoder = new_decoder(envelope="debezium")
+    plain = [row | {"label": "a"}, row, {"id": 1, "label": "a"}, [], []]
+    *good, [bad] = meaning(decoder, records)
+    assert (good, "'after'" in bad) == (meaning(new_decoder(), as_json(plain)), True)
+    assert decoder.decode(records).deletes == {3: "1"}
+
+
+TABLE = """create table tickets (
+  id int primary key, x numeric(8, 2), weight numeric, opened timestamp, agent text, label text);
+insert into tickets values
+  (1, 12.50, 1.5, '2026-01-01 00:01', null, 'sales'), (2, 20, 2.5, '2026-01-01 00:02', null, null)"""
+CHANGES = [
+    "insert into tickets values (3, 30, 3, '2026-01-01 00:03'), (4, 40, 4, '2026-01-01 00:04')",
+    "update tickets set x = 31.25 where id = 3",
+    "update tickets set label = 'billing', agent = 'ann', x = 0 where id in (2, 3)",
+    "update tickets set agent = 'bob' where id in (1, 3)",
+    "delete from tickets where id = 4",
+    "insert into tickets values (5, 50, 5, '2026-01-01 02:00', null, 'sales')",
+]
+RECORDS = 12
+
+
+def converters(registry):
+    apicurio = {
+        "": "io.apicurio.registry.utils.converter.AvroConverter",
+        ".apicurio.registry.url": registry.url.replace("ccompat/v6", "registry/v2"),
+        ".apicurio.registry.auto-register": "true",
+        ".apicurio.registry.as-confluent": "true",
+        ".apicurio.registry.use-id": "contentId",
+        ".apicurio.registry.headers.enabled": "false",
+    }
+    bare = {"": "org.apache.kafka.connect.json.JsonConverter", ".schemas.enable": "false"}
+
+    def both(settings):
+        return {f"{p}.converter{k}": v for p in ("key", "value") for k, v in settings.items()}
+
+    return {
+        "schemas": {},
+        "bare": both(bare) | {"decimal.handling.mode": "double"},
+        "avro": both(apicurio) | {"schema.name.adjustment.mode": "avro"},
+    }
+
+
+@pytest.fixture(scope="module")
+def captured(topics, apicurio, tmp_path_factory):
+    """The topic that each converter has filled with the table's snapshot and changes."""
+    by_prefix = converters(apicurio)
+    names = {prefix: topics.create(f"{prefix}.public.tickets") for prefix in by_prefix}
+
+    def all_have(count):
+        return all(topics.ends(name)[0] >= count for name in names.values())
+
+    try:
+        with Postgres() as postgres:
+            wait_for(lambda: postgres.run(TABLE), every=0.2)
+            folder = tmp_path_factory.mktemp("connect")
+            with debezium(folder, topics.bootstrap, postgres, by_prefix) as connect:
+                connect.wait_for(lambda: all_have(2), 60)
+                assert all(map(postgres.run, CHANGES))
+                connect.wait_for(lambda: all_have(RECORDS), 60)
+    except Unavailable as reason:
+        unavailable(reason)
+    return names
+
+
+@pytest.mark.parametrize("converter", ["schemas", "bare", "avro"])
+@pytest.mark.parametrize("id_", ["id", "$key.id"])
+def test_debeziums_records_mean_the_same_with_every_converter(
+    captured, topics, apicurio, converter, id_
+):
+    records = topics.read(captured[converter], RECORDS)
+    decoder = new_decoder(apicurio.url, envelope="debezium", id=id_, time="opened")
+    events = decoder.decode([r.value() for r in records], [r.key() for r in records])
+    assert (events.rejections, events.faults, events.deletes) == ([], {}, {9: "4", 10: "4"})
+    assert events.id_texts == list("1234323135")
+    assert [row.get("x") for row in events.table.rows()] == [
+        12.5,
+        20,
+        30,
+        40,
+        31.25,
+        *[None] * 4,
+        50,
+    ]
+    assert events.table.row(0)["weight"] == 1.5
+    assert events.times[0] == 1_767_225_660_000
