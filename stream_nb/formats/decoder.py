@@ -10,7 +10,6 @@ from collections.abc import Sequence
 from contextlib import suppress
 from copy import copy
 from functools import cached_property, partial
-from itertools import repeat
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -19,7 +18,7 @@ from stream_nb.formats.custom import CustomFormat
 from stream_nb.formats.envelopes import parse_connect, unwrap_changes
 from stream_nb.formats.frames import frame_as_json, polars_table
 from stream_nb.formats.metadata import KEY, Headers, Metadata, is_metadata
-from stream_nb.formats.parsed import Format, Parsed, by_groups, gather, merge
+from stream_nb.formats.parsed import Format, Parsed, after, by_groups, gather, merge
 from stream_nb.formats.records import JsonParser, parse_or_fault
 from stream_nb.formats.registry import PREFIX_BYTES, Registry, file_format
 from stream_nb.model.arrays import NO_CLASS
@@ -125,11 +124,12 @@ class Decoder:
             if all(self._group(record) == _JSON for record in failed):
                 return parsed
         first = self._group(records[0])
-        if len(first) == PREFIX_BYTES and all(map(bytes.startswith, records, repeat(first))):
-            groups = [first] * len(records)
-        else:
-            groups = list(map(self._group, records))
-        return by_groups(records, groups, self._parse_group)
+        if len(first) == PREFIX_BYTES and (rest := after(first, records)):
+            return by_groups(rest, [first] * len(rest), self._parse_group)
+        groups = list(map(self._group, records))
+        pairs = zip(groups, records, strict=True)
+        rest = [r[PREFIX_BYTES:] if len(group) == PREFIX_BYTES else r for group, r in pairs]
+        return by_groups(rest, groups, self._parse_group)
 
     def _group(self, record: bytes) -> bytes:
         """Names a record's format, by how it begins."""
@@ -152,7 +152,7 @@ class Decoder:
             return self.schema(records)
         if len(group) == PREFIX_BYTES and self.registry:
             read: Format = self.registry.format(group) or self._json
-            return read(list(map(bytes.removeprefix, records, repeat(group))))
+            return read(records)
         # JSON Schema's records need no registry to be read.
         bare = [
             r[PREFIX_BYTES:] if r[:1] == b"\0" and _is_json(r[PREFIX_BYTES:]) else r

@@ -3,7 +3,8 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache
-from itertools import chain
+from itertools import chain, repeat
+from operator import eq
 from typing import Any, Self
 
 import msgspec
@@ -148,6 +149,12 @@ def by_groups(
         except RejectedError as fault:
             parts.append((at, gather([fault] * len(at))))
     return merge(parts) if parts else gather([])
+
+
+def after(prefix: bytes, records: Sequence[bytes]) -> list[bytes] | None:
+    """What follows a prefix, if every record has it."""
+    rest = list(map(bytes.removeprefix, records, repeat(prefix)))
+    return None if any(map(eq, rest, records)) else rest
 
 
 def isolating(read: Format, name: str) -> Format:

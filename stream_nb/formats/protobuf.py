@@ -22,10 +22,12 @@ from google.protobuf.message import DecodeError
 
 from stream_nb.formats.arrow import arrow_table
 from stream_nb.formats.logical import Timestamp, binary, decimal
-from stream_nb.formats.parsed import Parsed, by_groups, gather, isolating, undecodable
+from stream_nb.formats.parsed import Parsed, after, by_groups, gather, isolating, undecodable
 from stream_nb.table.rejection import Reason, RejectedError
 
 MAIN = "stream-nb-schema.proto"
+FIRST_MESSAGE = b"\0"
+"""The indexes of a file's first message, in their short form."""
 _CONFIG = ptars.PtarsConfig(
     enum_repr="string",
     timestamp_unit="us",
@@ -72,13 +74,15 @@ class ProtobufFormat:
 
     def __call__(self, records: Sequence[bytes]) -> Parsed:
         """Records that begin with the indexes of their message's type."""
-        if all(map(bytes.startswith, records, repeat(b"\0"))):
-            return self._read(b"\0", records)
+        if rest := after(FIRST_MESSAGE, records):
+            return self.message()(rest)
+        if (head := _indexes_of(records[0])) and after(head, records):
+            return self._read(head, records)
         return by_groups(records, list(map(_indexes_of, records)), self._read)
 
     def values(self, records: Sequence[bytes]) -> list[Any]:
         """What each record holds, or its RejectedError."""
-        return self(records).values(len(records))
+        return by_groups(records, list(map(_indexes_of, records)), self._read).values(len(records))
 
     def message(self, indexes: tuple[int, ...] = (0,)) -> "MessageFormat":
         """Reads the type at this place in the file. The first is the first message."""

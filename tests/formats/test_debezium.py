@@ -55,7 +55,8 @@ def test_each_kind_of_change():
 TABLE = """create table tickets (
   id int primary key, x numeric(8, 2), weight numeric, opened timestamp, agent text, label text);
 insert into tickets values
-  (1, 12.50, 1.5, '2026-01-01 00:01', null, 'sales'), (2, 20, 2.5, '2026-01-01 00:02', null, null)"""
+  (1, 12.50, 1.5, '2026-01-01 00:01', null, 'sales'),
+  (2, 20, 2.5, '2026-01-01 00:02', null, null)"""
 CHANGES = [
     "insert into tickets values (3, 30, 3, '2026-01-01 00:03'), (4, 40, 4, '2026-01-01 00:04')",
     "update tickets set x = 31.25 where id = 3",

@@ -10,10 +10,9 @@ import pyarrow.compute as pc
 from stream_nb.formats.output.answers import Answers
 from stream_nb.formats.output.arrow import columns
 from stream_nb.formats.parsed import to_json
-from stream_nb.formats.protobuf import ProtobufFormat
+from stream_nb.formats.protobuf import FIRST_MESSAGE, ProtobufFormat
 
 SCHEMA = Path(__file__).with_name("prediction.proto").read_text()
-FIRST_MESSAGE = b"\0"
 
 
 class Writer:
