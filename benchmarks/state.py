@@ -84,14 +84,6 @@ def beside_little(run, what, bulk, trickle):
 
 
 @benchmark
-def waiting(run):
-    def trickle(count, prefix):
-        return workloads.late(count, delay=100, prefix=prefix)
-
-    yield from beside_little(run, "waiting events", workloads.unlabelled, trickle)
-
-
-@benchmark
 def vocabulary(run):
     def trickle(count, prefix):
         return workloads.events(count, numbers=0, words=20, prefix=prefix)

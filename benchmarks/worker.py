@@ -43,7 +43,7 @@ def kafka_streams(run):
     """Like the worker, it gets the whole backlog, so that Java's compiler has warmed up."""
     theirs = rig.drain(run, rig.standard_backlog(run), peers.kafka_streams(), seconds=300)
     peer = "Kafka Streams + MOA NaiveBayes"
-    yield Figure("Worker", rig.standard(run).rate, RATE, peer, theirs.rate, at_least=1)
+    yield Figure("Worker", rig.standard(run).rate, RATE, peer, theirs.rate, at_least=1.5)
 
 
 def variant(run, name, drained, target=None, per_record=1):
@@ -61,7 +61,13 @@ def mixed(run):
 def late_labels(run):
     """An event and its label count as one record each."""
     drained = rig.drain_once(run, workloads.late(rig.standard_size(run)))
-    yield variant(run, "every label late (records)", drained, 0.5)
+    yield variant(run, "every label late (records)", drained, 0.8)
+
+
+@benchmark
+def text(run):
+    events = workloads.events(rig.standard_size(run) // 2, numbers=0, words=20)
+    yield variant(run, "text of 20 words", rig.drain_once(run, events), 0.6)
 
 
 @benchmark
@@ -94,7 +100,6 @@ def shapes(run):
         "1,000 features": workloads.events(count // 25, numbers=1000),
         "100 classes": workloads.events(count // 4, classes=100),
         "10 categories": workloads.events(count, numbers=0, categories=10),
-        "text of 20 words": workloads.events(count // 2, numbers=0, words=20),
         "10 numbers under 2,000 names": workloads.sparse(count // 4),
     }
     peak = 0

@@ -5,6 +5,7 @@
 ([0, 2, 2], [1])
 """
 
+import math
 import re
 from codecs import BOM_UTF8
 from collections.abc import Callable, Sequence
@@ -41,6 +42,7 @@ class JsonParser:
     def __init__(self, only: tuple[str, ...] = ()) -> None:
         self._only = only
         self._names: tuple[str, ...] = ()
+        self._floats: frozenset[str] = frozenset()
         self._uses = 0
 
     def parse(self, records: Sequence[bytes]) -> Parsed:
@@ -51,7 +53,9 @@ class JsonParser:
         self._uses += 1
         self._names = self._names if self._uses % RELEARN_AFTER else ()
         names = self._only or self._names
-        decode = None if _are_few(records) else _struct_decoder(names, bool(self._only))
+        decode = (
+            None if _are_few(records) else _struct_decoder(names, self._floats, bool(self._only))
+        )
         if decode and (results := _parse_all(records, decode, (dict, list))):
             parsed = gather(results, msgspec.Struct, partial(_struct_table, names))
         else:
@@ -67,6 +71,9 @@ class JsonParser:
             both = dict.fromkeys(self._names + found)
             fits = is_dense(len(both), len(found) / 2) and not overlap(both)
             self._names = tuple(both) if fits else found
+            self._floats = frozenset(
+                n for n in found if float in map(type, table.columns[n].values[:FEW_ROWS])
+            )
         elif table.size >= FEW_ROWS:
             self._names = ()
 
@@ -136,13 +143,18 @@ def _struct_table(names: tuple[str, ...], structs: list[Any]) -> Table:
 
 
 @lru_cache(8)
-def _struct_decoder(names: tuple[str, ...], among_others: bool) -> Parse | None:
-    """A decoder for objects with these fields, if a struct can have such names."""
+def _struct_decoder(
+    names: tuple[str, ...], floats: frozenset[str], among_others: bool
+) -> Parse | None:
+    """A decoder for objects with these fields, if a struct can have such names.
+
+    An absent one of the `floats` is NaN, which keeps its column quick to turn into an array.
+    """
     attributes = {f"field{at}": name for at, name in enumerate(names)}
     try:
         event: Any = msgspec.defstruct(
             "Event",
-            [(attribute, Any, None) for attribute in attributes],
+            [(key, Any, math.nan if name in floats else None) for key, name in attributes.items()],
             rename=attributes,
             forbid_unknown_fields=not among_others,
             gc=False,

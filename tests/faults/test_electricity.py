@@ -10,6 +10,7 @@ import pytest
 from tests.faults.campaign import short_timeouts
 from tests.faults.launcher import ForkingService
 from tests.faults.verifier import gather, violations
+from tests.topics.test_agreement import answers
 
 EVENTS, KILLS = 45_312, 10
 SETTINGS = {"events": {"label": "class"}, "worker": {"checkpoint_interval": 1}}
@@ -58,3 +59,34 @@ def test_killed_at_random_moments(undisturbed, client, topics, tmp_path):
     assert [p.value for p in evidence.predictions] == [p.value for p in undisturbed.predictions]
     assert evidence.model == undisturbed.model
     assert (evidence.correct, evidence.dead_letters) == (undisturbed.correct, [])
+
+
+@pytest.mark.parametrize(
+    ("name", "events"),
+    [
+        ("elec2.csv", {"label": "class"}),
+        (
+            "airlines_2008_delayed_labels.arff",
+            {"label": "ValueToPredict", "id": "instanceId", "ignore": ["timeStamp"]},
+        ),
+    ],
+)
+def test_kills_leave_the_predictions_of_a_replay(name, events, topics, shared_data, tmp_path):
+    kafka = short_timeouts("confluent") | {"session_timeout": 1, "transaction_timeout": 2}
+    with ForkingService(topics, tmp_path, kafka=kafka, events=events) as service:
+        done = service.run("replay", shared_data / name, "--predictions", tmp_path / "out.jsonl")
+        assert done.returncode == 0, done.stderr
+        whole = topics.create()
+        service.run("produce", shared_data / name, topics={"input": whole})
+        values = [record.value() for record in topics.read(whole)]
+        for first in range(0, len(values), size := len(values) // 3 + 1):
+            worker = service.start()
+            worker.wait_for(lambda w=worker: "owned: 0" in w.output())
+            before = service.committed()
+            topics.send(service.input, values[first : first + size])
+            worker.wait_for(lambda before=before: service.committed() > before, every=0)
+            worker.kill()
+        service.start().wait_for(lambda: service.committed() == len(values))
+        published = answers(record.value() for record in topics.read(service.output))
+    assert published == answers((tmp_path / "out.jsonl").read_text().splitlines())
+    assert len(published) in (EVENTS, 7541)

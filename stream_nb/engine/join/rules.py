@@ -211,7 +211,7 @@ def _take(join: Context, at: int, now: int) -> None:
             _labelled_event(join, at, now, found)
 
 
-@loop
+@inline
 def _look_up(join: Context, at: int) -> Found:
     queue, kind, fingerprint = join.queue, join.arrivals.kinds[at], join.arrivals.fingerprints[at]
     events = candidates = 0
@@ -238,7 +238,7 @@ def _look_up(join: Context, at: int) -> Found:
     return Found(events, candidates, event, early, settled, is_retry)
 
 
-@loop
+@inline
 def _event(join: Context, at: int, now: int, found: Found) -> None:
     """An event that has to wait: it lacks a label, or a later one may overrule its own."""
     rules, total, label = join.rules, join.out.totals[0], join.arrivals.labels[at]
@@ -283,7 +283,7 @@ def _labelled_event(join: Context, at: int, now: int, found: Found) -> None:
     _add(join, at, now, label, HELD)
 
 
-@loop
+@inline
 def _label(join: Context, at: int, now: int, found: Found) -> None:
     """A late label, which may have come before its event."""
     queue, rules, total = join.queue, join.rules, join.out.totals[0]
@@ -310,7 +310,7 @@ def _label(join: Context, at: int, now: int, found: Found) -> None:
         _refuse(join, at, DUPLICATE, label)
 
 
-@loop
+@inline
 def _give_label(join: Context, position: int, label: int, cause: int, now: int) -> None:
     """Where silence means a class, labels come before it, so they too are learned at the end."""
     out, rules, entry = join.out, join.rules, entry_at(join.queue, position)
@@ -346,7 +346,7 @@ def _delete(join: Context, at: int) -> None:
         position = previous(join.queue, position)
 
 
-@loop
+@inline
 def _end_next_wait(join: Context, now: int) -> int:
     """End the oldest wait, and say DONE. If it is not over, return -1."""
     queue, rules, total = join.queue, join.rules, join.out.totals[0]
