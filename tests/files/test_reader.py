@@ -257,7 +257,7 @@ def test_other_ways_to_write_a_negative(read, negative):
 
 @pytest.mark.parametrize(
     ("first", "is_units"),
-    [(",kg,,", True), ("-,[m],text,class", True), ("007,NA,Bonn,c", False)],
+    [(",kg,,", True), ("-,[m],text,class", True), ("1,NA,Ulm,c", False), ("1,big,Ulm,a", False)],
 )
 def test_what_may_be_a_row_of_units_is_kept_and_pointed_out(read, first, is_units):
     result = read(CLEAN.replace("\n", f"\n{first}\n", 1))

@@ -5,6 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import cache
 from typing import IO
 
 from stream_nb.formats.files.chunk import Chunk
@@ -150,12 +151,13 @@ def _separator(sample: list[str]) -> str:
     if sample and re.fullmatch(r'"[^"]*"(?: "[^"]*")+', sample[0]):
         return " "  # As R's `write.table` has it.
 
+    @cache
     def fit(separator: str) -> tuple[bool, float, int]:
         cells = (row.cells for _, row in _records(sample, separator))
         width, share = _usual_width([row for row in cells if isinstance(row, list)])
         return width > 1, share, width
 
-    best = max(SEPARATORS, key=fit)
+    best = max((mark for mark in SEPARATORS if mark in "".join(sample)), key=fit, default=",")
     if fit(best)[0]:
         return best
     has_numbers = any(NUMBER.fullmatch(word) for line in sample for word in line.split())

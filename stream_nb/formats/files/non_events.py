@@ -90,10 +90,12 @@ def _header_rows(frame: pl.DataFrame) -> list[int]:
 
 
 def _begins_with_units(frame: pl.DataFrame, context: Context) -> bool:
-    """Whether the first row has only words above the columns of numbers."""
+    """Whether the first row has only words above the numbers, and no value that comes again."""
     first, below = frame.row(0, named=True), as_floats(frame[1:SAMPLE_ROWS], context.fields)
     words = {
         str(first[c.name]).strip().lower() for c in below if c.dtype == pl.Float64 and c.count()
     }
+    if any(first[c.name] and first[c.name] in c for c in below if c.dtype == pl.String):
+        return False
     units = words - NOT_AVAILABLE - {"", "nan", "none", "-"}
     return bool(units) and not any(letter.isdigit() for word in units for letter in word)
