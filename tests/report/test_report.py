@@ -5,7 +5,6 @@ import json
 import re
 import shutil
 import subprocess
-from pathlib import Path
 
 import polars as pl
 import pytest
@@ -37,16 +36,17 @@ def test_the_report_fits_and_data_stays_text(tmp_path):
     frame.write_csv(path := tmp_path / "<b id=planted>.csv")
     path.write_text(path.read_text() + "short\n")
     result = replay(path, compare={MARKUP: "half_life=50"}, text="words", alpha=1e9, text_alpha=1e9)
-    result.report("report.html")
-    source = html.escape(Path("report.html").read_text("utf-8"))
+    result.report(report := tmp_path / "report.html")
+    source = html.escape(report.read_text("utf-8"))
     frames = "".join(
         f'<iframe width="{width}" srcdoc="{source}"></iframe>' for width in (1200, 360)
     )
-    Path("frames.html").write_text(f'<meta charset="utf-8">{MEASURE}{frames}', "utf-8")
+    framed = tmp_path / "frames.html"
+    framed.write_text(f'<meta charset="utf-8">{MEASURE}{frames}', "utf-8")
     flags = "--headless", "--no-sandbox", f"--user-data-dir={tmp_path}/profile", "--dump-dom"
     flags += ("--disable-background-networking", "--host-resolver-rules=MAP * ~NOTFOUND")
     dom = subprocess.run(
-        [browser, *flags, "frames.html"], capture_output=True, text=True, timeout=120, check=True
+        [browser, *flags, framed], capture_output=True, text=True, timeout=120, check=True
     ).stdout
     views = json.loads(html.unescape(re.search("<body>(.*)</body>", dom, re.DOTALL)[1]))
     assert len(views) == 2
