@@ -7,12 +7,21 @@ from contextlib import closing
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from itertools import chain
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from consumers.kafka import EARLIEST, LATEST, Cluster, Interrupted, Partition, Reader, Records
+from consumers.kafka import (
+    EARLIEST,
+    LATEST,
+    Cluster,
+    Headers,
+    Interrupted,
+    Partition,
+    Reader,
+    Records,
+)
 from stream_nb.engine.clock import FOREVER, WINDOW, ranks
 from stream_nb.errors import UserError
 
@@ -47,6 +56,7 @@ class Merged(NamedTuple):
     times: NDArray[np.int64]
     keys: list[bytes | None]
     values: list[bytes | None]
+    headers: list[Headers | None]
 
 
 class History:
@@ -134,6 +144,7 @@ class _Lane:
     nbytes: int = 0
     keys: list[bytes | None] = field(default_factory=list)
     values: list[bytes | None] = field(default_factory=list)
+    headers: list[Headers | None] = field(default_factory=list)
     columns: list[NDArray[np.int64]] = field(default_factory=list)
     """Pieces of a table whose rows are the ranks, partitions, offsets and times."""
 
@@ -148,6 +159,7 @@ class _Lane:
         )
         self.keys += records.keys[:count]
         self.values += values[:count]
+        self.headers += records.headers[:count]
         self.nbytes += sum(map(len, filter(None, values[:count]))) + RECORD_BYTES * count
 
     def rank(self) -> None:
@@ -164,7 +176,7 @@ class _Lane:
 
     def take(
         self, slowest: "_Lane | None"
-    ) -> tuple[NDArray[np.int64], list[bytes | None], list[bytes | None]]:
+    ) -> tuple[NDArray[np.int64], list[Any], list[Any], list[Any]]:
         """Remove the records that come before anything that is still to be read."""
         table, count = np.hstack(self.columns), len(self.values)
         if slowest:
@@ -172,9 +184,10 @@ class _Lane:
             count = int(np.searchsorted(table[0], last_rank, "right"))
         keys, self.keys = self.keys[:count], self.keys[count:]
         taken, self.values = self.values[:count], self.values[count:]
+        headers, self.headers = self.headers[:count], self.headers[count:]
         self.columns = [table[:, count:]]
         self.nbytes = sum(map(len, filter(None, self.values))) + RECORD_BYTES * len(self.values)
-        return table[:, :count], keys, taken
+        return table[:, :count], keys, taken, headers
 
 
 def _steer(reader: Reader, lanes: list[_Lane]) -> list[_Lane]:
@@ -202,12 +215,10 @@ def _merge(lanes: list[_Lane]) -> Iterator[Merged]:
     slowest = min(unread, key=lambda lane: (lane.latest, lane.partition), default=None)
     if not (taken := [lane.take(slowest) for lane in lanes if lane.values]):
         return
-    table = np.hstack([table for table, _, _ in taken])
-    keys, values = (
-        np.fromiter(chain.from_iterable(part[n] for part in taken), object) for n in (1, 2)
-    )
+    table = np.hstack([table for table, *_ in taken])
+    parts = [np.fromiter(chain.from_iterable(part[n] for part in taken), object) for n in (1, 2, 3)]
     order = np.argsort(table[0], kind="stable")
     for first in range(0, len(order), 2 * CHUNK_RECORDS):
         chosen = order[first : first + 2 * CHUNK_RECORDS]
         _, partitions, offsets, times = table[:, chosen]
-        yield Merged(partitions, offsets, times, keys[chosen].tolist(), values[chosen].tolist())
+        yield Merged(partitions, offsets, times, *(part[chosen].tolist() for part in parts))

@@ -2,22 +2,41 @@
 
 from functools import cached_property
 
+from consumers.kafka import Records
+from stream_nb.engine.label_records import LabelReader
 from stream_nb.formats.decoder import Decoder
 from stream_nb.formats.output import Write, writer
 from stream_nb.formats.registry import Registry
 from stream_nb.settings.service import Settings
+from stream_nb.table.events import Events
 
 
 class Formats:
     """It outlasts a failure, so that the schemas it has fetched need no registry again."""
 
     def __init__(self, settings: Settings) -> None:
-        self.output, self._topic = settings.output, settings.topics.output
-        self.registry = Registry.of(settings.schema_registry)
-        self.decoder = Decoder(settings.events, settings.limits, self.registry)
+        self.output, self._topics = settings.output, settings.topics
+        self._registry = Registry.of(settings.schema_registry)
+        self.decoder = Decoder(settings.events, settings.limits, self._registry)
+        self._labels = Decoder(LabelReader(settings.engine).names, settings.limits, self._registry)
         _ = self.decoder.custom, self.decoder.schema  # A mistake in them stops the worker now.
+        self._undecoded: Records | None = None
 
     @cached_property
     def write(self) -> Write:
-        """Raises TryLater until the output's schema is registered, if it has to be."""
-        return writer(self.output.format, self.registry, self._topic)
+        """The writer of predictions. Making it registers their schema."""
+        return writer(self.output.format, self._registry, self._topics.output)
+
+    def decode(self, records: Records) -> Events:
+        """Records of the input, or of the topic of labels."""
+        decoder = self.decoder if records.partition.topic == self._topics.input else self._labels
+        self._undecoded = records
+        events = decoder.decode(records.values, records.keys, records.headers)
+        self._undecoded = None
+        return events
+
+    def prepare(self) -> None:
+        """Raise TryLater for as long as a restore would only lead to the same failure."""
+        _ = self.write
+        if self._undecoded:
+            self.decode(self._undecoded)

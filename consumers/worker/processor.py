@@ -44,7 +44,7 @@ class Processor:
         self._layout, self._monitor, self._transactions = layout, monitor, transactions
         self._engine, self._lock = engine, lock
         self._progress_log, topics = progress_log, layout.topics
-        self._output, self._decoder = formats.output, formats.decoder
+        self._output, self._decode = formats.output, formats.decode
         self._envelopes = Envelopes(formats.write, topics.keep_headers, layout.room(topics.output))
         self._clocks: dict[Partition, Structured] = defaultdict(new_clock)
         self._ranks: dict[Partition, int] = defaultdict(lambda: NO_TIME)
@@ -95,12 +95,6 @@ class Processor:
         self._keep(shard, outcome, None)
         return outcome.unfinished
 
-    def _decode(self, records: Records) -> Events:
-        is_input, engine = records.partition.topic == self._layout.topics.input, self._engine
-        return (self._decoder if is_input else engine.label_reader.decoder).decode(
-            records.values, records.keys, records.headers
-        )
-
     def _times(self, records: Records, events: Events, source: Source) -> Indexes:
         """A record's time is its last event's. One that holds no event goes by its timestamp."""
         is_input = records.partition.topic == self._layout.topics.input
@@ -135,4 +129,4 @@ def _source(records: Records) -> Source:
     """A timestamp that is missing, or in the future, counts as now."""
     now = int(time.time() * 1000)
     times = np.where((records.times < 0) | (records.times > now), now, records.times)
-    return Source(*records.partition, records.offsets, times, records.keys, now)
+    return Source(*records.partition, records.offsets, times, now)

@@ -73,7 +73,7 @@ class Worker:
     def _serve(self) -> None:
         """The seat in the group outlasts a failure, so that no partition has to move."""
         settings = self.settings
-        _ = self._formats.write
+        self._formats.prepare()
         cluster = self._cluster = self._cluster or connect(settings.kafka)
         layout = prepare_topics(cluster, settings.topics)
         member = self._member = self._member or cluster.member(settings.topics.input)

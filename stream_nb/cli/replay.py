@@ -12,6 +12,7 @@ from stream_nb.cli.options import NO_READ_FLAGS, ReadFlags, Switch
 from stream_nb.cli.service import NO_FLAGS, ServiceFlags
 from stream_nb.cli.trial import NO_MODEL_FLAGS, NO_RESULT_FLAGS, ModelFlags, ResultFlags
 from stream_nb.errors import UserError
+from stream_nb.formats.registry import Registry
 from stream_nb.replay.sources import Topic
 from stream_nb.settings.service import Settings
 
@@ -101,6 +102,7 @@ def _topic(
     bounds = [None if of_labels and isinstance(bound, int) else bound for bound in bounds]
     try:
         with closing(connect(settings.kafka)) as cluster:
-            yield Topic(name, History(cluster, name, *bounds, may_be_empty=of_labels))
+            records = History(cluster, name, *bounds, may_be_empty=of_labels)
+            yield Topic(name, records, Registry.of(settings.schema_registry))
     except Interrupted as error:
         raise UserError(str(error)) from None

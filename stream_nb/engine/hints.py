@@ -10,6 +10,7 @@ from itertools import islice
 import numpy as np
 
 from stream_nb.features.rules import Rules
+from stream_nb.formats import envelopes
 from stream_nb.model.arrays import Indexes
 from stream_nb.model.batch import Batch
 from stream_nb.model.keys import Kind, field_of, group_of, token_prefix
@@ -109,6 +110,8 @@ class Hints:
         if not samples:
             return
         batch = Batch.stack(samples[max(samples, key=self._sizes.__getitem__)])
+        if envelope := envelopes.advice(set(map(field_of, batch.keys))):
+            yield envelope
         for name in sorted(self._rules.unmet):
             yield (
                 f"the settings name the field {name!r}, which the first {len(batch):,} events "

@@ -78,7 +78,7 @@ class Input:
         return self.events.ids is None or not ((codes == NO_CLASS).any() or self.late_labels.any())
 
     def arrivals(self) -> Arrivals:
-        """The usable rows, with a delete for each tombstone that has a key."""
+        """The usable rows, with a delete for each record that deletes an id."""
         events, (rows, _) = self.events, self.screened
         labels, size = events.labels.codes, len(events)
         kinds, keys = np.full(size, ANONYMOUS, np.uint8), np.zeros(size, np.uint64)
@@ -93,18 +93,9 @@ class Input:
         columns = Columns(kinds, keys, self.times, labels, prints, np.arange(size))
         arrivals = Arrivals(columns, events.labels.classes, size)
         arrivals = arrivals.select(rows) if len(rows) < size else arrivals
-        records, deleted = self._tombstones()
+        records, deleted = list(events.deletes), list(events.deletes.values())
         deletes = Arrivals.of(DELETE, hash_ids(deleted), np.full(len(deleted), NO_TIME))
         return arrivals.insert(events.records[rows].searchsorted(records), deletes)
-
-    def _tombstones(self) -> tuple[list[int], list[str]]:
-        if not (self.events.skipped and self.events.sent and self.source.keys):
-            return [], []
-        pairs = enumerate(zip(self.events.sent, self.source.keys, strict=True))
-        keys = {
-            at: key.decode(errors="replace") for at, (sent, key) in pairs if key and sent is None
-        }
-        return list(keys), list(keys.values())
 
 
 def fingerprints(batch: Batch, events: Events) -> Codes:

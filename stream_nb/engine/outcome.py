@@ -28,7 +28,6 @@ class Source(NamedTuple):
     partition: int = 0
     offsets: Sequence[int] | Indexes | None = None
     times: Sequence[int] | Indexes | None = None
-    keys: Sequence[bytes | None] | None = None
     now: int | None = None
     partitions: Indexes | None = None
     """For records of several partitions."""

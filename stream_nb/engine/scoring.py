@@ -13,6 +13,7 @@ from stream_nb.engine.shard import Part
 from stream_nb.engine.view import View
 from stream_nb.engine.waiting import FEATURES, PREDICTION
 from stream_nb.evaluation.scoreboard import Scored
+from stream_nb.features import short_texts
 from stream_nb.features.reader import Reading
 from stream_nb.model.admission import Lesson, admit, admit_like
 from stream_nb.model.arrays import NO_CLASS, Flags, Indexes
@@ -88,8 +89,8 @@ class Model(NamedTuple):
             memos = Memos(earlier.memos, places.take(steps.rows))
 
         most = learner.settings.explain
-        forecast, reasons = learner.run(
-            lesson, self._share(batch, lesson), explain=most > 0, memos=memos
+        forecast, reasons = short_texts.run(
+            learner, batch, lesson, self._share(batch, lesson), explain=most > 0, memos=memos
         )
         self._abstain(forecast)
         why = list(explanations(batch, rows, reasons, classes, most)) if most else None

@@ -84,7 +84,7 @@ class Shards:
         """The merged models, to save."""
         learners = {name: self.model(name) for name in self.views}
         models = {name: SavedModel(m.settings, m.snapshot()) for name, m in learners.items()}
-        return SavedModels(models, asdict(self.settings.events) | {"decoder": None})
+        return SavedModels(models, asdict(self.settings.events) | {"decoder": None, "schema": None})
 
     def install(self, name: str, saved: SavedModels) -> None:
         """Give saved models to a shard that has none. The champion falls back on the first."""

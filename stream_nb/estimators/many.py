@@ -17,6 +17,7 @@ from stream_nb.estimators.targets import (
     read_weights,
     sorted_positions,
 )
+from stream_nb.features import short_texts
 from stream_nb.model.admission import Lesson, admit_whole
 from stream_nb.model.arrays import NO_CLASS, Classes, Floats
 from stream_nb.model.batch import Batch, Steps
@@ -46,7 +47,7 @@ class Classifier(OneByOne):
         if is_one_label(y) and (isinstance(X, dict) or np.ndim(X) < 2):
             self.learn_one(X, y, read_weights(sample_weight, 1)[0])
         else:
-            self._learner.learn(self._lessons(X, y, sample_weight, predict=False))
+            self._learner.learn(self._lessons(X, y, sample_weight, predict=False)[1])
         return self
 
     def learn_many(self, X: Any, y: Any, w: Any = None) -> None:
@@ -55,9 +56,11 @@ class Classifier(OneByOne):
 
     def prequential(self, X: Any, y: Any, sample_weight: Any = None) -> Run:
         """Predict each row, then learn it. A row without a label is only predicted."""
-        lessons = self._lessons(X, y, sample_weight, predict=True)
+        batches, lessons = self._lessons(X, y, sample_weight, predict=True)
         parts = [(np.empty((0, len(self._labels))), *np.empty((2, 0), np.int32))]
-        parts += [(*self._learner.run(lesson)[0][:2], lesson.steps.labels) for lesson in lessons]
+        for batch, lesson in zip(batches, lessons, strict=True):
+            forecast, _ = short_texts.run(self._learner, batch, lesson)
+            parts.append((*forecast[:2], lesson.steps.labels))
         probabilities, predicted, truth = map(np.concatenate, zip(*parts, strict=True))
         scored = (predicted != NO_CLASS) & (truth != NO_CLASS)
         size, correct = np.count_nonzero(scored), np.count_nonzero(scored & (predicted == truth))
@@ -86,7 +89,9 @@ class Classifier(OneByOne):
         matrix = self.predict_proba(X)
         return _like(X, dict(zip(self.classes, matrix.T, strict=True))) if is_frame(X) else matrix
 
-    def _lessons(self, X: Any, y: Any, weights: Any, *, predict: bool) -> list[Lesson]:
+    def _lessons(
+        self, X: Any, y: Any, weights: Any, *, predict: bool
+    ) -> tuple[list[Batch], list[Lesson]]:
         labels = read_targets([y] if is_one_label(y) else y, self._reader.rules)
         size, unlabelled = len(labels.codes), labels.codes == NO_CLASS
         if unlabelled.any() and not predict:
@@ -100,7 +105,7 @@ class Classifier(OneByOne):
         lessons = self._admit(batches, labels.classes, steps)
         self._note_learned(labels.classes, labels.given)
         self._features.columns = columns
-        return lessons
+        return batches, lessons
 
     def _admit(self, batches: list[Batch], classes: list[str], steps: Steps) -> list[Lesson]:
         """Make room for all that consecutive batches teach, or for none of it."""
@@ -122,7 +127,7 @@ class Classifier(OneByOne):
         named = self._labels and columns[:1] == ["0"] and not self._features.columns
         if named and not any(self._learner.statistics.find(batch.keys).any() for batch in batches):
             raise UserError("the model knows its features by name, so pass it dicts or a frame")
-        return self._learner.predict(batches)
+        return short_texts.predict(self._learner, batches)
 
     def _by_class(self, probabilities: Floats) -> Floats:
         order = sorted_positions(self._labels)

@@ -8,8 +8,9 @@ import numpy as np
 from stream_nb.errors import UserError
 from stream_nb.estimators.base import NaiveBayes
 from stream_nb.estimators.targets import read_targets, read_weights
+from stream_nb.features import short_texts
 from stream_nb.model.admission import admit_keys
-from stream_nb.model.arrays import NO_CLASS, Codes
+from stream_nb.model.arrays import NO_CLASS, Codes, Floats
 from stream_nb.model.batch import Batch
 from stream_nb.model.explanation import Explanation, explanations
 from stream_nb.model.single import single_kernels
@@ -43,13 +44,13 @@ class OneByOne(NaiveBayes):
     def predict_proba_one(self, x: Any, **kwargs: Any) -> dict[Any, float]:
         """Each class's probability. Empty until something is learned."""
         keys, values = self._reader.read_one(x if type(x) is dict else self._features.as_event(x))
-        slots = self._slots if keys is self._keys else self._find(keys)
+        slots, values = (self._slots, values) if keys is self._keys else self._ask(keys, values)
         return dict(zip(self._labels, self._learner.predict_one(slots, values).tolist()))  # noqa: B905
 
     def predict_one(self, x: Any, **kwargs: Any) -> Any:
         """The predicted class. None until something is learned, or below `min_confidence`."""
         keys, values = self._reader.read_one(x if type(x) is dict else self._features.as_event(x))
-        slots = self._slots if keys is self._keys else self._find(keys)
+        slots, values = (self._slots, values) if keys is self._keys else self._ask(keys, values)
         probabilities = self._learner.predict_one(slots, values)
         column = single_kernels().decide(self._learner.rule, probabilities)
         return None if column == NO_CLASS else self._labels[column]
@@ -59,7 +60,7 @@ class OneByOne(NaiveBayes):
         keys, values = self._reader.read_one(self._features.as_event(x))
         batch = Batch.dense(keys, values[None])
         question = self._learner.question(batch)
-        _, reasons = self._learner.run(question, explain=True)
+        _, reasons = short_texts.run(self._learner, batch, question, explain=True)
         return next(explanations(batch, question.steps.rows, reasons, self._labels))
 
     def _find(self, keys: list[str]) -> Codes:
@@ -68,6 +69,16 @@ class OneByOne(NaiveBayes):
         if UNKNOWN_SLOT not in found:
             self._keys, self._slots = keys, slots
         return slots
+
+    def _ask(self, keys: list[str], values: Floats) -> tuple[Codes, Floats]:
+        """The cells to predict from: with the words of any short text that is new."""
+        slots, statistics = self._find(keys), self._learner.statistics
+        if keys is self._keys:
+            return slots, values
+        news = (key for key in keys if key not in statistics.slots)
+        if words := [word for key in news for word in short_texts.words_of(statistics, key)]:
+            return np.append(slots, statistics.find(words)), np.append(values, np.ones(len(words)))
+        return slots, values
 
     def _admit_one(
         self, keys: list[str], slots: Codes, y: Any, column: int | None

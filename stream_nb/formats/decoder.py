@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
+from stream_nb.errors import TryLater, UserError
 from stream_nb.formats.custom import CustomFormat
 from stream_nb.formats.envelopes import parse_connect, unwrap_changes
 from stream_nb.formats.frames import frame_as_json, polars_table
@@ -87,7 +88,10 @@ class Decoder:
 
     def decode_lines(self, lines: Sequence[bytes]) -> Events:
         """Decode a file's lines: as JSON, unless the user has a decoder."""
-        return self._decode(lines, Metadata(), self._json)
+        try:
+            return self._decode(lines, Metadata(), self._json)
+        except TryLater as cause:
+            raise UserError(f"events.decoder can't go on for now: {cause}") from None
 
     def _decode(self, records: Sequence[bytes | None], metadata: Metadata, parse: Format) -> Events:
         limit = self.limits.record_bytes

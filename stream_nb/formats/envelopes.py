@@ -4,7 +4,7 @@
 {'op': 'c', 'after': {'id': 7}}
 """
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from contextlib import suppress
 from functools import lru_cache
 from typing import Any
@@ -29,6 +29,16 @@ class _Enveloped(msgspec.Struct, forbid_unknown_fields=True):
 
 
 _ENVELOPED = msgspec.json.Decoder(_Enveloped)
+
+
+def advice(fields: Collection[str]) -> str | None:
+    """The setting to make, if these are the dotted names of an envelope that was not opened."""
+    tops = {".".join(name.split(".")[:depth]) for name in fields for depth in (1, 2)}
+    if {"op", "source", "after"} <= tops or {"payload.op", "payload.after"} <= tops:
+        return 'these look like Debezium\'s changes; set events.envelope = "debezium"'
+    if {"schema.type", "payload"} <= tops:
+        return 'these look like Kafka Connect\'s records; set events.envelope = "connect"'
+    return None
 
 
 def parse_connect(records: Sequence[bytes]) -> Parsed:

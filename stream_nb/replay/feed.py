@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 from stream_nb.engine import Engine, Outcome, Source
 from stream_nb.errors import UserError
+from stream_nb.formats import envelopes
 from stream_nb.formats.files.chunk import SHOWN, BadRow, Remarks
 from stream_nb.formats.files.context import Fields
 from stream_nb.formats.files.options import ReadOptions
@@ -98,7 +99,8 @@ class Feed:
         for part in self:
             events, table = part.events, part.events.table
             needs_id = elsewhere or settings.id not in ("", EventSettings.id)
-            if needs_id and (part.frame is not None or (elsewhere and self.rows == len(events))):
+            lacks_id = needs_id and events.ids is None
+            if lacks_id and (part.frame is not None or (elsewhere and self.rows == len(events))):
                 self.require(settings.id, "--id", events)
             may_follow = len(self._files) > 1 and table.lookup(settings.id) is not None
             if part.frame is not None and not (optional or may_follow):
@@ -178,7 +180,9 @@ class Feed:
             f" (did you mean {n!r}?)" for n in difflib.get_close_matches(name, fields, 1)
         )
         hint = ""
-        if self._files and any(re.fullmatch(r"[-\d.,]+|.{60,}", name) for name in fields):
+        if envelope := envelopes.advice(fields):
+            hint = f"; {envelope}"
+        elif self._files and any(re.fullmatch(r"[-\d.,]+|.{60,}", name) for name in fields):
             hint = "; if that is a row of data, name the columns with --columns"
         elif self._files and len(fields) == 1:
             hint = "; if those are several columns, give --separator"

@@ -1,6 +1,8 @@
 """Files, frames, dicts and topics, each as consecutive parts of decoded events."""
 
+import logging
 import os
+import time
 from bisect import bisect
 from collections.abc import Generator, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -11,7 +13,7 @@ import numpy as np
 import polars as pl
 
 from stream_nb.engine import Source
-from stream_nb.errors import UserError
+from stream_nb.errors import TryLater, UserError
 from stream_nb.formats.decoder import Decoder
 from stream_nb.formats.files.chunk import Malformed
 from stream_nb.formats.files.context import Fields
@@ -20,6 +22,7 @@ from stream_nb.formats.files.numbers import as_floats
 from stream_nb.formats.files.options import ReadOptions
 from stream_nb.formats.files.reader import Input, Reader
 from stream_nb.formats.files.regular_json import regular_frame
+from stream_nb.formats.registry import Registry
 from stream_nb.model.arrays import Indexes
 from stream_nb.settings.engine import EngineSettings
 from stream_nb.table.events import Events
@@ -27,6 +30,7 @@ from stream_nb.values import as_json_type
 
 DICTS = 20_000
 FEWEST_ROWS, MOST_ROWS, MOST_PROBABILITIES = 2_000, 1 << 16, 1 << 21
+PATIENCE_SECONDS = 120
 OFFSET_BITS = 48
 """A topic's record is placed by one number: its partition, shifted past its offset."""
 
@@ -34,22 +38,25 @@ OFFSET_BITS = 48
 Bytes = Sequence[bytes | None]
 
 
-class Records(Protocol):
-    """Batches of partitions, offsets, times in milliseconds, keys and values."""
+class TopicHistory(Protocol):
+    """Batches of partitions, offsets, times in milliseconds, keys, values and headers."""
 
     fraction: float
     """The share that has been read."""
     ends: list[int]
     """Each partition's offset at which reading stops."""
 
-    def __iter__(self) -> Iterator[tuple[Indexes, Indexes, Indexes, Bytes, Bytes]]: ...
+    def __iter__(
+        self,
+    ) -> Iterator[tuple[Indexes, Indexes, Indexes, Bytes, Bytes, Sequence[Any]]]: ...
 
 
 class Topic(NamedTuple):
     """A topic's past."""
 
     name: str
-    records: Records
+    records: TopicHistory
+    registry: Registry | None = None
 
 
 class Part(NamedTuple):
@@ -133,15 +140,28 @@ def _decode_lines(lines: list[bytes], decoder: Decoder) -> Events:
 
 def from_topic(topic: Topic, decoder: Decoder) -> Iterator[Part]:
     """A topic's records, with their own times."""
-    sizes = PartSizes()
-    for partitions, offsets, times, keys, values in topic.records:
+    sizes, decoder = PartSizes(), Decoder(decoder.settings, decoder.limits, topic.registry)
+    for partitions, offsets, times, keys, values, headers in topic.records:
         places = partitions << OFFSET_BITS | offsets
         for some in sizes.slices(len(values)):
-            events = sizes.noted(decoder.decode(values[some]))
-            source = Source(
-                topic.name, 0, places[some], times[some], keys[some], None, partitions[some]
-            )
+            events = sizes.noted(_patiently(decoder, values[some], keys[some], headers[some]))
+            source = Source(topic.name, 0, places[some], times[some], None, partitions[some])
             yield Part(events, source, None, topic.records.fraction)
+
+
+def _patiently(decoder: Decoder, *records: Any) -> Events:
+    """Wait for a registry that is away, but not for ever."""
+    deadline = None
+    while True:
+        try:
+            return decoder.decode(*records)
+        except TryLater as cause:
+            if deadline is None:
+                deadline = time.monotonic() + PATIENCE_SECONDS
+                logging.getLogger(__name__).warning("Waiting to decode the topic: %s", cause)
+            if time.monotonic() > deadline:
+                raise UserError(f"{cause}; gave up after {PATIENCE_SECONDS} s") from None
+            time.sleep(0.5)
 
 
 def from_dicts(items: Iterable[Any], decoder: Decoder) -> Generator[Part, None, None]:

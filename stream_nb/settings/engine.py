@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from stream_nb.errors import UserError
@@ -76,6 +76,10 @@ class EngineSettings:
         default_factory=lambda: {DEFAULT_MODEL: ModelSettings()}
     )
     limits: Limits = field(default_factory=Limits)
+
+    def __post_init__(self) -> None:
+        if self.events.envelope == "debezium":  # Its records are versions of rows.
+            object.__setattr__(self, "labels", replace(self.labels, updates=True))
 
     @property
     def champion(self) -> str:

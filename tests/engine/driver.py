@@ -25,9 +25,9 @@ class Driver:
         """`time` is in milliseconds: one for all events, or one for each."""
         records = [e if isinstance(e, bytes | None) else json.dumps(e).encode() for e in events]
         times = time if isinstance(time, list) else [time] * len(records)
-        source = Source("events", 0, range(self.offset, self.offset + len(records)), times, keys)
+        source = Source("events", 0, range(self.offset, self.offset + len(records)), times)
         self.offset += len(records)
-        outcome = self.engine.process(shard, self.engine.decoder.decode(records), source)
+        outcome = self.engine.process(shard, self.engine.decoder.decode(records, keys), source)
         self.answers += map(json.loads, write_json(Answers.of(outcome, 0, source.offsets))[1])
         return self.note(outcome, records)
 

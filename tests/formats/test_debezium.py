@@ -1,8 +1,10 @@
 import pytest
 
+from stream_nb.replay import replay
 from tests.broker.fixtures import unavailable
 from tests.broker.jars import Unavailable
 from tests.broker.topics import wait_for
+from tests.engine.driver import Driver
 from tests.formats.neighbours import Postgres, debezium
 from tests.formats.support import as_json, meaning, new_decoder
 
@@ -50,6 +52,20 @@ def test_each_kind_of_change():
     *good, [bad] = meaning(decoder, records)
     assert (good, "'after'" in bad) == (meaning(new_decoder(), as_json(plain)), True)
     assert decoder.decode(records).deletes == {3: "1"}
+
+
+@pytest.mark.parametrize(
+    ("record", "envelope"),
+    [
+        ({"schema": {"type": "struct"}, "payload": {"x": 1, "label": "a"}}, "connect"),
+        ({"op": "c", "source": {"db": "d"}, "after": {"x": 1, "label": "a"}}, "debezium"),
+    ],
+)
+def test_an_envelope_that_is_not_set_up_is_named(record, envelope):
+    setting = f'events.envelope = "{envelope}"'
+    assert setting in " ".join(Driver().send([record] * 1000).hints)
+    with pytest.raises(ValueError, match=setting):
+        replay([record] * 5)
 
 
 TABLE = """create table tickets (
@@ -132,3 +148,22 @@ def test_debeziums_records_mean_the_same_with_every_converter(
     ]
     assert events.table.row(0)["weight"] == 1.5
     assert events.times[0] == 1_767_225_660_000
+
+
+@pytest.mark.parametrize("converter", ["schemas", "bare", "avro"])
+def test_a_row_is_learned_once_from_before_its_label(captured, new_group, apicurio, converter):
+    """The deleted row's wait ends too, and it would get the default if it were still there."""
+    group = new_group(
+        partitions=None,
+        topics={"input": captured[converter]},
+        schema_registry={"url": apicurio.url},
+        events={"envelope": "debezium", "time": "opened"},
+        labels={"wait": "1h", "default": "nobody"},
+        worker={"idle_after": "100ms"},
+    )
+    with group.worker() as running:
+        running.until(lambda: group.caught_up() and running.total("learned") >= 4)
+    lessons = [(12.5, "sales"), (20, "billing"), (31.25, "billing"), (50, "sales")]
+    group.assert_learned({"x": x, "label": label} for x, label in lessons)
+    assert [its["id"] for its in group.predictions()] == [1, 2, 3, 4, 3, 5]
+    assert (running.total("deleted"), group.rejected()) == (1, [])

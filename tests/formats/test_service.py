@@ -3,6 +3,7 @@
 import base64
 import copy
 import json
+import time
 import uuid
 from itertools import cycle
 
@@ -126,3 +127,38 @@ def test_a_registry_that_is_away_costs_no_event(new_group, apicurio, client, cap
     [letter] = group.rejected()
     assert "schema 65536" in headers(letter)["stream-nb-message"]
     group.assert_learned(stream)
+
+
+def test_a_topic_of_labels_and_replay_read_as_the_worker_does(
+    new_group, topics, apicurio, client, capsys, caplog
+):
+    write, stream = serialisers(apicurio), list(events(40))
+    verdicts = topics.create()
+    group = new_group(
+        client,
+        topics={"labels": verdicts},
+        schema_registry={"url": apicurio.url},
+        events={"id": "$key"},
+        labels={"id": "$header.about"},
+    )
+    now = int(time.time() * 1000)
+    blank = {"id": "", "label": None}
+    sent = [{"key": e["id"], "value": write["avro"](e | blank), "timestamp": now} for e in stream]
+    topics.send(group.input, sent)
+    late = [
+        {"headers": {"about": e["id"]}, "value": write["protobuf"]({"label": e["label"]})}
+        for e in stream
+    ]
+    topics.send(verdicts, late)
+    apicurio.pause()
+    try:
+        running = group.worker()
+        running.until(lambda: "Waiting for the schemas" in caplog.text)
+    finally:
+        apicurio.resume()
+    with running:
+        running.until(lambda: running.total("learned") == len(stream))
+    group.assert_learned(stream)
+    capsys.readouterr()
+    group.command("replay", "--topic", group.input, "--labels-topic", verdicts, "--json")
+    assert json.loads(capsys.readouterr().out)["labels"] == len(stream)
