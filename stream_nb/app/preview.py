@@ -35,6 +35,7 @@ class Column:
     values: list[str]
     kinds: list[Kind]
     hint: str | None
+    is_index: bool
 
 
 @dataclass(frozen=True)
@@ -81,10 +82,17 @@ def preview(path: Path, reading: ReadOptions) -> Preview:
     engine.watch("", given, given.screened[0])
     found = filter(None, map(IGNORE.search, engine.hints()))
     hints = {json.loads(match[1]): match.string[: match.start()].rstrip("; ") for match in found}
-    hints |= dict.fromkeys(engine.settings.events.ignore, "A saved index is not a feature")
+    indexes = engine.settings.events.ignore
+    hints |= dict.fromkeys(indexes, "A saved index is not a feature, unless you choose its kind")
     kinds = _kinds(given.batch, names)
     columns = [
-        Column(name, [row.get(name, "") for row in rows], kinds.get(name, []), hints.get(name))
+        Column(
+            name,
+            [row.get(name, "") for row in rows],
+            kinds.get(name, []),
+            hints.get(name),
+            name in indexes,
+        )
         for name in names
     ]
     return Preview(path, reading, columns, list(map(plainly, reader.remarks.notes)))

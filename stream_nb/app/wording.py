@@ -24,6 +24,10 @@ CHOICES = {
     "delay": "Label delay",
     "categorical": "Category",
 }
+HEADER_IN_DOUBT = (
+    "The header may be misread, and then these figures mean nothing. Look at Rows. If it is "
+    "wrong, set “Lines to skip” or “Column names”, under “How to read it”."
+)
 IGNORE = re.compile(r'set events\.ignore = \[(".*")\]$')
 
 _FOLDER = re.compile(re.escape(str(Path(tempfile.gettempdir(), FOLDER_PREFIX))) + r"\w+\W\w+\W")
@@ -42,15 +46,21 @@ def plainly(message: str) -> str:
     >>> plainly("every label is 'ok'; if only exceptions are labelled, set labels.default")
     "every label is 'ok'"
     >>> plainly("no header was found; give --columns")
-    'no header was found; give “Column names”, under “How to read it”'
+    'no header was found; fill in “Column names”, under “How to read it”'
     """
     message = IGNORE.sub("untick it under Columns", _FOLDER.sub("", message))
     message = re.sub(r" \(limits\.\w+\)", "", message)
     message = _LIMIT.sub(lambda limit: f"the limit on {limit[1].replace('_', ' ')}", message)
     about_reading = any(_FLAGS[flag] in READING.values() for flag in _FLAG.findall(message))
+    message = re.sub(r"\bgive (--[a-z-]+) (\d+|comma|point)\b", r"set \1 to \2", message)
+    message = re.sub(r"\bgive (?=--)", "fill in ", message)
     cause, *advice = _FLAG.sub(lambda flag: f"“{_FLAGS[flag[0]]}”", message).split("; ")
     message = "; ".join([cause, *(each for each in advice if not _ELSEWHERE.search(each))])
     return f"{message}, under “How to read it”" if about_reading else message
+
+
+def doubts_header(remarks: Remarks) -> bool:
+    return any("--skip-lines" in note or "--columns" in note for note in remarks.notes)
 
 
 def plain_remarks(remarks: Remarks) -> Remarks:

@@ -21,6 +21,6 @@ def embedded(result: Findings) -> str:
     return str(_report.embedded(result, distributions(result.summary)))
 
 
-def findings(result: Findings) -> str:
-    """All but the title and the features' distributions."""
-    return str(_report.findings(result))
+def findings(result: Findings, doubt: str = "") -> str:
+    """All but the title and the features' distributions. A `doubt` takes the verdict's place."""
+    return str(_report.findings(result, doubt))

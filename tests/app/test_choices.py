@@ -2,6 +2,7 @@
 
 import polars as pl
 import pytest
+import xlsxwriter
 from playwright.sync_api import expect
 
 from stream_nb import load
@@ -66,6 +67,37 @@ def test_choices_outlast_reading_again_but_not_the_file(visitor, iris):
     visitor.upload(iris)
     expect(use("sepal_width")).to_be_checked()
     expect(visitor.field("Label")).to_have_value("6")
+
+
+def test_a_missing_header_points_to_its_control(visitor, iris, tmp_path):
+    header, *rows = iris.read_text().splitlines(keepends=True)
+    (path := tmp_path / "bare.csv").write_text("".join(rows))
+    visitor.upload(path)
+    expect(visitor.problem).to_contain_text("not a header; name the columns with “Column names”")
+    visitor.field("Column names").fill(header.strip())
+    visitor.press("Read again")
+    visitor.evaluate()
+    assert [row[1] for row in visitor.table("Classes")] == ["50"] * 3
+
+
+@pytest.mark.parametrize("columns", [3, 7])
+def test_a_workbooks_title_of_three_cells_is_not_its_header(visitor, iris, tmp_path, columns):
+    frame = pl.read_csv(iris)[:, -columns:].with_columns(pl.col(pl.Boolean).cast(pl.Int8))
+    with xlsxwriter.Workbook(path := tmp_path / "survey.xlsx") as book:
+        sheet = book.add_worksheet()
+        for at, row in enumerate([("Survey", "Spring", "Draft"), frame.columns, *frame.rows()]):
+            sheet.write_row(at, 0, row)
+    visitor.open(path)
+    if columns == 3:  # Such a title looks just like a header.
+        visitor.evaluate()
+        expect(visitor.page.locator("#results .warning:visible")).to_contain_text("Lines to skip")
+        visitor.page.locator("summary:visible").click()
+        visitor.field("Lines to skip").fill("1")
+        visitor.press("Read again")
+        expect(visitor.kind("soil")).to_be_visible()
+    visitor.evaluate()
+    expect(visitor.page.locator(".summary")).to_contain_text("predicts “species”")
+    expect(visitor.page.locator("#results .good")).to_be_visible()
 
 
 def test_a_sample_wins_over_an_upload_that_began_before_it(visitor, iris):

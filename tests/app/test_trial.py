@@ -18,7 +18,8 @@ def percent(share):
 
 def assert_same(visitor, shown, figures):
     baselines = figures["baselines"]
-    assert shown == list(map(percent, (figures["accuracy"], *baselines.values())))
+    in_order = [baselines["repeat"]] if figures["method"] == "replay" else []
+    assert shown == list(map(percent, (figures["accuracy"], baselines["majority"], *in_order)))
     assert f"{figures['log_loss']:.3f}" in visitor.table("Scores")[0]
     assert visitor.table("Classes") == [
         [name, f"{own['support']:,}", *(percent(own[key]) for key in ("precision", "recall", "f1"))]
@@ -113,9 +114,7 @@ def test_other_formats_give_the_same_figures(visitor, iris, tmp_path):
 def test_reading_options_mend_one_file_and_not_the_next(visitor, iris, tmp_path):
     (path := tmp_path / "sans titre.csv").write_bytes("1,5;café\n2,5;thé\n".encode("cp1252") * 20)
     visitor.upload(path)
-    expect(visitor.problem).to_contain_text("“Encoding” cp1252")
-    visitor.page.locator("summary:visible").click()
-    visitor.field("Encoding").fill("cp1252")
+    expect(visitor.problem).to_contain_text("“Column names”")
     visitor.field("Column names").fill("size,drink")
     visitor.press("Read again")
     assert visitor.evaluate()[0] == "100.0%"
@@ -168,7 +167,7 @@ def test_a_bad_choice_is_named_and_can_be_mended(visitor, tmp_path):
     visitor.leave_out("price", "x")
     assert "No feature is left" in refusal()
     visitor.kind("id").select_option("auto")
-    assert len(visitor.evaluate()) == 3
+    assert len(visitor.evaluate()) == 2
     visitor.go("Model")
     assert visitor.table("Features") == [["id", "gaussian", "0.0%"]]
 
@@ -183,7 +182,7 @@ def test_a_long_run_shows_progress_blocks_nobody_and_stops(visit, app, iris, tmp
     expect(busy.page.locator(".working")).to_contain_text("Evaluating: 150,000 rows")
 
     other.open(iris)
-    assert len(other.evaluate()) == 3
+    assert len(other.evaluate()) == 2
     expect(busy.page.get_by_role("progressbar", name="Evaluating")).to_be_visible()
     busy.press("Stop")
     expect(busy.page.get_by_role("status")).to_have_text("Evaluating was stopped.")

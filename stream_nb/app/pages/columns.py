@@ -27,7 +27,8 @@ def first_choices(preview: Preview) -> dict[str, str]:
     """The controls as they stand for a new file."""
     form = {"label": str(preview.likely_label)}
     for at, column in enumerate(preview.columns[:MOST_LISTED]):
-        form |= {f"use{at}": "on", f"kind{at}": "id" if _named_id(column.name) else "auto"}
+        form[f"use{at}"] = "" if column.is_index else "on"
+        form[f"kind{at}"] = "id" if _named_id(column.name) else "auto"
     return form
 
 

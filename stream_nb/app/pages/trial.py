@@ -18,7 +18,7 @@ from stream_nb.app.model import Model
 from stream_nb.app.pages import columns
 from stream_nb.app.preview import Preview, preview
 from stream_nb.app.visit import Visit
-from stream_nb.app.wording import CHOICES, plain_remarks, plainly
+from stream_nb.app.wording import CHOICES, HEADER_IN_DOUBT, doubts_header, plain_remarks, plainly
 from stream_nb.replay import Result, evaluate, replay
 from stream_nb.replay.feed import Listener
 from stream_nb.replay.validation import DEFAULT_FOLDS
@@ -208,10 +208,11 @@ def _try(file: Preview, form: widgets.Form, progress: Listener) -> Trial:
         result = evaluate(file.path, folds=int(number), **choices)
     else:
         result = evaluate(file.path, holdout=number, **choices)
+    doubt = HEADER_IN_DOUBT if doubts_header(result.remarks) else ""
     result.hints, result.remarks = list(map(plainly, result.hints)), plain_remarks(result.remarks)
     example = {column.name: column.values[0] for column in file.columns}
     model = Model(f"Model of {file.path.name}", result.saved, example=example)
-    return Trial(result, document.findings(result), model)
+    return Trial(result, document.findings(result, doubt), model)
 
 
 def _controls(file: Preview, chosen: widgets.Form) -> Tag:

@@ -47,6 +47,12 @@ function checkSize(event) {
 document.addEventListener("change", checkSize, true);
 document.addEventListener("drop", checkSize, true);
 
+// An error that points to a control unfolds it.
+$(document).on("shiny:value", "#opening, #predicting", ({ target, value }) => {
+  const controls = target.closest(".page").querySelector("details");
+  if (value?.html?.includes(controls.querySelector("summary").textContent)) controls.open = true;
+});
+
 // A new model has nothing to do with a file that was refused before it.
 $(document).on("shiny:value", "#learned, #predictor", ({ target }) => {
   target.closest(".page").querySelector(".upload").classList.remove("refused");
