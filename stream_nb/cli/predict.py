@@ -6,7 +6,8 @@ from typing import Annotated
 from cyclopts import Parameter
 
 from stream_nb import replay as history
-from stream_nb.cli.options import NO_READ_FLAGS, ReadFlags
+from stream_nb.cli.options import NO_READ_FLAGS, ReadFlags, Switch
+from stream_nb.cli.saved import load_model
 from stream_nb.cli.trial import errors, progress_bar
 from stream_nb.errors import UserError
 from stream_nb.replay.feed import refuse_overwriting
@@ -19,6 +20,8 @@ def predict(
     *files: str,
     predictions: Annotated[str, Parameter(alias=("--output", "-o"), show_default=False)] = "-",
     name: str | None = None,
+    explain: int | None = None,
+    json: Switch = False,
     reading: ReadFlags = NO_READ_FLAGS,
 ) -> None:
     """Append a saved model's predictions to a file's rows.
@@ -28,13 +31,20 @@ def predict(
         files: Any files that replay reads. "-" is standard input.
         predictions: A .csv, .tsv, .jsonl or .parquet file to write. By default, standard output.
         name: Which of the file's models to use. By default, the champion.
+        explain: Add the runner-up, and so many features' contributions to the log odds.
+        json: Write JSON Lines, whatever the input is.
     """
     if not files:
         raise UserError('name a file after the model, or "-" for standard input')
     refuse_overwriting([model], predictions)
     with progress_bar() as progress:
         events, remarks = history.predict(
-            model, files, predictions, name=name, reading=reading, progress=progress
+            load_model(model, name, explain),
+            files,
+            predictions,
+            json=json,
+            reading=reading,
+            progress=progress,
         )
     console = errors()
     for remark in (*remarks.notes, *remarks.first_bad):

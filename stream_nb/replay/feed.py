@@ -154,7 +154,7 @@ class Feed:
             raise UserError(f"there are no events in {names}" if names else "there are no events")
 
     @contextmanager
-    def opened(self, predictions: StrPath | None) -> Iterator[Writer | None]:
+    def opened(self, predictions: StrPath | None, json: bool = False) -> Iterator[Writer | None]:
         """Gives a writer for the rows, if there is a path. However it ends, reading stops."""
         with ExitStack() as stack:
             stack.enter_context(closing(self._parts))
@@ -163,7 +163,7 @@ class Feed:
                 yield None
             else:
                 spelling, numbers = self._reader.spelling, self._reader.numbers
-                yield stack.enter_context(write_predictions(predictions, spelling, numbers))
+                yield stack.enter_context(write_predictions(predictions, spelling, numbers, json))
 
     def _placed(self, bad: BadRow) -> BadRow:
         if not self._is_topic or bad.line < 0:

@@ -38,12 +38,14 @@ def predict(
     output: StrPath,
     *,
     name: str | None = None,
+    json: bool = False,
     reading: ReadOptions | None = None,
     progress: Listener | None = None,
 ) -> Predicted:
     """Write the rows to `output` with predictions. A bad row keeps its place, with its `error`.
 
-    `name` chooses among a file's models. The other arguments are those of `replay`.
+    `name` chooses among a file's models, and `json` writes JSON Lines whatever the input is.
+    The other arguments are those of `replay`.
     """
     saved = model if isinstance(model, SavedModels) else SavedModels.load(model)
     chosen = saved.choose(name)
@@ -55,7 +57,7 @@ def predict(
     known = list(dict.fromkeys(filter(None, map(field_of, keys))))
     feed = Feed(data, engine, reading, keep_text=True, also=known)
     absent, unlearned, learned, events = set(known), set(known), set(keys), 0
-    with feed.opened(output) as writer:
+    with feed.opened(output, json) as writer:
         assert writer
         for part in feed:
             outcome = engine.predict(part.events)

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 
+from stream_nb import load
 from tests.replay.conftest import labelled
 
 PROGRAM = Path(sys.executable).with_name("stream-nb")
@@ -132,3 +133,17 @@ def test_a_mistake_gets_one_line(command, arguments, message):
     assert (status, out, err.count("\n")) == (2, "", 1)
     assert message in err
     assert [path.read_bytes() for path in Path().iterdir()] == [before]
+
+
+def test_predict_explains_on_request(command):
+    labelled(200).write_csv("rows.csv")
+    assert command("replay", "rows.csv", "--save", "m.nb").status == 0
+    last = json.loads(
+        command("predict", "m.nb", "rows.csv", "--explain", 2, "--json").out.splitlines()[-1]
+    )
+    why = load("m.nb").explain_one({name: last[name] for name in ("x", "y", "colour")})
+    assert last["explanation"]["against"] == why.runner_up
+    weightiest = dict(list(why.contributions.items())[:2])
+    assert last["explanation"]["contributions"] == pytest.approx(weightiest)
+    assert "explanation" not in command("predict", "m.nb", "rows.csv").out
+    assert "suit the name" in command("predict", "m.nb", "rows.csv", "--json", "-o", "p.csv").err

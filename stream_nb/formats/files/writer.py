@@ -39,15 +39,19 @@ def write_predictions(
     path: str | os.PathLike[str],
     spelling: Mapping[str, str] | None = None,
     numbers: Container[str] = (),
+    json: bool = False,
 ) -> Iterator["Writer"]:
-    """Write the format that the extension names; without one, JSON for JSON and otherwise CSV.
+    """Write the format that the extension names; without one, JSON for JSON or `json`, else CSV.
 
     Until the end, rows are kept in a file without a name, so a run that is killed leaves nothing.
     """
     extension = suffix(os.fspath(path))
     if extension and extension not in FORMATS:
         raise UserError(f"cannot write {path}: its name must end in one of {', '.join(FORMATS)}")
-    format, spelling = FORMATS.get(extension), {} if spelling is None else spelling
+    format = "jsonl" if json else FORMATS.get(extension)
+    if extension and FORMATS[extension] != format:
+        raise UserError(f"--json writes JSON Lines, which does not suit the name {path}")
+    spelling = {} if spelling is None else spelling
     if is_stream(path):
         with tempfile.TemporaryFile() as spool, replacing(path) as stream:
             yield (writer := Writer(format, spelling, numbers, spool, stream))
