@@ -1,23 +1,26 @@
 """A service at a glance, from its group and its state topic."""
 
-import re
 import time
 from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import dataclass
 
-from consumers.kafka import EARLIEST, LATEST, connect
+from consumers.admin.contents import Contents, Values
+from consumers.admin.health import Concern, diagnose
+from consumers.admin.records import Latest
+from consumers.admin.workers import by_name
+from consumers.kafka import EARLIEST, LATEST, Cluster, connect
 from consumers.state.follower import Follower
 from consumers.state.log import Note
 from consumers.state.restore import log_loss
 from consumers.topics import find_topics
 from stream_nb.engine import Engine
-from stream_nb.engine.scoring import why_abstaining
+from stream_nb.errors import TryLater, UserError
 from stream_nb.evaluation.scoreboard import merge
-from stream_nb.report.text_tables import Tabular, TextTable
+from stream_nb.report.text_tables import Tabular, TextTable, several
 from stream_nb.settings.service import Settings
 
-MEMBER_SUFFIX = re.compile(r"-[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$")
+LATEST_PREDICTIONS = 100
 
 
 @dataclass(frozen=True)
@@ -56,7 +59,14 @@ class Status(Tabular):
     workers: int
     partitions: list[PartitionStatus]
     models: list[ModelStatus]
-    abstaining: str | None
+    concerns: list[Concern]
+
+    def headline(self) -> str:
+        """Whether the service is well, and if not, why."""
+        if self.concerns:
+            return f"Not well. {' '.join(concern.message for concern in self.concerns)}"
+        lag = several(sum(partition.lag for partition in self.partitions), "record")
+        return f"Well: {several(self.workers, 'worker')}, {lag} behind."
 
     def tables(self) -> Iterator[TextTable]:
         rows = [
@@ -87,7 +97,7 @@ class Status(Tabular):
             for at, m in enumerate(self.models)
         ]
         header = ["", "Learned", "Accuracy", "Rolling", "Majority class", "Repeat last"]
-        yield TextTable("Models, beside two baselines", header, rows, self.abstaining or "")
+        yield TextTable("Models, beside two baselines", header, rows)
 
 
 def read_status(settings: Settings) -> Status:
@@ -100,8 +110,9 @@ def read_status(settings: Settings) -> Status:
             follower.follow(range(layout.stored))
         sources = [source for shard in shards for source in layout.sources(shard)]
         firsts, ends = cluster.offsets(sources, EARLIEST), cluster.offsets(sources, LATEST)
-        members = cluster.group_members()
-    owners = {p: MEMBER_SUFFIX.sub("", name) for name, owned in members.items() for p in owned}
+        members = by_name(cluster.group_members())
+        concerns = diagnose(settings, follower, members, _latest_predictions(cluster, settings))
+    owners = {number: name for name, owned in members.items() for number in owned}
 
     def of_partition(number: int) -> PartitionStatus:
         reader, shard, source = (
@@ -116,7 +127,7 @@ def read_status(settings: Settings) -> Status:
         loss = log_loss(layout.state(number), reader, note)
         return PartitionStatus(
             partition=number,
-            owner=owners.get(source),
+            owner=owners.get(number),
             offset=read.get(source),
             lag=sum(max(ends[s] - read.get(s, firsts[s]), 0) for s in layout.sources(number)),
             checkpoint_age=max(time.time() - reader.log.checkpoint_time, 0) if read else None,
@@ -129,10 +140,18 @@ def read_status(settings: Settings) -> Status:
 
     partitions = list(map(of_partition, shards))
     models = [_of_model(engine, name) for name in engine.settings.models]
-    why = why_abstaining(engine.settings, engine.model().statistics)
     return Status(
-        settings.kafka.group, settings.topics.input, len(members), partitions, models, why
+        settings.kafka.group, settings.topics.input, len(members), partitions, models, concerns
     )
+
+
+def _latest_predictions(cluster: Cluster, settings: Settings) -> list[Values]:
+    """None, for a user who may not read them: a worker's rights are enough for `status`."""
+    try:
+        records = Latest(cluster, settings.topics.output, LATEST_PREDICTIONS).read()
+        return list(Contents(settings).predictions(records))
+    except (UserError, TryLater):
+        return []
 
 
 def _of_model(engine: Engine, name: str) -> ModelStatus:

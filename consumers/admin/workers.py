@@ -1,8 +1,10 @@
 """Who is in the service's group."""
 
 import re
+from collections.abc import Mapping
 
-from consumers.kafka import Cluster, KafkaSettings, connect
+from consumers.kafka import Cluster, Interrupted, KafkaSettings, Partition, connect
+from stream_nb.errors import UserError
 
 MEMBER_SUFFIX = re.compile(r"-[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$")
 
@@ -10,27 +12,42 @@ Workers = dict[str, list[int]]
 """Each worker's name, and the partitions that it owns."""
 
 
+def by_name(members: Mapping[str, list[Partition]]) -> Workers:
+    """A group's members, under the names that they gave themselves."""
+    workers: Workers = {}
+    for member, owned in sorted(members.items()):
+        name = MEMBER_SUFFIX.sub("", member)
+        workers[member if name in workers else name] = sorted(p.number for p in owned)
+    return workers
+
+
+def through_kafka_python(kafka: KafkaSettings) -> KafkaSettings:
+    """The same brokers and log-in, for what only that client can ask safely."""
+    other = {"client": "kafka-python", "options": {}}
+    return kafka if kafka.client == "kafka-python" else kafka.model_copy(update=other)
+
+
 class Roster:
-    """Asks for the group's members, and connects when it first does.
+    """Asks for the group's members again and again, also through an outage.
 
     It always asks through kafka-python: librdkafka aborts the process if the group's coordinator
     comes or goes meanwhile.
     """
 
     def __init__(self, kafka: KafkaSettings) -> None:
-        other = {"client": "kafka-python", "options": {}}
-        self._kafka = kafka if kafka.client == "kafka-python" else kafka.model_copy(update=other)
+        self._kafka = through_kafka_python(kafka)
         self._cluster: Cluster | None = None
 
-    def workers(self) -> Workers:
-        """One that was killed stays until its session times out."""
-        self._cluster = self._cluster or connect(self._kafka)
-        workers: Workers = {}
-        for member, owned in sorted(self._cluster.group_members().items()):
-            name = MEMBER_SUFFIX.sub("", member)
-            workers[member if name in workers else name] = sorted(p.number for p in owned)
-        return workers
+    def workers(self) -> Workers | str:
+        """Or why they are not known. One that was killed stays until its session times out."""
+        try:
+            self._cluster = self._cluster or connect(self._kafka)
+            return by_name(self._cluster.group_members())
+        except (Interrupted, UserError) as error:
+            self.close()  # The client would ask the same coordinator for ever.
+            return str(error)
 
     def close(self) -> None:
         if self._cluster:
             self._cluster.close()
+        self._cluster = None

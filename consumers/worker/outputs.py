@@ -43,7 +43,7 @@ class Envelopes:
                 its and [header for header in its if kept(header[0])]
                 for its in map(records.headers.__getitem__, answered)
             ]
-            largest += max(map(_size, filter(None, headers)), default=0)
+            largest += max(map(size_of, filter(None, headers)), default=0)
         if largest <= self._room:
             return values, keys, headers
         spans = map(slice, starts, [*starts[1:], len(answers)])
@@ -55,7 +55,7 @@ class Envelopes:
         self, answers: Answers, span: slice, value: bytes, key: bytes | None, headers: Headers
     ) -> Iterator[tuple[bytes, bytes | None, Headers]]:
         """An array is split. A single prediction loses its bulkiest parts, and is flagged."""
-        envelope = len(key or b"") + _size(headers)
+        envelope = len(key or b"") + size_of(headers)
         if len(value) + envelope <= self._room:
             yield value, key, headers
             return
@@ -90,16 +90,16 @@ def dead_letter(rejection: Rejection, records: Records | None, origin: Origin, r
         ("stream-nb-partition", b"%d" % partition),
         ("stream-nb-offset", b"%d" % offset),
     ]
-    size = len(value or b"") + len(key or b"") + _size(theirs)
-    if size > room - OUR_HEADER_BYTES and size + _size(ours) > room:
+    size = len(value or b"") + len(key or b"") + size_of(theirs)
+    if size > room - OUR_HEADER_BYTES and size + size_of(ours) > room:
         ours.append((TRUNCATED, b"%d" % len(value or b"")))
         key = key and key[: room // 4]
-        theirs = theirs if _size(theirs) < room // 4 else []
-        value = value and value[: room - len(key or b"") - _size(theirs + ours)]
+        theirs = theirs if size_of(theirs) < room // 4 else []
+        value = value and value[: room - len(key or b"") - size_of(theirs + ours)]
     return value, key, theirs + ours
 
 
-def _size(headers: Headers) -> int:
+def size_of(headers: Headers) -> int:
     size = 0
     for name, value in headers:
         size += len(name.encode()) + len(value or b"") + HEADER_FRAMING

@@ -11,20 +11,20 @@ from contextlib import closing
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from consumers.admin.contents import Contents, Values
+from consumers.admin.health import Concern, diagnose
+from consumers.admin.records import Latest, Record
 from consumers.admin.workers import Roster, Workers
 from consumers.kafka import (
     EARLIEST,
     LATEST,
-    Cluster,
     Interrupted,
-    Partition,
     connect,
 )
-from consumers.state.follower import Follower, read_to
+from consumers.state.follower import Follower
 from consumers.topics import find_topics
 from stream_nb.app.jobs import explain
 from stream_nb.engine import Engine
-from stream_nb.errors import UserError
 from stream_nb.evaluation.scoreboard import merge
 from stream_nb.evaluation.scores import Scores
 from stream_nb.settings.service import Settings
@@ -32,19 +32,9 @@ from stream_nb.settings.service import Settings
 REFRESH_SECONDS = 1.0
 UNWATCHED_SECONDS = 30.0
 PAST_SECONDS = 300
-TAIL = 8
+LATEST_PREDICTIONS, LATEST_DEAD_LETTERS = 100, 8
 
-FindWorkers = Callable[[], Workers]
-
-
-class Record(NamedTuple):
-    """Records sort by time, which is in milliseconds."""
-
-    time: int
-    offset: int
-    partition: int
-    value: bytes
-    headers: dict[str, str]
+FindWorkers = Callable[[], Workers | str]
 
 
 class Standing(NamedTuple):
@@ -77,13 +67,14 @@ class Point(NamedTuple):
 
 @dataclass(frozen=True)
 class Sight:
-    """The service at one moment, and what led up to it. The latest records come first."""
+    """The service at one moment, and what led up to it. The latest records come last."""
 
     settings: Settings
     now: Moment
     past: list[Point]
-    predictions: list[Record]
+    predictions: list[Values]
     dead_letters: list[Record]
+    concerns: list[Concern]
 
 
 class Failure(NamedTuple):
@@ -131,70 +122,27 @@ class Watcher:
                 self._latest = Failure(explain(error), isinstance(error, Interrupted), self._last)
                 pause = REFRESH_SECONDS
 
-    def _find_workers(self, roster: Roster) -> Workers | str:
-        try:
-            return (self._workers or roster.workers)()
-        except (Interrupted, UserError) as error:
-            return str(error)
-
     def _follow(self, settings: Settings) -> None:
         """Returns when nobody looks, or when the service's partitions have changed."""
         topics, past = settings.topics, self._last.past if self._last else []
         with closing(connect(settings.kafka)) as cluster, closing(Roster(settings.kafka)) as roster:
             layout = find_topics(cluster, topics)
-            tails = Tail(cluster, topics.output), Tail(cluster, topics.dead_letters)
+            outputs = Latest(cluster, topics.output, LATEST_PREDICTIONS)
+            rejects = Latest(cluster, topics.dead_letters, LATEST_DEAD_LETTERS)
+            contents = Contents(settings)
             with closing(Follower(cluster, layout, Engine(settings.engine))) as follower:
                 follower.follow(range(layout.stored))
                 while find_topics(cluster, topics) == layout:
-                    predictions, dead_letters = (tail.read() for tail in tails)
+                    predictions = list(contents.predictions(outputs.read()))
+                    dead_letters = rejects.read()
                     follower.poll()
-                    now = _moment(follower, self._find_workers(roster))
+                    now = _moment(follower, (self._workers or roster.workers)())
                     past = [p for p in (*past, _point(now)) if now.time - p.time < PAST_SECONDS]
-                    sight = Sight(settings, now, past, predictions, dead_letters)
+                    concerns = diagnose(settings, follower, now.workers, predictions)
+                    sight = Sight(settings, now, past, predictions, dead_letters, concerns)
                     self._latest = self._last = sight
                     if not self._goes_on(REFRESH_SECONDS):
                         return
-
-
-class Tail:
-    """A topic's latest committed records. It skips all before them, however busy the topic is."""
-
-    def __init__(self, cluster: Cluster, topic: str) -> None:
-        self._cluster, self._topic = cluster, topic
-        self._ends: dict[Partition, int] = {}
-        self._latest: list[Record] = []
-
-    def read(self) -> list[Record]:
-        cluster, topic = self._cluster, self._topic
-        partitions = [Partition(topic, number) for number in range(cluster.partitions(topic))]
-        ends = cluster.offsets(partitions, LATEST, committed=True)
-        firsts = cluster.offsets(partitions, EARLIEST)
-        # Each transaction's marker takes an offset too.
-        starts = {
-            p: max(firsts[p], self._ends.get(p, 0), end - 3 * TAIL) for p, end in ends.items()
-        }
-        if starts := {p: start for p, start in starts.items() if start < ends[p]}:
-            found = self._between(starts, {p: ends[p] for p in starts})
-            self._latest = sorted(self._latest + found, key=lambda r: r[:3], reverse=True)[:TAIL]
-        self._ends = ends
-        return self._latest
-
-    def _between(self, starts: dict[Partition, int], ends: dict[Partition, int]) -> list[Record]:
-        found: list[Record] = []
-        with closing(self._cluster.reader(starts, wait_ms=20)) as reader:
-
-            def take(timeout: float) -> dict[Partition, int]:
-                for partition, offsets, times, _, values, headers in reader.poll(1000, timeout):
-                    for at in range(offsets.searchsorted(ends[partition])):
-                        texts = {
-                            k: (v or b"").decode(errors="replace") for k, v in headers[at] or ()
-                        }
-                        place = int(times[at]), int(offsets[at]), partition.number
-                        found.append(Record(*place, values[at] or b"", texts))
-                return reader.positions()
-
-            read_to(ends, take, lambda: None)
-        return found
 
 
 def _moment(follower: Follower, workers: Workers | str) -> Moment:

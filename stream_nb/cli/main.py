@@ -11,9 +11,12 @@ from stream_nb.errors import UserError
 
 COMMANDS = {
     "demo": "Run the whole service on an embedded broker, with a live view.",
+    "check": "Try the settings against the cluster, and change nothing.",
     "worker": "Predict, learn and publish from Kafka, exactly once.",
     "produce": "Send a file's rows to the input topic as events.",
-    "status": "Show the owner, lag, checkpoint age and accuracy of each partition.",
+    "status": "Say whether the service is well, and show each partition's owner, lag and accuracy.",
+    "tail": "Show committed predictions or dead letters, as they come or from a time.",
+    "resend": "Send dead letters back to where they came from, each at most once.",
     "model": "Export, import, reset or repair the service's model.",
     "replay": "Evaluate on history: predict, then learn, each event of a file or topic.",
     "evaluate": "Cross-validate, or split into train and test.",

@@ -11,7 +11,7 @@ from typing import Literal
 from cyclopts import Parameter
 
 from stream_nb.cli.options import Repeated
-from stream_nb.errors import UserError
+from stream_nb.errors import TryLater, UserError
 from stream_nb.settings.kafka import SECRET
 from stream_nb.settings.loading import load_settings
 from stream_nb.settings.service import Settings
@@ -54,7 +54,7 @@ class ServiceFlags:
 
         try:
             yield
-        except Interrupted as interruption:
+        except (Interrupted, TryLater) as interruption:
             raise UserError(str(interruption)) from None
         except UserError as error:
             if not re.search(r": stream-nb [\w =.-]+$", str(error)):

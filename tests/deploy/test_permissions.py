@@ -52,3 +52,9 @@ def test_the_documented_topics_and_acls_are_enough(new_cluster, tmp_path):
             assert len(topics.read("predictions", 2 * turn)) == 2 * turn
             assert len(topics.read("stream-nb-dead-letters", turn)) == turn
             assert worker.stop() == 0, worker.output()
+        for command in ("check", "status"):
+            assert (done := service.run(command)).returncode == 0, done.stdout + done.stderr
+        unfit = service.run("check", topics={"input": "predictions", "output": "events"})
+        assert "may not read the topic predictions" in unfit.stdout
+        assert "may not write the topic events" in unfit.stdout
+        assert service.run("check", kafka={"group": "another"}).stdout.count("\nfailed") == 3

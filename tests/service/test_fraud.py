@@ -100,7 +100,7 @@ def test_status_says_why_a_cold_start_abstains(new_group):
     group.send([*events(200, label=False), {"id": "e1", "label": "fraud"}])
     group.drain()
     assert {each["prediction"] for each in group.predictions()} == {None}
-    assert "labels.wait (30d)" in read_status(group.settings()).abstaining
+    assert "labels.wait (30d)" in read_status(group.settings()).headline()
 
 
 @pytest.mark.parametrize(("replayed", "kept"), [("topic", True), ("file", False)])

@@ -4,12 +4,13 @@ import time
 from datetime import datetime
 from typing import Any
 
-import msgspec
 from htmltools import Tag, TagChild, TagList, tags
 from shiny import Inputs, reactive, render, req, ui
 
+from consumers.admin.contents import Values
+from consumers.admin.records import Record
 from stream_nb.app import widgets
-from stream_nb.app.watch import REFRESH_SECONDS, Failure, Record, Sight, Watcher
+from stream_nb.app.watch import REFRESH_SECONDS, Failure, Sight, Watcher
 from stream_nb.replay import Progress
 from stream_nb.report import charts, tables
 from stream_nb.report.markup import parts
@@ -18,7 +19,7 @@ from stream_nb.report.text_tables import TextTable, duration, percent, printable
 
 RATE_MOMENTS = 6
 MOST_PARTITIONS = 24
-STALL_SECONDS = 30
+SHOWN_PREDICTIONS = 8
 
 
 def layout() -> Tag:
@@ -103,27 +104,12 @@ def _tiles(sight: Sight) -> Tag:
 
 
 def _warnings(sight: Sight) -> list[str]:
-    now = sight.now
-    warnings = [
+    damaged = [
         f"The state of partition {number} can't be read, so its figures are behind: {each.damage}."
-        for number, each in enumerate(now.partitions)
+        for number, each in enumerate(sight.now.partitions)
         if each.damage and not each.committed
     ]
-    # A worker checkpoints even without input.
-    patience = sight.settings.worker.checkpoint_interval + STALL_SECONDS
-    silent = sum(now.time - each.committed > patience for each in now.partitions if each.committed)
-    if isinstance(now.workers, str):
-        warnings.append(f"The workers are not known: {now.workers}")
-    elif not now.workers:
-        warnings.append(
-            "No worker is running, so nothing is predicted. Start one: stream-nb worker"
-        )
-    elif silent:
-        warnings.append(
-            f"No worker has committed {several(silent, 'partition')} for over "
-            f"{duration(patience)}. Read its owner's log."
-        )
-    return warnings[-3:]
+    return [concern.message for concern in sight.concerns] + damaged[:3]
 
 
 def _rolling(sight: Sight) -> str:
@@ -178,31 +164,26 @@ def _partitions(sight: Sight) -> TextTable:
     return TextTable("Partitions", header, rows, f"{cut}Waiting events have no label yet.", 2)
 
 
-def _predictions(records: list[Record]) -> TextTable:
-    rows = [(_clock(record.time / 1000), *_prediction(record.value)) for record in records]
+def _predictions(predictions: list[Values]) -> TextTable:
+    def row(said: Values) -> list[str]:
+        guess, label = said["prediction"], said.get("label")
+        mark = "" if None in (guess, label) else "✓ " if guess == label else "✗ "
+        when = _clock(datetime.fromisoformat(said["time"]).timestamp())
+        sure = percent(said.get("probabilities", {}).get(guess))
+        cells = when, said.get("id", ""), guess or "none", sure, f"{mark}{label or ''}"
+        return [widgets.brief(str(cell)) for cell in cells]
+
+    rows = list(map(row, predictions[::-1][:SHOWN_PREDICTIONS]))
     header = ("time", "id", "prediction", "probability", "label")
     return TextTable("Latest predictions", header, rows, "" if rows else "None yet.", len(header))
 
 
-def _prediction(value: bytes) -> list[str]:
-    """Of an array, the last. The topic may also hold what some other program has written."""
-    try:
-        said = msgspec.json.decode(value)
-        said = said[-1] if isinstance(said, list) else said
-        guess, label = said["prediction"], said.get("label")
-        mark = "" if None in (guess, label) else "✓ " if guess == label else "✗ "
-        sure = percent(said.get("probabilities", {}).get(guess))
-        cells = [str(said.get("id", "")), guess or "none", sure, mark + (label or "")]
-        return [widgets.brief(cell) for cell in cells]
-    except (ValueError, LookupError, TypeError, AttributeError):
-        return ["", "(not a prediction)", "", ""]
-
-
 def _dead_letters(records: list[Record]) -> Tag:
     def letter(record: Record) -> Tag:
-        names = ("topic", "partition", "offset", "message")
-        topic, partition, offset, why = (record.headers.get(f"stream-nb-{n}", "") for n in names)
-        text = record.value.decode(errors="backslashreplace")
+        topic, partition, offset, why = map(
+            record.header, ("topic", "partition", "offset", "message")
+        )
+        text = (record.value or b"").decode(errors="backslashreplace")
         whole = "\n".join(map(printable, text.split("\n")))
         return tags.div(
             widgets.caption(
@@ -213,7 +194,7 @@ def _dead_letters(records: list[Record]) -> Tag:
             class_="letter",
         )
 
-    letters = list(map(letter, records)) or [widgets.caption("None.")]
+    letters = list(map(letter, reversed(records))) or [widgets.caption("None.")]
     return tags.figure(tags.h4("Latest dead letters"), *letters)
 
 

@@ -1,0 +1,86 @@
+"""Whether a service is well, and if not, why. `status` and the Live page both say so."""
+
+import time
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from consumers.admin.contents import Values
+from consumers.admin.workers import Workers
+from consumers.kafka import EARLIEST, LATEST
+from consumers.state.follower import Follower
+from stream_nb.engine import Engine
+from stream_nb.engine.scoring import why_abstaining
+from stream_nb.report.text_tables import duration, several
+from stream_nb.settings.service import Settings
+
+STALL_SECONDS = 30.0
+"""A partition has stalled if it has had input, but no commit, for this long."""
+
+
+@dataclass(frozen=True)
+class Concern:
+    """`name` is for programs. `message` gives the cause, and what to do."""
+
+    name: str
+    message: str
+
+
+def diagnose(
+    settings: Settings, follower: Follower, workers: Workers | str, latest: Sequence[Values]
+) -> list[Concern]:
+    """The gravest first. `workers` may be why they are not known, and `latest` are predictions."""
+    return [*_of_workers(follower, workers), *_of_model(settings, follower.engine, latest)]
+
+
+def _of_workers(follower: Follower, workers: Workers | str) -> Iterator[Concern]:
+    if isinstance(workers, str):
+        yield Concern("workers_unknown", f"The workers are not known: {workers}")
+    if not workers:
+        message = "No worker is running, so nothing is predicted. Start one: stream-nb worker"
+        yield Concern("no_worker", message)
+    elif stalled := _stalled(follower):
+        yield Concern(
+            "no_progress",
+            f"No progress: input has waited for over {duration(STALL_SECONDS)} in "
+            f"{several(len(stalled), 'partition')}, such as {stalled[0]}. Read its owner's log.",
+        )
+
+
+def _stalled(follower: Follower) -> list[int]:
+    layout, since = follower.layout, time.time() - STALL_SECONDS
+    quiet = {
+        layout.input(number): dict(log.last.sources) if log.last else {}
+        for number, log in follower.logs.items()
+        if number < layout.shards and not (log.last and log.last.time > since)
+    }
+    if not quiet:
+        return []
+    ends = follower.cluster.offsets(quiet, LATEST, committed=True)
+    firsts, recent = (follower.cluster.offsets(quiet, at) for at in (EARLIEST, round(since * 1000)))
+    return [
+        source.number
+        for source, read in quiet.items()
+        if (read[source].offset if source in read else firsts[source])
+        < (ends[source] if recent[source] < 0 else min(recent[source], ends[source]))
+    ]
+
+
+def _of_model(settings: Settings, engine: Engine, latest: Sequence[Values]) -> Iterator[Concern]:
+    statistics, has_default = engine.model().statistics, settings.labels.default is not None
+    if why := why_abstaining(engine.settings, statistics):
+        yield Concern("abstaining", why)
+        return
+    if not statistics.learned:
+        predicted = any(shard.counts["predicted"] for shard in engine.shards.values())
+        cause = "no label has met its event" if predicted else "no usable event has come"
+        message = f"Nothing is learned: {cause}. Try the settings: stream-nb check"
+        yield Concern("nothing_learned", message)
+    elif len(statistics.classes) == 1:
+        advice = " If only exceptions are labelled, set labels.default." * (not has_default)
+        message = f"One class only: every label is {statistics.classes[0]!r}.{advice}"
+        yield Concern("one_class", message)
+    if 2 * (abstained := sum(bool(said.get("abstained")) for said in latest)) > len(latest):
+        least = settings.model.min_confidence
+        cause = f" model.min_confidence is {least:g}." * (least > 0)
+        message = f"The model abstained on {abstained:,} of the last {len(latest):,} events.{cause}"
+        yield Concern("abstaining", message)

@@ -1,0 +1,64 @@
+"""The latest input, as a worker would read it."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from consumers.admin.finding import Finding
+from consumers.admin.records import Latest
+from consumers.kafka import Cluster
+from consumers.worker.formats import Formats
+from stream_nb.engine import Engine
+from stream_nb.model.batch import Batch
+from stream_nb.model.keys import Kind, field_of
+from stream_nb.report.text_tables import several
+from stream_nb.settings.service import Settings
+
+SAMPLE_RECORDS = 1000
+MOST_NAMED = 12
+
+
+def try_input(settings: Settings, cluster: Cluster) -> Iterator[Finding]:
+    """What is made of the last records, with the hints that a worker would log."""
+    decoder, topic = Formats(settings).decoder, settings.topics.input
+    records = Latest(cluster, topic, SAMPLE_RECORDS).read()
+    if not records:
+        yield Finding("input", "warning", f"{topic} has no records to try")
+        return
+    _, _, _, keys, values, headers = zip(*records, strict=True)
+    events, engine = decoder.decode(values, keys, headers), Engine(settings.engine)
+    outcome = engine.process("0", events)
+    labelled = int((events.labels.codes >= 0).sum())
+    counts = f"{several(len(outcome.rows), 'event')} to predict and {several(labelled, 'label')}"
+    usable = len(outcome.rows) or len(outcome.rejections) < len(records)
+    yield Finding(
+        "input",
+        "ok" if usable else "failed",
+        f"its last {several(len(records), 'record')} give {counts}",
+    )
+    for reason in dict.fromkeys(rejection.reason for rejection in outcome.rejections):
+        first, *others = (each for each in outcome.rejections if each.reason == reason)
+        record = records[first.record or 0]
+        where = f"{topic}[{record.partition}] at offset {record.offset}"
+        message = f"{len(others) + 1:,} rejected as {reason}, such as {where}: {first.message}"
+        yield Finding("input", "warning", message)
+    if not len(outcome.rows):
+        return
+    for about, names in ("features", _features(outcome.batch)), ("classes", events.labels.classes):
+        if names:
+            more = f" and {len(names) - MOST_NAMED:,} more" * (len(names) > MOST_NAMED)
+            yield Finding("input", "ok", f"{about}: {', '.join(names[:MOST_NAMED])}{more}")
+    if not (labelled or settings.topics.labels):
+        message = f"none has a label under {settings.events.label!r}; check events.label"
+        yield Finding("input", "warning", message)
+    if labelled < len(events) and events.ids is None:
+        message = f"none has an id under {settings.events.id!r}, for a late label; check events.id"
+        yield Finding("input", "warning", message)
+    yield from (Finding("input", "warning", hint) for hint in engine.hints())
+
+
+def _features(batch: Batch) -> list[str]:
+    """Each field that has a value, with the kind that it is read as."""
+    _, codes, values = batch.cells
+    keys = map(batch.keys.__getitem__, np.unique(codes[~np.isnan(values)]).tolist())
+    return sorted({f"{field_of(key)} ({Kind(key[0]).name.lower()})" for key in keys})

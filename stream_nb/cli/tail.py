@@ -1,0 +1,85 @@
+"""`stream-nb tail`."""
+
+import sys
+from collections.abc import Iterator
+from contextlib import closing
+
+import msgspec
+
+from consumers.admin.contents import Contents, Values
+from consumers.admin.records import locate, read
+from consumers.kafka import connect
+from stream_nb.cli.options import Switch
+from stream_nb.cli.service import NO_FLAGS, ServiceFlags
+from stream_nb.cli.spans import EVERYTHING, Span
+from stream_nb.report.text_tables import percent, printable
+
+
+def tail(
+    *,
+    id: str | None = None,
+    dead_letters: Switch = False,
+    span: Span = EVERYTHING,
+    json: Switch = False,
+    flags: ServiceFlags = NO_FLAGS,
+) -> None:
+    """Show committed predictions or dead letters, as they come or from a time.
+
+    It follows the topic until Ctrl-C, unless --to or --id is given.
+
+    Args:
+        id: Search the topic for this event. If it is not found, the exit status is 1.
+        dead_letters: Show dead letters with their reasons, in place of predictions.
+        json: Print one JSON object on each line.
+    """
+    settings, (start, stop), found = flags.load(), span.bounds(), 0
+    dead_letters = dead_letters or bool(span.reason)
+    topic = settings.topics.dead_letters if dead_letters else settings.topics.output
+    contents, follows = Contents(settings), id is None and stop is None
+    describe = contents.dead_letters if dead_letters else contents.predictions
+    spell = _json if json else _dead_letter if dead_letters else _prediction
+    with flags.explaining(), closing(connect(settings.kafka)) as cluster:
+        starts = locate(cluster, topic, start if follows else start or 0)
+        if follows:
+            print(f"Following {topic}. Ctrl-C ends.", file=sys.stderr)
+        for records in read(cluster, starts, None if follows else locate(cluster, topic, stop)):
+            chosen = [r for r in records if not span.reason or r.header("reason") in span.reason]
+            if lines := ["\n".join(spell(each)) for each in describe(chosen, id)]:
+                print("\n".join(lines), flush=True)
+                found += len(lines)
+    if id is not None and not found:
+        other = "" if dead_letters else "; try --dead-letters"
+        print(f"{topic} has nothing for the id {id!r}{other}", file=sys.stderr)
+        sys.exit(1)
+
+
+def _json(values: object) -> Iterator[str]:
+    yield msgspec.json.encode(values, enc_hook=str).decode()
+
+
+def _prediction(said: Values) -> Iterator[str]:
+    guess, label = said["prediction"], said.get("label")
+    share = said.get("probabilities", {}).get(guess)
+    cells = [
+        _clock(said),
+        f"{said.get('id', '-')!s:<12}",
+        "abstained" if said.get("abstained") else "no prediction" if guess is None else str(guess),
+        *([] if share is None else [percent(share)]),
+        *([] if label is None else [f"label {label}" + " (wrong)" * (guess not in (None, label))]),
+    ]
+    yield printable("  ".join(cells))
+
+
+def _dead_letter(letter: Values) -> Iterator[str]:
+    place = f"{letter['topic']}[{letter['partition']}] at offset {letter['offset']}"
+    yield printable(f"{_clock(letter)}  {letter['reason']}  {place}: {letter['message']}")
+    value, events = letter["value"], letter["events"]
+    if not (isinstance(value, str) and value.isprintable()) and events:
+        [value] = _json(events[0] if len(events) == 1 else events)
+    text = value if isinstance(value, str) else f"in Base64: {value['base64']}" if value else ""
+    yield f"    {printable(text)}{' (truncated)' * letter['truncated']}"
+
+
+def _clock(values: Values) -> str:
+    """In UTC, as --from takes it."""
+    return f"{values['time'][:19]}Z"
