@@ -27,12 +27,18 @@ class Queries:
     """It reads the model between two of the worker's batches, and never learns."""
 
     def __init__(self, worker: Served, settings: HttpSettings) -> None:
-        self._output = worker.output
-        self._settings, engine = settings, worker.engine.settings
-        self._models = list(engine.models)
-        self._decoder = Decoder(engine.events, engine.limits)
+        self._worker, self._output, self._settings = worker, worker.output, settings
+        self._last_decoder: Decoder | None = None
         self._queue = EngineQueue(worker, self._predict_each)
         self.close = self._queue.close
+
+    @property
+    def _decoder(self) -> Decoder:
+        """It follows the engine, which `serve` replaces when there is a newer model."""
+        settings, last = self._worker.engine.settings, self._last_decoder
+        if last is None or last.settings is not settings.events:
+            last = self._last_decoder = Decoder(settings.events, settings.limits)
+        return last
 
     async def predict(self, body: bytes) -> bytes:
         """The prediction for a JSON event, or an array of them for an array."""
@@ -43,8 +49,9 @@ class Queries:
 
     async def model(self, name: str | None) -> bytes:
         """The summary of a model, by default the champion. The worker waits only for a copy."""
-        if name and name not in self._models:
-            message = f"no model is named {name!r}; there are: {', '.join(self._models)}"
+        models = self._worker.engine.settings.models
+        if name and name not in models:
+            message = f"no model is named {name!r}; there are: {', '.join(models)}"
             raise Refusal(HTTPStatus.NOT_FOUND, message)
         return await self._queue.run(self._summarize, name)
 

@@ -21,6 +21,7 @@ COMMANDS = {
     "replay": "Evaluate on history: predict, then learn, each event of a file or topic.",
     "evaluate": "Cross-validate, or split into train and test.",
     "predict": "Append a saved model's predictions to a file's rows.",
+    "serve": "Answer /predict from a saved model, with no Kafka.",
     "inspect": "Show what a saved model has learned.",
     "app": "Try a file and watch the service in a browser.",
 }
