@@ -19,6 +19,8 @@ RETRY_SECONDS, WARN_SECONDS = 0.5, 30.0
 FIRST_RECORDS = 500
 MOST_EVENTS = 4000
 """A larger poll is slower, since it overflows the processor's cache."""
+MOST_IN_ARRAYS = 12_000
+"""The most events in a poll, where a record holds many."""
 MOST_BYTES = 4 << 20
 MOST_SECONDS = 1.0
 """What one poll may take to process, so that a slow model or decoder still commits in time."""
@@ -81,12 +83,12 @@ class Intake:
 
     def pace(self, poll: Poll, seconds: float) -> None:
         """Size the next polls by this one, and by the time that processing it took."""
-        if poll.full or seconds + poll.seconds > MOST_SECONDS:
+        events = sum(len(batch.events or ()) for batch in poll.batches)
+        if poll.full or events > MOST_IN_ARRAYS or seconds + poll.seconds > MOST_SECONDS:
             sample = [value for batch in poll.batches for value in batch.records.values[::64]]
             by_size = MOST_BYTES * len(sample) // max(sum(map(len, filter(None, sample))), 1)
             by_time = int(poll.size * MOST_SECONDS / max(seconds + poll.seconds, 1e-6))
-            events = sum(len(batch.events or ()) for batch in poll.batches)
-            by_count = MOST_EVENTS * poll.size // max(events, poll.size, 1)
+            by_count = min(MOST_IN_ARRAYS * poll.size // max(events, 1), MOST_EVENTS)
             self.limit = max(1, min(by_size, by_time, by_count, 4 * self.limit))
 
     def pause(self, partition: Partition) -> None:

@@ -1,6 +1,6 @@
 """A shortcut for columns of text: the words of plain ASCII sentences, found by a kernel.
 
-It makes a Python string for each distinct word, rather than for each word.
+It makes no Python string for any word.
 """
 
 from collections.abc import Sequence
@@ -12,7 +12,8 @@ from stream_nb.features.words import LONGEST_WORD, words
 from stream_nb.model.arrays import Bytes, Flags, Indexes
 from stream_nb.model.batch import Batch, Cells
 from stream_nb.model.compiled import kernel
-from stream_nb.model.strings import intern, split_strings
+from stream_nb.model.key_index import JoinedKeys
+from stream_nb.model.strings import END, intern
 
 SPACE, BREAK, SIGN, LETTER, FOREIGN = range(5)
 
@@ -43,7 +44,9 @@ def read_prose(texts: Sequence[str], prefix: str, fewest: int) -> tuple[Batch, F
     letters = np.frombuffer(data.lower(), np.uint8)
     taken, starts, spans = _split(letters, ends, _ROLES, fewest)
     codes, distinct = intern(letters, spans)
-    keys = [prefix + word for word in split_strings(distinct)]
+    end, head = bytes([END]), prefix.encode()
+    prefixed = (end + distinct.tobytes()).replace(end, end + head)[1 : -len(head)]
+    keys = JoinedKeys(np.frombuffer(bytearray(prefixed), np.uint8))
     return Batch(keys, Cells(starts, codes, np.ones(len(codes)))), taken
 
 

@@ -3,13 +3,14 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
-from itertools import accumulate
+from itertools import accumulate, chain
 from typing import NamedTuple, Self
 
 import numpy as np
 
 from stream_nb.model.arrays import Classes, Codes, Flags, Floats, Indexes
 from stream_nb.model.compiled import kernel, loop
+from stream_nb.model.key_index import JoinedKeys
 
 
 class Cells(NamedTuple):
@@ -91,11 +92,13 @@ class Batch:
         np.cumsum(starts, out=starts)
         cells = Cells(starts, np.empty(starts[-1], np.uint32), np.empty(starts[-1]))
         cursors = starts.copy()
-        keys: list[str] = []
-        for batch, rows in chosen:
-            _append(*batch.cells, rows, len(keys), cursors, cells.codes, cells.values)
-            keys += batch.keys
-        return cls(keys, cells)
+        keys = [batch.keys for batch, _ in chosen]
+        for (batch, rows), shift in zip(
+            chosen, accumulate(map(len, keys), initial=0), strict=False
+        ):
+            _append(*batch.cells, rows, shift, cursors, cells.codes, cells.values)
+        is_joined = JoinedKeys in map(type, keys)
+        return cls(JoinedKeys.of(*keys) if is_joined else list(chain.from_iterable(keys)), cells)
 
     @classmethod
     def stack(cls, parts: Sequence[Self]) -> Self:

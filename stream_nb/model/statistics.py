@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from stream_nb.model import welford
 from stream_nb.model.arrays import Codes, Flags, Floats, Indexes
+from stream_nb.model.key_index import JoinedKeys, KeyIndex
 from stream_nb.model.keys import SEPARATOR, Kind
 from stream_nb.model.state import (
     CATEGORY_GROUP,
@@ -43,6 +44,7 @@ class Statistics:
     def __init__(self, settings: ModelSettings) -> None:
         self.keys = ["", PRIOR_KEY]
         self.slots = {key: slot for slot, key in enumerate(self.keys)}
+        self._index = KeyIndex()
         self.classes: list[str] = []
         self.columns: dict[str, int] = {}
         self.tokens: Counter[str] = Counter()
@@ -100,6 +102,8 @@ class Statistics:
 
     def find(self, keys: Sequence[str]) -> Codes:
         """The slot of each key."""
+        if type(keys) is JoinedKeys:
+            return self._index.find(self.keys, keys)
         return np.fromiter(map(self.slots.get, keys, repeat(UNKNOWN_SLOT)), np.uint32, len(keys))
 
     def add_classes(self, names: Iterable[str]) -> Codes:
@@ -140,6 +144,7 @@ class Statistics:
 
     def truncate(self, slots: int, classes: int, width: int) -> None:
         """Take back the newest slots and classes, which must not have learned anything."""
+        self._index = KeyIndex()
         for key in self.keys[slots:]:
             del self.slots[key]
             group, is_token, _ = key.partition(SEPARATOR)
