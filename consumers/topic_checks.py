@@ -49,6 +49,19 @@ def check_topics(cluster: Cluster, topics: TopicSettings, written: Iterable[str]
         )
 
 
+def compacts_soon(cluster: Cluster, topic: str) -> bool:
+    """Whether a record may be compacted away within an hour."""
+    config = cluster.topic_config(topic)
+    lag = int(config.get("min.compaction.lag.ms", 0))
+    return "compact" in config.get("cleanup.policy", "") and lag < 3_600_000
+
+
+def labels_overwrite_events(topic: str) -> UserError:
+    """The stop for a late label on such a topic."""
+    problem = "is compacted and carries late labels, which would overwrite events not yet read"
+    return _misconfigured(topic, problem, "min.compaction.lag.ms=604800000")
+
+
 def _misconfigured(topic: str, problem: str, remedy: str) -> UserError:
     return UserError(
         f"the topic {topic} {problem}. Run: kafka-configs.sh --bootstrap-server BROKER --alter "

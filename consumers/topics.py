@@ -3,10 +3,10 @@
 import logging
 import time
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from consumers.kafka import Cluster, ConfigRefused, Interrupted, Partition
-from consumers.topic_checks import check_brokers, check_topics
+from consumers.topic_checks import check_brokers, check_topics, compacts_soon
 from stream_nb.errors import UserError
 from stream_nb.settings.topics import TopicSettings
 
@@ -47,6 +47,10 @@ class Layout:
     """The size limit of each topic that the service writes."""
     relays: bool = False
     """Whether the input has grown, so that a label on it may have to look for its event."""
+    ids: Mapping[str, str] = field(default_factory=dict)
+    """The id of each topic that the service reads."""
+    compacts_input: bool = False
+    """Whether a late label on the input could overwrite its event before that is read."""
 
     @property
     def placement(self) -> tuple[int, int]:
@@ -107,7 +111,10 @@ def prepare_topics(cluster: Cluster, topics: TopicSettings) -> Layout:
         written.append(topics.join)
     check_topics(cluster, topics, written)
     limits = {topic: size_limit(cluster, topic) for topic in written}
-    return Layout(topics, shards, stored, outputs, labels, joins, limits, relays)
+    read = [topics.input, *([topics.labels] if topics.labels else []), *{topics.join} & {*written}]
+    ids = {topic: cluster.describe_topic(topic).id for topic in read}
+    compacts = not topics.labels and compacts_soon(cluster, topics.input)
+    return Layout(topics, shards, stored, outputs, labels, joins, limits, relays, ids, compacts)
 
 
 def find_topics(cluster: Cluster, topics: TopicSettings) -> Layout:
@@ -155,13 +162,16 @@ def ensure_topic(
 
 def size_limit(cluster: Cluster, topic: str) -> int:
     """The largest batch that the broker takes for this topic, in bytes."""
-    limit = int(cluster.topic_config(topic).get("max.message.bytes", DEFAULT_SIZE_LIMIT))
+    config = cluster.topic_config(topic)
+    limit = int(config.get("max.message.bytes", DEFAULT_SIZE_LIMIT))
     if limit < LEAST_SIZE_LIMIT:
         raise UserError(
             f"the topic {topic} takes records of {limit} bytes; "
             f"raise its max.message.bytes to {LEAST_SIZE_LIMIT} or more"
         )
-    return limit
+    # The broker compresses it anew, which makes random bytes larger.
+    recompressed = config.get("compression.type", "producer") not in ("producer", "uncompressed")
+    return limit - recompressed * (limit // 100 + 100)
 
 
 def _await_partitions(cluster: Cluster, topic: str, least: int) -> int:

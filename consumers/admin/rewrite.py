@@ -1,7 +1,7 @@
 """Changing a stopped service's state: repair it, reset it, or import a model into it.
 
 Each joins the group as a worker would, so that one starting meanwhile fences it, and each
-writes all shards in one transaction.
+changes all shards in one transaction, after any earlier pages of their checkpoints.
 """
 
 import math
@@ -9,25 +9,33 @@ import time
 import uuid
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager
+from functools import partial
 
 import msgspec
 
 from consumers.admin.handover import hand_over
+from consumers.hanging import end_hanging
 from consumers.kafka import Claim, Cluster, Interrupted, Member, Partition, connect
 from consumers.state.commit import Transactions
 from consumers.state.follower import Follower
 from consumers.state.owned import OwnedShard
 from consumers.state.restore import Offsets, Restore
 from consumers.state.stops import Loss
-from consumers.topics import prepare_topics
+from consumers.topics import Layout, prepare_topics
 from stream_nb.engine import Engine
 from stream_nb.engine.format_1 import open_shard
-from stream_nb.engine.shard import MODEL
+from stream_nb.engine.shard import MODEL, Shard
 from stream_nb.errors import UserError
 from stream_nb.model.saved import SavedModels
 from stream_nb.settings.service import Settings
 
 JOIN_SECONDS = 60
+
+
+def end_hanging_transactions(settings: Settings) -> list[str]:
+    """Commit or abort each as was decided, and say which."""
+    with closing(connect(settings.kafka)) as cluster:
+        return end_hanging(cluster, _stopped_service(cluster, settings), settings.kafka)
 
 
 def repair(settings: Settings, prefer: Offsets) -> list[Loss]:
@@ -37,14 +45,20 @@ def repair(settings: Settings, prefer: Offsets) -> list[Loss]:
 
 
 def replace_models(settings: Settings, saved: SavedModels | None) -> list[str]:
-    """Put saved models, or nothing, in place of all statistics and scores. Returns notes.
+    """Put saved models, or nothing, in place of their statistics and scores. Returns notes.
+
+    Challengers that the file lacks stay as they are.
 
     A group's position, its counts of events and the events that wait for a label all stay. A new
     group takes those that the file hands over.
     """
     if saved:
         Engine(settings.engine).install("whether it fits", saved)
-    with _rewriting(settings, "group", _without_models) as (follower, restore, shards):
+    with _rewriting(settings, "group", partial(_emptying, Shard(settings.engine), saved)) as (
+        follower,
+        restore,
+        shards,
+    ):
         notes = [f"Accepted that {loss.cause}" for loss in restore.losses]
         if saved:
             # Statistics merge, so it doesn't matter which shard holds them.
@@ -63,13 +77,7 @@ def _rewriting(
     kafka, engine = settings.kafka, Engine(settings.engine)
     with ExitStack() as stack:
         cluster = stack.enter_context(closing(connect(kafka)))
-        layout = prepare_topics(cluster, settings.topics)
-        _await_coordinator(cluster, layout.input(0))
-        if members := len(cluster.group_members()):
-            raise UserError(
-                f"the group {kafka.group} has {members} running worker{'s' * (members > 1)}; stop "
-                f"all first. One that was killed counts for {kafka.session_timeout:g} s more"
-            )
+        layout = _stopped_service(cluster, settings)
         member = stack.enter_context(closing(cluster.member(settings.topics.input)))
         claim = _claim_all(member, layout.shards)
         follower = stack.enter_context(closing(Follower(cluster, layout, engine, edit=edit)))
@@ -82,6 +90,18 @@ def _rewriting(
         identity = f"{kafka.group}-{uuid.uuid4().hex}"
         with closing(Transactions(follower, member, kafka.group, identity)) as transactions:
             transactions.commit(shards, math.inf)
+
+
+def _stopped_service(cluster: Cluster, settings: Settings) -> Layout:
+    kafka = settings.kafka
+    layout = prepare_topics(cluster, settings.topics)
+    _await_coordinator(cluster, layout.input(0))
+    if members := len(cluster.group_members()):
+        raise UserError(
+            f"the group {kafka.group} has {members} running worker{'s' * (members > 1)}; stop "
+            f"all first. One that was killed counts for {kafka.session_timeout:g} s more"
+        )
+    return layout
 
 
 def _await_coordinator(cluster: Cluster, partition: Partition) -> None:
@@ -107,10 +127,12 @@ def _claim_all(member: Member, shards: int) -> Claim:
     raise UserError("a worker has joined the group meanwhile; stop all workers, and try again")
 
 
-def _without_models(dump: bytes) -> bytes:
-    """The statistics are about to go, so it doesn't matter whether they fit the settings."""
+def _emptying(empty: Shard, saved: SavedModels | None, dump: bytes) -> bytes:
+    """A dump without the models that are about to be replaced: with no file, all of them."""
     stored = open_shard(dump)
-    stored.stores = {
-        name: each for name, each in stored.stores.items() if not name.startswith(MODEL)
-    }
+    if saved is None:
+        stored.stores = {n: each for n, each in stored.stores.items() if not n.startswith(MODEL)}
+    for place, (name, part) in enumerate(empty.parts.items()):
+        if place == 0 or (saved and name in saved.models):
+            stored.stores[MODEL + name] = {key: data for key, data in part.changes(True) if data}
     return msgspec.msgpack.encode(stored)

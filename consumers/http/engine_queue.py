@@ -30,7 +30,7 @@ class EngineQueue:
 
     @contextmanager
     def engine(self) -> Iterator[Engine]:
-        """The engine between two of the worker's batches. Only for the queue's thread."""
+        """The engine between two of the worker's batches. Never for the event loop."""
         if not self._worker.lock.acquire(timeout=PATIENCE_SECONDS):
             raise Refusal(HTTPStatus.SERVICE_UNAVAILABLE, "the worker is busy; try again")
         try:

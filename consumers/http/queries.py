@@ -1,6 +1,8 @@
 """Questions put to a running worker's model."""
 
+import asyncio
 import copy
+from concurrent.futures import ThreadPoolExecutor
 from http import HTTPStatus
 
 import msgspec
@@ -30,7 +32,7 @@ class Queries:
         self._worker, self._output, self._settings = worker, worker.output, settings
         self._last_decoder: Decoder | None = None
         self._queue = EngineQueue(worker, self._predict_each)
-        self.close = self._queue.close
+        self._summaries = ThreadPoolExecutor(1, "http-model")  # No prediction waits for one.
 
     @property
     def _decoder(self) -> Decoder:
@@ -53,7 +55,11 @@ class Queries:
         if name and name not in models:
             message = f"no model is named {name!r}; there are: {', '.join(models)}"
             raise Refusal(HTTPStatus.NOT_FOUND, message)
-        return await self._queue.run(self._summarize, name)
+        return await asyncio.wrap_future(self._summaries.submit(self._summarize, name))
+
+    def close(self) -> None:
+        self._queue.close()
+        self._summaries.shutdown(wait=False, cancel_futures=True)
 
     def _predict_each(self, bodies: list[bytes]) -> list[bytes | None]:
         """Single events as one batch. A rejected one gets None, and goes alone for its cause."""

@@ -59,8 +59,14 @@ class Routes:
         return web.Response(text="ok\n")
 
     async def readiness(self, request: web.Request) -> web.Response:
-        if not self._monitor.ready:
-            raise Refusal(HTTPStatus.SERVICE_UNAVAILABLE, NOT_READY)
+        if self._monitor.stall or not self._monitor.ready:
+            # The cause may quote a record, and this resource is open to all.
+            cause = (
+                "the worker makes no progress; its log says why"
+                if self._monitor.stall
+                else NOT_READY
+            )
+            raise Refusal(HTTPStatus.SERVICE_UNAVAILABLE, cause)
         return await self.health(request)
 
     async def model(self, request: web.Request) -> web.Response:

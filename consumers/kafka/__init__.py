@@ -14,6 +14,7 @@ from consumers.kafka.interface import (
     Position,
     Reader,
     Records,
+    TooLarge,
     Topic,
     Writer,
 )
@@ -34,6 +35,7 @@ __all__ = [
     "Position",
     "Reader",
     "Records",
+    "TooLarge",
     "Topic",
     "Writer",
     "connect",

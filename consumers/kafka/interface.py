@@ -5,7 +5,7 @@ Every call is bounded in time. It raises `Interrupted` where trying again may he
 """
 
 from collections.abc import Callable, Collection, Mapping, Sequence
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -52,6 +52,11 @@ class Records(NamedTuple):
     values: list[bytes | None]
     headers: list[Headers | None]
 
+    def part(self, start: int, stop: int | None = None) -> "Records":
+        """The records at these places."""
+        columns: Any = self[1:]
+        return Records(self.partition, *(column[start:stop] for column in columns))
+
 
 class Claim(NamedTuple):
     """What a member owns in one generation of its group."""
@@ -75,6 +80,10 @@ class Interrupted(Exception):
 
 class ConfigRefused(UserError):
     """The cluster won't have a topic so configured."""
+
+
+class TooLarge(Interrupted):
+    """A broker refused a record for its size."""
 
 
 class OutOfRange(Interrupted):

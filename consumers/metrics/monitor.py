@@ -56,6 +56,8 @@ class Monitor:
         self._engine, self._lock = engine, lock
         self.models = tuple(engine.settings.models)  # the champion first
         self.ready = False
+        self.stall: str | None = None
+        """Why a worker makes no progress, or none that can be read."""
         self.activity = Activity(engine.settings.champion)
         self.drift = Drift(engine.settings.models)
         self.snapshots: Mapping[

@@ -156,7 +156,9 @@ class WorkerCollector(Collector):
         monitor = self._monitor
         healthy = time.monotonic() - monitor.last_beat < self._settings.stuck_seconds
         yield _gauge("healthy", "1 unless the loop is stuck", "", [[healthy]])
-        yield _gauge("ready", "1 while in the group with the model restored", "", [[monitor.ready]])
+        ready, stalled = monitor.ready, monitor.stall is not None
+        yield _gauge("ready", "1 while restored and making progress", "", [[ready and not stalled]])
+        yield _gauge("stalled", "1 while work fails again, or a transaction hangs", "", [[stalled]])
         yield _gauge("partitions", "Partitions that this worker owns", "", [[len(monitor.owned)]])
         yield _gauge("model_bytes", "Size of a merged model", "model", monitor.model_bytes.items())
 

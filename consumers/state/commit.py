@@ -16,8 +16,8 @@ from stream_nb.engine.join.arrivals import Arrivals
 from stream_nb.engine.stores import Change
 from stream_nb.errors import UserError
 
-CHECKPOINT_BYTES = 16 << 20
-"""A transaction takes no further checkpoint past this, so that it stays within its timeout."""
+PAGE_BYTES, LEAST_PAGE_BYTES = 4 << 20, 64 << 10
+"""A larger checkpoint is written in pages, each in a transaction that stays within its timeout."""
 CLAIM_SECONDS = 2.0
 
 
@@ -28,17 +28,23 @@ class Entry(NamedTuple):
     whole: bool
     learned: bytes
     waiting: Iterator[Change]
+    begun_at: int | None = None
+    """The offset of the checkpoint whose last page this is."""
 
 
 class Transactions:
     """One transaction after another. After any error, close it, drop the shards and restore."""
 
-    def __init__(self, follower: Follower, member: Member, group: str, identity: str) -> None:
+    def __init__(
+        self, follower: Follower, member: Member, group: str, identity: str, share: float = 1
+    ) -> None:
+        """`share` makes the pages of checkpoints smaller."""
+        self._page = max(int(PAGE_BYTES * share), LEAST_PAGE_BYTES)
         self._follower, self._layout, self._engine = follower, follower.layout, follower.engine
         self._member, self._group = member, group
         self._writer = follower.cluster.writer(identity, self._layout.limits.values())
         self._background = ThreadPoolExecutor(1, "commit")
-        self._open = False
+        self._open = self.has_begun = False
 
     def publish(
         self,
@@ -57,12 +63,14 @@ class Transactions:
         shards: Collection[OwnedShard],
         checkpoint_interval: float,
         meanwhile: Callable[[Future[None]], None] | None = None,
+        pulse: Callable[[], None] = lambda: None,
     ) -> list[Entry]:
         """Commit the shards that have changed or are due a checkpoint.
 
-        `meanwhile` runs while the broker is awaited. It must leave the engine alone.
+        `meanwhile` runs while the broker is awaited. It must leave the engine alone. A large
+        checkpoint is written only if there is no work to commit, with a `pulse` after each page.
         """
-        entries = self._entries(shards, checkpoint_interval)
+        entries = self._entries(shards, checkpoint_interval, pulse)
         if not entries:
             return []
         self._begin()
@@ -81,7 +89,9 @@ class Transactions:
                 self._writer.flush()
                 for entry, offset in checkpoints:
                     if entry.whole:
-                        entry.shard.log.checkpoint_offset = offset()
+                        entry.shard.log.checkpoint_offset = (
+                            offset() if entry.begun_at is None else entry.begun_at
+                        )
             # 5. The offsets of every shard written. Only here can the group fence a former owner.
             self._writer.send_offsets(self._positions(entries), self._claim(entries))
             # 6. All of it takes effect, or none.
@@ -108,20 +118,53 @@ class Transactions:
     def _begin(self) -> None:
         if not self._open:
             self._writer.begin()
-            self._open = True
+            self._open = self.has_begun = True
 
-    def _entries(self, shards: Collection[OwnedShard], interval: float) -> list[Entry]:
-        entries, budget, now = [], CHECKPOINT_BYTES, time.time()
+    def _entries(
+        self, shards: Collection[OwnedShard], interval: float, pulse: Callable[[], None]
+    ) -> list[Entry]:
+        entries, now = [], time.time()
+        budget = 2 * self._page
+        forced = sum(shard.changed and shard.needs_checkpoint for shard in shards)
+        page = max(self._page // max(forced, 1), LEAST_PAGE_BYTES)
+        has_work = self._open or any(s.changed and not s.needs_checkpoint for s in shards)
         for shard in shards:
-            whole = shard.checkpoint_due(now, interval) and budget > 0
-            if shard.changed or whole:
-                whole |= shard.needs_checkpoint
-                with self._follower.lock:
-                    learned, waiting = self._engine.shard(shard.name).changes(whole)
-                entries.append(Entry(shard, whole, learned, waiting))
-                budget -= whole * len(learned)
-                shard.changed = shard.needs_checkpoint = False
+            stores = self._engine.shard(shard.name)
+            large = stores.model_bytes > page
+            whole = shard.checkpoint_due(now, interval) and budget > 0 and not (large and has_work)
+            if not (shard.changed or whole):
+                continue
+            whole |= shard.needs_checkpoint
+            with self._follower.lock:
+                if whole and large and not self._open:
+                    stores.paginate(page)
+                entry = Entry(shard, whole, *stores.changes(whole))
+            budget -= whole * stores.model_bytes
+            while stores.has_pages:
+                entry = self._write_page(entry)
+                pulse()
+            entries.append(entry)
+            shard.changed = shard.needs_checkpoint = False
         return entries
+
+    def _write_page(self, entry: Entry) -> Entry:
+        """Commit one page of a checkpoint, and return the next."""
+        self._begin()
+        offset = self._append_state(entry, more=True)
+        self._writer.flush()
+        self._commit_ahead(entry)
+        with self._follower.lock:
+            learned = self._engine.dump(entry.shard.name, whole=False)
+        return entry._replace(
+            learned=learned, begun_at=offset() if entry.begun_at is None else entry.begun_at
+        )
+
+    def _commit_ahead(self, entry: Entry) -> None:
+        """Commit records that mean nothing yet. The offsets keep a former owner's out."""
+        self._writer.send_offsets(self._positions([entry]), self._claim([entry]))
+        self._writer.commit()
+        self._open = False
+        self._member.poll()
 
     def _send_dead_letters(self, shard: OwnedShard) -> None:
         if shard.dead_letters:
@@ -143,11 +186,9 @@ class Transactions:
                     continue
                 entry.shard.waiting.write(self._writer, key, value, room)
                 size += len(value)
-                if entry.shard.phase is Phase.RESTORED and size > CHECKPOINT_BYTES:
-                    self._member.poll()
-                    self._writer.send_offsets(self._positions([entry]), self._claim([entry]))
-                    self._writer.commit()
-                    self._writer.begin()
+                if entry.shard.phase is Phase.RESTORED and size > self._page:
+                    self._commit_ahead(entry)
+                    self._begin()
                     size = 0
         for log, key in deletions:
             log.write(self._writer, key, None, room)
@@ -181,7 +222,7 @@ class Transactions:
             order = np.argsort(np.concatenate(ranks), kind="stable")
             yield from by_id(Arrivals.chain(parts).select(order), layout.joins)
 
-    def _append_state(self, entry: Entry) -> Callable[[], int]:
+    def _append_state(self, entry: Entry, more: bool = False) -> Callable[[], int]:
         shard, state = entry.shard, self._layout.state(entry.shard.number)
         commit = Commit(
             group=self._group,
@@ -192,8 +233,11 @@ class Transactions:
             visited=shard.visited,
             waiting_from=shard.waiting.start,
             learned=entry.learned,
+            more=more,
+            topic_ids=dict(self._layout.ids),
         )
-        records = shard.log.add(commit, entry.whole, self._layout.room(state.topic))
+        begins = entry.whole and entry.begun_at is None
+        records = shard.log.add(commit, begins, self._layout.room(state.topic))
         first, *_ = (self._writer.append(state, key, value) for key, value in records)
         return first
 

@@ -1,9 +1,11 @@
 """Reading shards' state logs into an engine, and keeping up with them."""
 
 import time
+from collections import deque
 from collections.abc import Callable, Collection, Mapping
 from contextlib import AbstractContextManager, nullcontext
 
+from consumers.hanging import REMEDY
 from consumers.kafka import EARLIEST, LATEST, Cluster, Interrupted, Partition, Reader
 from consumers.state.log import LogReader, Note
 from consumers.state.stops import Stop
@@ -12,6 +14,7 @@ from stream_nb.engine import Engine
 from stream_nb.errors import MisfitError, UserError
 
 RECORDS_AT_ONCE = 1000
+UNAPPLIED_BYTES = 16 << 20
 PATIENCE_SECONDS = 60
 """How long a reader may stand still. A dead worker's transaction ends well within it."""
 
@@ -53,8 +56,9 @@ class Follower:
         self.close()
         for state in states:
             note = Note.of(positions.get(layout.input(state.number)))
-            named = note.checkpoint if note and note.checkpoint < ends[state] else 0
-            self.logs[state.number] = LogReader(max(named, firsts[state]))
+            named = note.checkpoint if note and 0 <= note.checkpoint < ends[state] else 0
+            complete = note is not None and note.checkpoint == named >= firsts[state]
+            self.logs[state.number] = LogReader(max(named, firsts[state]), complete)
         self.catch_up(cluster.offsets(states, LATEST, committed=True), pulse)
 
     def catch_up(self, ends: Mapping[Partition, int], pulse: Pulse = lambda: None) -> None:
@@ -62,10 +66,16 @@ class Follower:
 
         def take(timeout: float) -> dict[Partition, int]:
             self._read(timeout)
+            if sum(log.unapplied_bytes for log in self.logs.values()) > UNAPPLIED_BYTES:
+                self._apply()
             return {state: self.logs[state.number].offset for state in ends}
 
         read_to(ends, take, pulse)
         self._apply()
+        for shard, log in self.logs.items():
+            if log.damage and not log.last:
+                with self.lock:
+                    self.engine.drop(str(shard))  # Part of a checkpoint is no model.
 
     def poll(self) -> None:
         """Apply what has been committed since the last call, without waiting."""
@@ -101,8 +111,9 @@ class Follower:
                 self.founders = min(self.founders, log.last.founders)
             with self.lock:
                 try:
-                    for dump in log.dumps():
-                        self.engine.apply(str(shard), self._edit(dump))
+                    dumps = deque(log.dumps())
+                    while dumps:
+                        self.engine.apply(str(shard), self._edit(dumps.popleft()))
                 except MisfitError as misfit:
                     choice = "Undo the change, or to forget all that was learned"
                     raise Stop(f"{misfit}. {choice}", "reset") from None
@@ -128,5 +139,5 @@ def read_to(
         if behind != before:
             before, moved = behind, time.monotonic()
         elif time.monotonic() - moved > PATIENCE_SECONDS:
-            raise Interrupted(f"can't read {min(behind)} to its end")
+            raise Interrupted(f"can't read {min(behind)} to its end. {REMEDY}")
         pulse()

@@ -2,6 +2,9 @@
 
 A record's key is its place since the last checkpoint began: "0", "1", and so on. So each
 checkpoint and its changes overwrite the ones before, and compaction needs no tombstones.
+
+A large checkpoint is several commits, and counts only once the last is there. So that it overwrites
+nothing until then, its keys have the other prefix: "b0" follows "0", and "0" follows "b0".
 """
 
 from typing import NamedTuple, Self
@@ -12,7 +15,8 @@ from consumers.kafka import Partition, Position, Records
 from consumers.state import pieces
 from consumers.state.pieces import Damaged
 
-CHECKPOINT_KEY = b"0"
+PREFIXES = {b"0": b"", b"b0": b"b"}
+"""By the key with which a checkpoint begins."""
 
 
 class Progress(NamedTuple):
@@ -39,6 +43,10 @@ class Commit(msgspec.Struct, frozen=True, kw_only=True):
     """No waiting event is stored before this offset of the waiting topic."""
     learned: bytes
     """The engine's dump: all of the shard in a checkpoint, or else what has changed."""
+    more: bool = False
+    """Whether the checkpoint goes on in the next commit."""
+    topic_ids: dict[str, str] = {}
+    """Of the topics in `sources`, where the broker has any."""
 
 
 class Note(msgspec.Struct, frozen=True):
@@ -65,27 +73,37 @@ class Log(msgspec.Struct):
     sequence: int = 0
     records: int = 0
     """Since the last checkpoint began; so also the next record's key."""
-    checkpoint_offset: int = 0
+    checkpoint_offset: int = -1
     checkpoint_time: float = 0.0
     checkpoint_bytes: int = 0
     change_bytes: int = 0
+    prefix: bytes = b""
+    """Of the keys of the last complete checkpoint, and of the changes since."""
+    begun: tuple[bytes, int] | None = None
+    """The prefix and the size so far of a checkpoint that is not complete."""
 
     def add(self, commit: Commit, whole: bool, room: int) -> list[tuple[bytes, bytes]]:
         """The keys and values that append this commit."""
         values = pieces.split(msgspec.msgpack.encode(commit), self.sequence + 1, room - 20)
-        self.advance(commit, whole, self.sequence + 1, len(values))
-        return [
-            (b"%d" % key, value) for key, value in enumerate(values, self.records - len(values))
-        ]
-
-    def advance(self, commit: Commit, whole: bool, sequence: int, records: int) -> None:
-        self.sequence = sequence
+        prefix = self.begun[0] if self.begun else self.prefix
         if whole:
-            self.records, self.change_bytes = records, 0
-            self.checkpoint_time, self.checkpoint_bytes = commit.time, len(commit.learned)
-        else:
-            self.records += records
+            prefix = (b"" if self.prefix else b"b") if commit.more else self.prefix
+        self.advance(commit, prefix if whole else None, self.sequence + 1, len(values))
+        numbered = enumerate(values, self.records - len(values))
+        return [(b"%s%d" % (prefix, key), value) for key, value in numbered]
+
+    def advance(self, commit: Commit, begins: bytes | None, sequence: int, records: int) -> None:
+        """Count a commit, which `begins` a checkpoint if that is a prefix."""
+        if begins is not None:
+            self.records, self.begun = 0, (begins, 0)
+        self.sequence, self.records = sequence, self.records + records
+        if not self.begun:
             self.change_bytes += len(commit.learned)
+            return
+        self.begun = self.begun[0], self.begun[1] + len(commit.learned)
+        if not commit.more:
+            (self.prefix, self.checkpoint_bytes), self.begun = self.begun, None
+            self.checkpoint_time, self.change_bytes = commit.time, 0
 
 
 class LogReader:
@@ -94,9 +112,11 @@ class LogReader:
     What comes before the first checkpoint is passed over: compaction leaves it full of holes.
     After a hole or damage it passes over everything until the next checkpoint, and `damage` says
     why. Compaction can overtake a reader, so a hole is harmless if a checkpoint does follow.
+
+    A checkpoint is held back until it is complete, unless the one at `offset` is known to be.
     """
 
-    def __init__(self, offset: int = 0) -> None:
+    def __init__(self, offset: int = 0, complete: bool = False) -> None:
         self.offset = offset
         self.log = Log()
         self.last: Commit | None = None
@@ -104,13 +124,19 @@ class LogReader:
         self._unapplied: list[bytes] = []
         self._in_step = False
         self._parts: list[pieces.Piece] = []
-        self._checkpoint_offset: int | None = None
+        self._complete_at = offset if complete else None
+        self._begins: bytes | None = None
+        self._checkpoint_offset = 0
+        self._held: list[bytes] = []
+        self._earlier_damage: str | None = None
 
     def read(self, records: Records) -> None:
         """Take in the log's next records."""
         for offset, key, value in zip(records.offsets, records.keys, records.values, strict=True):
-            if key == CHECKPOINT_KEY:
-                self._in_step, self._parts, self._checkpoint_offset = True, [], int(offset)
+            if key in PREFIXES:
+                self._in_step, self._parts, self._held = True, [], []
+                self._begins, self._checkpoint_offset = PREFIXES[key], int(offset)
+                self._earlier_damage = self.damage
             if not self._in_step:
                 self.damage = self.damage or "its checkpoint is missing"
                 continue
@@ -118,6 +144,10 @@ class LogReader:
                 self._take(pieces.parse(value))
             except Damaged as damage:
                 self._in_step, self.damage = False, f"{damage} (offset {offset})"
+
+    @property
+    def unapplied_bytes(self) -> int:
+        return sum(map(len, self._unapplied))
 
     def dumps(self) -> list[bytes]:
         """The engine's dumps read since the last call, less those that a checkpoint replaced."""
@@ -129,7 +159,7 @@ class LogReader:
         self._in_step, self.damage, self.last = False, damage, None
 
     def _take(self, piece: pieces.Piece) -> None:
-        whole = self._checkpoint_offset is not None
+        whole = self._begins is not None
         first = self._parts[0] if self._parts else piece
         expected = first.serial if whole else self.log.sequence + 1
         if (piece.serial, piece.place, piece.total) != (expected, len(self._parts), first.total):
@@ -142,9 +172,16 @@ class LogReader:
             commit = msgspec.msgpack.decode(b"".join(p.data for p in self._parts), type=Commit)
         except (ValueError, RecursionError) as error:
             raise Damaged(f"commit {expected} can't be read: {error}") from None
-        self.log.advance(commit, whole, piece.serial, piece.total)
-        if self._checkpoint_offset is not None:
-            self.log.checkpoint_offset, self._unapplied = self._checkpoint_offset, []
-        self._unapplied.append(commit.learned)
-        self.last, self.damage = commit, None
-        self._parts, self._checkpoint_offset = [], None
+        in_checkpoint = whole or self.log.begun
+        self.log.advance(commit, self._begins, piece.serial, piece.total)
+        self._parts, self._begins = [], None
+        if self._checkpoint_offset == self._complete_at or not in_checkpoint:
+            self._unapplied.append(commit.learned)
+            self.damage = "its checkpoint is incomplete"
+        else:
+            self._held.append(commit.learned)
+            self.damage = self._earlier_damage
+        if not commit.more:
+            self._unapplied, self._held = self._held or self._unapplied, []
+            self.log.checkpoint_offset = self._checkpoint_offset
+            self.last, self.damage = commit, None

@@ -4,6 +4,7 @@ from contextlib import closing
 from datetime import datetime
 from typing import Literal
 
+from consumers.hanging import REMEDY
 from consumers.kafka import EARLIEST, LATEST, Claim, Interrupted, KafkaSettings, Partition, Position
 from consumers.state.follower import RECORDS_AT_ONCE, Follower, Pulse, read_to
 from consumers.state.log import Commit, LogReader, Note, Progress
@@ -68,10 +69,7 @@ class Restore:
             return self._cluster.group_positions(sources, stable=True)
         except Interrupted:
             self._cluster.group_positions(sources, stable=False)  # This fails in an outage.
-        raise Interrupted(
-            "a transaction on the group's offsets is still open. If it outlasts "
-            "kafka.transaction_timeout, look for it with: kafka-transactions.sh find-hanging"
-        )
+        raise Interrupted(f"a transaction on the group's offsets is still open. {REMEDY}")
 
     def _take(self, number: int, tenure: int) -> OwnedShard:
         reader = self._follower.leave(number)
@@ -111,6 +109,12 @@ class Restore:
     def _progress(self, source: Partition, last: Commit | None, intact: bool) -> Progress:
         stored = dict(last.sources).get(source) if last else None
         offset, time = stored or (None, 0)
+        ids = last.topic_ids.get(source.topic) if last else None, self._layout.ids.get(source.topic)
+        if all(ids) and ids[0] != ids[1]:
+            first = self._firsts[source]
+            cause = f"{source} was made anew: the topic's id has changed"
+            self.losses.append(Loss(cause, f"keep the model and read it from {first}"))
+            return Progress(first, time)
         if (committed := self._group.get(source)) and committed.offset != offset:
             if offset is not None and intact:
                 cause = (

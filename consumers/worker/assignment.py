@@ -21,6 +21,7 @@ class Assignment:
         self.by_source: dict[Partition, OwnedShard] = {}
         self._follower, self._settings, self._monitor = follower, settings, monitor
         self._tenures: dict[int, int] | None = None
+        self._told: set[str] = set()
         self._reported: dict[int, int] = {}
 
     def match(self, claim: Claim) -> bool:
@@ -89,6 +90,9 @@ class Assignment:
             self._follower.engine.drop(name)
 
     def _report_peers(self) -> None:
+        for change in sorted(self._follower.engine.changes - self._told):
+            self._told.add(change)
+            log.warning("The settings have changed: %s", change)
         for number, reader in self._follower.logs.items():
             if reader.last and self._reported.get(number) != reader.log.sequence:
                 self._reported[number] = reader.log.sequence

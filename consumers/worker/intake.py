@@ -4,17 +4,18 @@ import logging
 import math
 import time
 from collections import deque
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from concurrent.futures import Future
 from typing import NamedTuple
 
-from consumers.kafka import Cluster, Partition, Reader, Records
-from stream_nb.errors import TryLater
+from consumers.kafka import Cluster, Interrupted, Partition, Reader, Records
+from stream_nb.errors import TryLater, UserError
 from stream_nb.formats.decoder import Decoder
 from stream_nb.table.events import Events
 
 log = logging.getLogger(__name__)
 
+FORESEEN = Interrupted, TryLater, UserError
 RETRY_SECONDS, WARN_SECONDS = 0.5, 30.0
 FIRST_RECORDS = 500
 MOST_EVENTS = 4000
@@ -42,6 +43,16 @@ class Poll(NamedTuple):
     """Whether more records are probably ready."""
     seconds: float
     """The time that decoding took."""
+
+
+def try_decoding(decode: Callable[[Records], Events | None], records: Records) -> Events | None:
+    """An unforeseen error is left to happen again in processing, where its record is found."""
+    try:
+        return decode(records)
+    except FORESEEN:
+        raise
+    except Exception:
+        return None
 
 
 class Intake:
@@ -118,7 +129,7 @@ class Intake:
         polled, self._undecoded = self._undecoded or self._reader.poll(limit, timeout), []
         started = time.monotonic()
         try:
-            batches = [Batch(records, self._decode(records)) for records in polled]
+            batches = [Batch(records, try_decoding(self._decode, records)) for records in polled]
         except TryLater as cause:
             self._undecoded, self._retry_at = polled, time.monotonic() + RETRY_SECONDS
             if started > self._warned_at + WARN_SECONDS:

@@ -1,6 +1,7 @@
 """The worker's loop, for as long as nothing fails and the topics keep their shape."""
 
 import gc
+import logging
 import math
 import time
 from collections.abc import Callable
@@ -8,6 +9,7 @@ from contextlib import AbstractContextManager, ExitStack, closing
 
 import numpy as np
 
+from consumers.hanging import HangWatch
 from consumers.kafka import Claim, Cluster, Interrupted, Member, Partition
 from consumers.metrics.monitor import Monitor
 from consumers.state.commit import Transactions
@@ -21,20 +23,30 @@ from consumers.worker.end_offsets import EndOffsets, Ends
 from consumers.worker.export import Exporter
 from consumers.worker.first_records import FirstRecords
 from consumers.worker.formats import Formats
-from consumers.worker.intake import Intake
+from consumers.worker.inspector import Inspector
+from consumers.worker.intake import Batch, Intake
 from consumers.worker.processor import Processor
 from consumers.worker.progress_log import ProgressLog
+from consumers.worker.retries import Retries
 from consumers.worker.time_order import TimeOrder
 from stream_nb.engine import Engine
 from stream_nb.engine.clock import FOREVER
 from stream_nb.settings.engine import parse_duration
 from stream_nb.settings.service import Settings
 
+log = logging.getLogger(__name__)
+
 WAIT_SECONDS = 0.2
 EXPIRIES = 20_000
 """The most waits that the clock ends, or that move to other shards, in one transaction."""
 ABSENT_SECONDS = 5.0
 """How long lookups may fail before the worker takes the cluster for absent."""
+JOIN_SECONDS = 15.0
+"""How much longer than a dead member's session a rebalance may take."""
+
+
+class Unseated(Interrupted):
+    """The member has been outside the group for too long. A new one may do better."""
 
 
 class Loop:
@@ -52,10 +64,13 @@ class Loop:
         progress_log: ProgressLog,
         identity: str,
         formats: Formats,
+        retries: Retries,
     ) -> None:
         self._settings, self._layout = settings.worker, layout
         self._member, self._monitor, self._progress_log = member, monitor, progress_log
-        kafka = settings.kafka
+        kafka, self._retries = settings.kafka, retries
+        self._join_seconds = kafka.session_timeout + JOIN_SECONDS
+        self._expiries = max(int(EXPIRIES * retries.share), 1)
         follower = Follower(cluster, layout, engine, lock)
         with ExitStack() as stack:
             self._assignment = stack.enter_context(closing(Assignment(follower, kafka, monitor)))
@@ -63,11 +78,16 @@ class Loop:
             self._intake = Intake(cluster, decoded, formats.decoder)
             stack.callback(self._intake.close)
             self._end_offsets = stack.enter_context(closing(EndOffsets(cluster, settings.topics)))
-            self._transactions = Transactions(follower, member, kafka.group, identity)
+            self._inspector = stack.enter_context(
+                closing(Inspector(cluster, layout, HangWatch(kafka)))
+            )
+            self._transactions = Transactions(
+                follower, member, kafka.group, identity, retries.share
+            )
             stack.callback(self._transactions.close)
             self.close = stack.pop_all().close
         self._processor = Processor(
-            layout, engine, lock, monitor, progress_log, self._transactions, formats
+            layout, engine, lock, monitor, progress_log, self._transactions, formats, retries
         )
         self._first_records = FirstRecords(engine, settings.worker.give_up_after)
         self._clock = Clock(layout, settings.worker.idle_after)
@@ -78,8 +98,13 @@ class Loop:
         self._followed = 0.0
         self._expiring = False
 
+    @property
+    def has_written(self) -> bool:
+        """Whether any transaction has begun."""
+        return self._transactions.has_begun
+
     def run(self, stopping: Callable[[], bool]) -> None:
-        """Return, with all work committed, when `stopping` or when a topic has grown."""
+        """Return, with all work committed, when `stopping` or when a topic has changed."""
 
         def pulse() -> None:
             self._monitor.beat(False)
@@ -87,21 +112,25 @@ class Loop:
             if stopping():
                 raise Interrupted("stopped during a restore")
 
+        seated = time.monotonic()
         while not stopping():
             self._member.poll()
             claim = self._member.claim()
-            if self._outgrown(claim):
+            if self._outgrown(claim) or self._inspector.made_anew:
                 return
             if (
                 self._end_offsets.failure
                 and time.time() - self._end_offsets.ends.time > ABSENT_SECONDS
             ):
                 raise self._end_offsets.failure
+            seated = time.monotonic() if claim else seated
+            if time.monotonic() - seated > self._join_seconds:
+                raise Unseated(f"can't join the group in {self._join_seconds:g} s")
             if claim is None:
                 self._monitor.beat(False)
                 time.sleep(WAIT_SECONDS / 10)
             elif self._assignment.match(claim) and self._assignment.is_running:
-                self._monitor.beat(not self._intake.is_held_up)
+                self._show_life()
                 self._work()
                 self._keep_house()
             else:
@@ -117,12 +146,10 @@ class Loop:
         while poll.size:
             started = time.monotonic()
             for batch in poll.batches:
-                shard = self._assignment.by_source[batch.records.partition]
-                outcome = self._processor.process(shard, batch, self._clock.until(shard.number))
-                self._first_records.watch(outcome, batch.records)
+                self._process(batch)
             self._first_records.judge()
             self._intake.pace(poll, time.monotonic() - started)
-            if not poll.full or time.monotonic() >= deadline:
+            if not poll.full or time.monotonic() >= deadline or self._retries.is_full:
                 break
             poll = intake.poll(0, self._first_records.remaining)
         for source, proven in self._order.proven.items() if self._order else ():
@@ -133,17 +160,46 @@ class Loop:
         if self._settings.commit_pause and not poll.full:
             time.sleep(self._settings.commit_pause)
 
+    def _process(self, batch: Batch) -> None:
+        """A batch that must go in portions is committed in them too."""
+        shard = self._assignment.by_source[batch.records.partition]
+        for portion in self._processor.portions(batch):
+            if (
+                self._retries.is_full or self._processor.wants_commit
+            ) and not self._first_records.holds:
+                self._commit(periodic=False)
+                self._member.poll()
+                self._show_life()
+            outcome = self._processor.process(shard, portion, self._clock.until(shard.number))
+            self._first_records.watch(outcome, portion.records)
+
+    def _show_life(self) -> None:
+        stall = self._inspector.hanging or self._retries.stall
+        if stall and stall != self._monitor.stall:
+            log.error("Not ready: %s", stall)
+        self._monitor.stall = stall
+        self._monitor.beat(not self._intake.is_held_up)
+
     def _commit(self, read_ahead: bool = False, periodic: bool = True) -> None:
         started, monitor = time.monotonic(), self._monitor
         interval = self._settings.checkpoint_interval if periodic else math.inf
         meanwhile = self._intake.read_ahead if read_ahead else None
-        entries = self._transactions.commit(self._assignment.owned.values(), interval, meanwhile)
+        owned = self._assignment.owned.values()
+        entries = self._transactions.commit(
+            owned, interval, meanwhile, lambda: monitor.beat(monitor.ready)
+        )
+        self._retries.committed(time.monotonic() - started)
+        self._processor.committed()
         if entries:
             monitor.committed([entry.shard.name for entry in entries], time.monotonic() - started)
         for shard, whole, *_ in entries:
             if whole:
-                log = shard.log
-                monitor.checkpointed(shard.name, log.checkpoint_bytes, log.checkpoint_time)
+                monitor.checkpointed(
+                    shard.name, shard.log.checkpoint_bytes, shard.log.checkpoint_time
+                )
+        waited = periodic and not all(entry.whole for entry in entries)
+        if waited and any(shard.checkpoint_due(time.time(), interval) for shard in owned):
+            self._commit()  # A large checkpoint goes after the work, in transactions of its own.
 
     def _keep_house(self) -> None:
         held = bool(self._order and self._order.is_held)
@@ -158,6 +214,9 @@ class Loop:
             self._let_time_pass(self._ends)
             if not self._first_records.holds:
                 self._commit()
+                self._retries.keep(
+                    self._assignment.by_source if any(self._monitor.lags.values()) else ()
+                )
             if 0 in self._assignment.owned:
                 self._exporter.export_if_due()
             self._progress_log.report_if_due()
@@ -181,7 +240,7 @@ class Loop:
         clock.advance(owned, ends, progress)
         self._expiring = False
         for shard in owned.values():
-            most = max(EXPIRIES // len(owned), 1)
+            most = max(self._expiries // len(owned), 1)
             self._expiring |= self._processor.expire(shard, clock.until(shard.number), most)
             lags = (ends.offsets.get(source, 0) - at.offset for source, at in shard.sources.items())
             self._monitor.lag(shard.name, sum(max(lag, 0) for lag in lags))
@@ -215,7 +274,7 @@ class Loop:
         """Commit the move of some of what waits: to its id's shard, or round all of them."""
         with self._lock:
             join = self._engine.shard(shard.name).join
-            moved = join.give_up(EXPIRIES, only_labels=self._layout.relays)
+            moved = join.give_up(self._expiries, only_labels=self._layout.relays)
         if len(moved):
             shard.forward.append((moved, np.arange(len(moved))))
         else:
@@ -226,8 +285,9 @@ class Loop:
 
     def _finish(self) -> None:
         self._pass_markers()
+        self._commit(periodic=False)
         for shard in self._assignment.owned.values():
-            shard.needs_checkpoint |= shard.changed or shard.log.change_bytes > 0
+            shard.needs_checkpoint |= shard.log.change_bytes > 0
         self._write_checkpoints()
 
     def _write_checkpoints(self) -> None:

@@ -2,6 +2,7 @@
 
 import time
 from collections import defaultdict
+from collections.abc import Iterator
 from contextlib import AbstractContextManager
 
 import numpy as np
@@ -13,21 +14,26 @@ from consumers.state.forwarding import unwrap
 from consumers.state.log import Progress
 from consumers.state.owned import OwnedShard
 from consumers.state.pieces import Damaged
+from consumers.topic_checks import labels_overwrite_events
 from consumers.topics import Layout
 from consumers.worker.formats import Formats
-from consumers.worker.intake import Batch
+from consumers.worker.intake import FORESEEN, Batch, try_decoding
 from consumers.worker.outputs import Envelopes, dead_letter
 from consumers.worker.progress_log import ProgressLog
+from consumers.worker.retries import Retries, Unprocessable
 from stream_nb.engine import Engine, Outcome, Source
 from stream_nb.engine.clock import FOREVER, advance, new_clock, ranks
 from stream_nb.engine.input import event_times, record_times
 from stream_nb.engine.join.arrivals import Arrivals
 from stream_nb.engine.label_records import label_times
 from stream_nb.formats.output import Answers
-from stream_nb.model.arrays import Indexes, Structured
+from stream_nb.model.arrays import NO_CLASS, Indexes, Structured
 from stream_nb.table.events import Events
 from stream_nb.table.rejection import Origin, Reason, Rejection
 from stream_nb.table.times import NO_TIME
+
+PORTION = 500_000
+"""The probabilities in one call and about in one transaction, unless one record has more."""
 
 
 class Processor:
@@ -40,22 +46,80 @@ class Processor:
         progress_log: ProgressLog,
         transactions: Transactions,
         formats: Formats,
+        retries: Retries,
     ) -> None:
         self._layout, self._monitor, self._transactions = layout, monitor, transactions
-        self._engine, self._lock = engine, lock
+        self._engine, self._lock, self._retries = engine, lock, retries
+        self._probabilities = 0
         self._progress_log, topics = progress_log, layout.topics
         self._output, self._decode = formats.output, formats.decode
         self._envelopes = Envelopes(formats.write, topics.keep_headers, layout.room(topics.output))
         self._clocks: dict[Partition, Structured] = defaultdict(new_clock)
         self._ranks: dict[Partition, int] = defaultdict(lambda: NO_TIME)
 
+    @property
+    def wants_commit(self) -> bool:
+        """Whether the open transaction is large enough, or has set a record aside."""
+        return self._probabilities >= PORTION
+
+    def committed(self) -> None:
+        self._probabilities = 0
+
+    def portions(self, batch: Batch) -> Iterator[Batch]:
+        """The batch in parts of bounded work. Process each before asking for the next."""
+        records, events = batch
+        size = len(records.values)
+        with self._lock:
+            self._engine.refresh()  # A restored model knows no class until it is merged.
+        portion_size = min(PORTION, self._engine.settings.limits.probabilities)
+        while len(records.values):
+            most = min(size, self._retries.most_together(records))
+            if most < len(batch.records.values):
+                events = None
+            portion = records.part(0, most)
+            if events is None and portion.partition.topic != self._layout.topics.join:
+                events = try_decoding(self._decode, portion)
+            if (
+                events
+                and len(portion.values) > 1
+                and (excess := self._count_probabilities(events) // portion_size)
+            ):
+                size, events = max(len(portion.values) // (excess + 1), 1), None
+                continue
+            yield Batch(portion, events)
+            records, events = records.part(most), None
+
     def process(self, shard: OwnedShard, batch: Batch, until: int) -> Outcome:
         """Take one partition's records. Nothing forwarded ends a wait later than `until`."""
+        records = batch.records
+        cause = self._retries.take(records)
+        try:
+            if cause:
+                self._probabilities += PORTION
+                outcome = self._set_aside(shard, records, Reason.FAILED, cause)
+            else:
+                outcome = self._process(shard, batch, until)
+        except FORESEEN:
+            raise
+        except Exception as error:
+            if cause or records.partition.topic == self._layout.topics.join:
+                raise  # A record there holds many events, and is the service's own.
+            raise Unprocessable(records, error) from error
+        self._retries.processed(set_aside=bool(cause))
+        return outcome
+
+    def _process(self, shard: OwnedShard, batch: Batch, until: int) -> Outcome:
         records, engine, layout = batch.records, self._engine, self._layout
         source, topic = _source(records), records.partition.topic
         events = batch.events
         if events is None and topic != layout.topics.join:
             events = self._decode(records)
+        if events and topic == layout.topics.input:
+            count, most = self._count_probabilities(events), engine.settings.limits.probabilities
+            if count > most and len(records.values) == 1:
+                cause = f"{count:,} probabilities are past limits.probabilities ({most:,})"
+                return self._set_aside(shard, records, Reason.TOO_LARGE, cause)
+            self._probabilities += count
         with self._lock:
             if events is None:
                 outcome = self._join(shard, records, until if layout.joins else FOREVER)
@@ -65,6 +129,8 @@ class Processor:
                 outcome = engine.process(shard.name, events, source, relays=layout.relays)
             stamps = record_times(source) if topic == layout.topics.input else None
             self._monitor.processed(shard.name, outcome, stamps)
+        if layout.compacts_input and _has_late_labels(outcome):
+            raise labels_overwrite_events(layout.topics.input)
         if len(outcome.rows):
             keep, top = self._output.keep, self._output.top
             answers = Answers.of(outcome, source.partition, source.offsets, keep, top)
@@ -81,8 +147,9 @@ class Processor:
         """Each record's time. They are decoded for it only if the settings name a field."""
         source, settings = _source(records), self._engine.settings
         is_input = records.partition.topic == self._layout.topics.input
-        if settings.events.time or (settings.labels.time and not is_input):
-            return self._times(records, self._decode(records), source)
+        stated = settings.events.time or (settings.labels.time and not is_input)
+        if stated and (events := try_decoding(self._decode, records)) is not None:
+            return self._times(records, events, source)
         return np.asarray(record_times(source))
 
     def expire(self, shard: OwnedShard, until: int, most: int) -> bool:
@@ -94,6 +161,21 @@ class Processor:
             self._monitor.processed(shard.name, outcome)
         self._keep(shard, outcome, None)
         return outcome.unfinished
+
+    def _count_probabilities(self, events: Events) -> int:
+        known = self._engine.views[self._engine.settings.champion].learner.statistics.columns
+        classes = len(known) + sum(name not in known for name in events.labels.classes)
+        return len(events) * min(classes, max(len(known), self._engine.settings.limits.classes))
+
+    def _set_aside(self, shard: OwnedShard, records: Records, reason: Reason, why: str) -> Outcome:
+        """Make one record a dead letter, unread."""
+        rejected = [Rejection(0, reason, why)]
+        with self._lock:
+            outcome = self._engine.join(shard.name, Arrivals.none(), NO_TIME, unreadable=rejected)
+        before = shard.sources[records.partition]
+        shard.sources[records.partition] = before._replace(offset=int(records.offsets[0]) + 1)
+        self._keep(shard, outcome, records)
+        return outcome
 
     def _times(self, records: Records, events: Events, source: Source) -> Indexes:
         """A record's time is its last event's. One that holds no event goes by its timestamp."""
@@ -123,6 +205,13 @@ class Processor:
         unknown = Origin(*self._layout.input(shard.number), -1)
         shard.dead_letters += (dead_letter(r, records, unknown, room) for r in outcome.rejections)
         self._progress_log.note(outcome)
+
+
+def _has_late_labels(outcome: Outcome) -> bool:
+    events = outcome.events
+    if len(outcome.delays) or events.ids is None:
+        return bool(len(outcome.delays))
+    return bool((outcome.batch.blank_rows() & (events.labels.codes != NO_CLASS)).any())
 
 
 def _source(records: Records) -> Source:

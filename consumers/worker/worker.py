@@ -4,15 +4,17 @@ import gc
 import logging
 import threading
 import time
-import uuid
 from contextlib import closing
+from dataclasses import replace
 
 from consumers.kafka import Cluster, Interrupted, Member, connect
 from consumers.metrics.monitor import Monitor
-from consumers.topics import prepare_topics
+from consumers.topics import LEAST_SIZE_LIMIT, prepare_topics
 from consumers.worker.formats import Formats
-from consumers.worker.loop import Loop
+from consumers.worker.identity import Identity
+from consumers.worker.loop import Loop, Unseated
 from consumers.worker.progress_log import ProgressLog
+from consumers.worker.retries import Retries, Unprocessable
 from stream_nb.engine import Engine
 from stream_nb.errors import TryLater, UserError
 from stream_nb.settings.service import Settings
@@ -37,7 +39,7 @@ class Worker:
         """Held by whoever uses the engine: the loop, or the HTTP thread between two batches."""
         self.monitor = Monitor(self.engine, self.lock)
         self._formats = Formats(settings)
-        self._identity: str | None = None
+        self._identity, self._retries = Identity(settings.kafka.group), Retries()
         self._progress_log = ProgressLog(self.monitor)
         self._stopping = False
         self._cluster: Cluster | None = None
@@ -61,7 +63,11 @@ class Worker:
                 except (Interrupted, TryLater) as interruption:
                     steady = time.monotonic() - started > REPEAT_SECONDS
                     pause = 0.05 if steady else min(2 * pause + 0.05, LONGEST_PAUSE)
-                    self._wait_out(interruption, pause)
+                    self._retries.failed(interruption)
+                    self.monitor.stall = self._retries.stall
+                    self._wait_out(
+                        interruption, 0 if isinstance(interruption, Unprocessable) else pause
+                    )
         finally:
             self.monitor.beat(False)
             if self._member:
@@ -77,7 +83,13 @@ class Worker:
         cluster = self._cluster = self._cluster or connect(settings.kafka)
         layout = prepare_topics(cluster, settings.topics)
         member = self._member = self._member or cluster.member(settings.topics.input)
-        identity = self._renew_identity(cluster)
+        identity = self._identity.take(cluster, layout)
+        limits = layout.limits.items()
+        halved = {
+            topic: max(size >> self._retries.halvings, min(size, LEAST_SIZE_LIMIT))
+            for topic, size in limits
+        }
+        layout = replace(layout, limits=halved)
         loop = Loop(
             settings,
             cluster,
@@ -89,23 +101,16 @@ class Worker:
             self._progress_log,
             identity,
             self._formats,
+            self._retries,
         )
         with closing(loop):
             try:
                 loop.run(lambda: self._stopping)
-            except Interrupted:
+            except (Interrupted, TryLater):
                 self.monitor.aborted()
                 raise
-
-    def _renew_identity(self, cluster: Cluster) -> str:
-        """End what the last transactional id left open, and take a new one.
-
-        Under the old one, a later commit would also commit what a broker had failed to abort.
-        """
-        if self._identity:
-            cluster.writer(self._identity).close()
-        self._identity = f"{self.settings.kafka.group}-{uuid.uuid4().hex}"
-        return self._identity
+            finally:
+                self._identity.used = self._retries.has_written = loop.has_written
 
     def _wait_out(self, interruption: Exception, seconds: float) -> None:
         if self._stopping:
@@ -115,14 +120,22 @@ class Worker:
         self._said = {said: at for said, at in self._said.items() if now - at < REPEAT_SECONDS}
         if cause not in self._said:
             self._said[cause] = now
-            awaited = "Kafka" if isinstance(interruption, Interrupted) else "the schemas"
-            log.warning("Waiting for %s, to go on from the last commit: %s", awaited, cause)
+            if isinstance(interruption, Unprocessable):
+                log.error("Going on from the last commit, record by record: %.500s", cause)
+            else:
+                awaited = "Kafka" if isinstance(interruption, Interrupted) else "the schemas"
+                log.warning("Waiting for %s, to go on from the last commit: %s", awaited, cause)
         while time.monotonic() < now + seconds and not self._stopping:
             self.monitor.beat(False)
             time.sleep(0.05)
-        if self._member:
-            try:
-                self._member.poll()
-            except Interrupted:
-                self._member.close()
-                self._member = None
+        if self._member and (isinstance(interruption, Unseated) or not _answers(self._member)):
+            self._member.close()
+            self._member = None
+
+
+def _answers(member: Member) -> bool:
+    try:
+        member.poll()
+    except Interrupted:
+        return False
+    return True

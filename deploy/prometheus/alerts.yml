@@ -109,6 +109,13 @@ groups:
         annotations:
           summary: "{{ with $labels.instance }}Worker {{ . }} is down or stuck{{ else }}No worker is running{{ end }}."
 
+      - alert: StreamNbWorkerStalled
+        expr: stream_nb_stalled == 1
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: "Worker {{ $labels.instance }} makes no progress, or a transaction hangs."
+
       - alert: StreamNbWorkerNotReady
         expr: stream_nb_ready == 0
         for: 10m

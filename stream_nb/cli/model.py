@@ -5,7 +5,7 @@ from typing import Literal
 
 from cyclopts import App
 
-from consumers.admin.rewrite import repair, replace_models
+from consumers.admin.rewrite import end_hanging_transactions, repair, replace_models
 from consumers.admin.stored import export_models
 from stream_nb.cli.service import NO_FLAGS, ServiceFlags
 from stream_nb.errors import MisfitError, UserError
@@ -62,17 +62,19 @@ def reset(*, flags: ServiceFlags = NO_FLAGS) -> None:
 def repair_(
     *, offsets: Literal["state", "group"] = "state", flags: ServiceFlags = NO_FLAGS
 ) -> None:
-    """Accept a loss that has stopped the workers, and keep all else.
+    """End a hanging transaction, or accept a loss that has stopped the workers. Keep all else.
 
     Args:
         offsets: Which to go on from, if the group's offsets differ from those stored with the
             model. The group's make it skip events, or predict and learn them again.
     """
     with flags.explaining():
-        losses = repair(flags.load(), offsets)
+        for line in (ended := end_hanging_transactions(settings := flags.load())):
+            print(line)
+        losses = repair(settings, offsets)
     for loss in losses:
         print(f"Accepted that {loss.cause}. Workers will {loss.repair}")
-    if not losses:
+    if not (losses or ended):
         print("Nothing needed repair")
 
 

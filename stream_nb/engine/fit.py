@@ -1,12 +1,15 @@
-"""Whether stored statistics mean the same under the present settings."""
+"""How stored statistics and features differ from what the present settings would make.
+
+Each kind of a field has keys of its own, so workers that read it differently can share a model.
+"""
 
 import numpy as np
 from msgspec.msgpack import encode as pack
 
-from stream_nb.errors import MisfitError
 from stream_nb.features.rules import Rules, Treatment
 from stream_nb.model.batch import Batch, Cells
 from stream_nb.model.keys import COUNT_PREFIX, SEPARATOR, field_of
+from stream_nb.model.snapshot import Snapshot
 from stream_nb.model.statistics import PRIOR_KEY
 from stream_nb.settings.events import EventSettings
 from stream_nb.settings.model import ModelSettings
@@ -22,30 +25,31 @@ _KEYS = {
 """The kinds of key that a field can give, by how it is declared."""
 
 
-def check_fit(
-    name: str, stored: ModelSettings, now: ModelSettings, keys: list[str], rules: Rules
-) -> None:
-    """Raise MisfitError if a model, learned as `stored`, cannot go on as `now`, read by `rules`.
+def changed_settings(
+    name: str, stored: ModelSettings, snapshot: Snapshot, rules: Rules
+) -> set[str]:
+    """What it means for a model that was learned as `stored` to go on by `rules`, in words."""
+    if not snapshot.learned or pack(stored) == pack(rules.model):
+        return set()
+    fields = changed_fields(name, stored, snapshot, rules)
+    return {f"{change}; it learns that field anew" for change in fields} | {
+        f"the model {name!r} was learned with {setting} = {was!r}, and goes on with {now!r}"
+        for setting in ("kind", "half_life")
+        if (was := getattr(stored, setting)) != (now := getattr(rules.model, setting))
+    }
 
-    Smoothing, thresholds, and fields that are new or now ignored may all change.
-    """
-    if pack(stored) == pack(now):
-        return
-    for setting in ("kind", "half_life"):
-        was, is_now = getattr(stored, setting), getattr(now, setting)
-        if was != is_now:
-            raise MisfitError(
-                f"the model {name!r} was learned with {setting} = {was!r}, "
-                f"but the settings say {is_now!r}"
-            )
+
+def changed_fields(name: str, stored: ModelSettings, snapshot: Snapshot, rules: Rules) -> list[str]:
+    """The learned fields that `rules` read as another kind, in words."""
     before = Rules(EventSettings(), stored, rules.limits)
-    for field in dict.fromkeys(field_of(key) for key in keys if key != PRIOR_KEY):
-        was, is_now = before.treatment_by_name(field), rules.treatment_by_name(field)
-        if field and is_now.wanted and _kind(was) != _kind(is_now):
-            raise MisfitError(
-                f"the model {name!r} learned the field {field!r} as {_kind(was)}, "
-                f"but the settings make it {_kind(is_now)}"
-            )
+    fields = dict.fromkeys(field_of(key) for key in snapshot.keys if key != PRIOR_KEY)
+    treatments = ((f, before.treatment_by_name(f), rules.treatment_by_name(f)) for f in fields if f)
+    return [
+        f"the model {name!r} learned the field {field!r} as {_kind(was)}, "
+        f"but the settings make it {_kind(now)}"
+        for field, was, now in treatments
+        if now.wanted and _kind(was) != _kind(now)
+    ]
 
 
 def fitting_cells(batch: Batch, rules: Rules) -> Batch:

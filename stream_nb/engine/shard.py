@@ -13,7 +13,7 @@ from stream_nb.evaluation.scoreboard import Scoreboard
 from stream_nb.model.arrays import Codes, Indexes, distinct
 from stream_nb.model.kinds import new_learner
 from stream_nb.model.learner import Learner
-from stream_nb.model.snapshot import Snapshot
+from stream_nb.model.snapshot import Snapshot, faded
 from stream_nb.model.state import PRIOR_SLOT, TOKEN, UNKNOWN_SLOT
 from stream_nb.settings.engine import EngineSettings
 from stream_nb.settings.model import ModelSettings
@@ -57,6 +57,15 @@ class Part:
         self._touched: list[Codes] = []
         self._stored_empty = True
         """A part's first lessons may bring what it inherits, in slots that no batch touched."""
+        self.pages: list[range] = []
+        """The slots of a checkpoint that takes several dumps, the next page last."""
+
+    def paginate(self, size: int) -> None:
+        """Have the next dumps hold the slots in order, about `size` bytes in each."""
+        statistics = self.learner.statistics
+        slots = range(PRIOR_SLOT, len(statistics.keys))
+        step = max(len(slots) * size // statistics.nbytes, 1)
+        self.pages = [slots[start : start + step] for start in range(0, len(slots), step)][::-1]
 
     def touch(self, slots: Codes) -> None:
         """Note slots that the next changes must hold."""
@@ -65,8 +74,11 @@ class Part:
             self._touched = [distinct(np.concatenate(self._touched))]
 
     def changes(self, whole: bool) -> Iterable[Change]:
-        everything = whole or self._stored_empty
-        snapshot = self.learner.snapshot(None if everything else self._changed_slots())
+        if self.pages:
+            snapshot = self.learner.snapshot(np.array(self.pages.pop()))
+        else:
+            everything = whole or self._stored_empty
+            snapshot = self.learner.snapshot(None if everything else self._changed_slots())
         self._stored_empty = not snapshot.learned
         self._touched.clear()
         stored = StoredModel(self.learner.settings, snapshot, self.scoreboard.dump(whole))
@@ -79,7 +91,14 @@ class Part:
         """Take stored changes, and return the slots that they hold, if any."""
         self.scoreboard.apply(stored.scores)
         self._stored_empty &= not stored.snapshot.learned
-        return self.learner.restore(stored.snapshot) if stored.snapshot.learned else None
+        if not stored.snapshot.learned:
+            return None
+        learner, snapshot = self.learner, stored.snapshot
+        if stored.settings.half_life != learner.settings.half_life:
+            snapshot = faded(snapshot, stored.settings.half_life)
+        if stored.settings.kind != learner.settings.kind:
+            return Learner.restore(learner, snapshot)  # All kinds keep the plain statistics.
+        return learner.restore(snapshot)
 
     def _changed_slots(self) -> Indexes:
         entries = self.learner.statistics.state.entries
@@ -123,6 +142,21 @@ class Shard:
     def owned(self) -> list[Store]:
         """The stores of the waiting topic. Each has keys of its own there."""
         return [self.join.blocks]
+
+    @property
+    def model_bytes(self) -> int:
+        """About how much memory its parts of the models take."""
+        return sum(part.learner.statistics.nbytes for part in self.parts.values())
+
+    @property
+    def has_pages(self) -> bool:
+        """Whether a checkpoint goes on in the next dump."""
+        return any(part.pages for part in self.parts.values())
+
+    def paginate(self, size: int) -> None:
+        """Spread the next checkpoint over dumps of about `size` bytes. Learn nothing meanwhile."""
+        for part in self.parts.values():
+            part.paginate(size // len(self.parts))
 
     def changes(self, whole: bool) -> tuple[bytes, Iterator[Change]]:
         """What a commit writes: to the state topic, and to the waiting topic."""

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import asdict, replace
 
-from stream_nb.engine.fit import check_fit
+from stream_nb.engine.fit import changed_fields, changed_settings
 from stream_nb.engine.format_1 import open_shard
 from stream_nb.engine.shard import MODEL, Part, Shard, StoredModel
 from stream_nb.engine.view import View
@@ -23,6 +23,8 @@ class Shards:
 
     def __init__(self, settings: EngineSettings) -> None:
         self.settings = settings
+        self.changes: set[str] = set()
+        """In words, how stored models were learned otherwise than the settings now say."""
         self.shards: dict[str, Shard] = {}
         self.views: dict[str, View] = {}
         for name, model in settings.models.items():
@@ -91,8 +93,11 @@ class Shards:
         self.shard(name)
         models = {self.settings.champion: next(iter(saved.models.values())), **saved.models}
         for model in self.views.keys() & models.keys():
+            saved_as = models[model].settings, models[model].snapshot
+            if misfits := changed_fields(model, *saved_as, self.views[model].reader.rules):
+                raise MisfitError(misfits[0])
             scores = self.shards[name].parts[model].scoreboard.dump(True)
-            stored = StoredModel(models[model].settings, models[model].snapshot, scores)
+            stored = StoredModel(*saved_as, scores)
             self._restore(name, model, stored)
 
     def _parts(self, model: str) -> dict[str, Part]:
@@ -102,9 +107,10 @@ class Shards:
         parts, view = self.shards[shard].parts, self.views.get(model)
         if view is None:
             parts.setdefault(model, Part(new_learner(stored.settings)))
-        elif stored.snapshot.learned:
-            settings = self.settings.models[model]
-            check_fit(model, stored.settings, settings, stored.snapshot.keys, view.reader.rules)
+        else:
+            self.changes |= changed_settings(
+                model, stored.settings, stored.snapshot, view.reader.rules
+            )
         if (slots := parts[model].overwrite(stored)) is not None and view:
             view.note_change(shard, slots)
 

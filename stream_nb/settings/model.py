@@ -60,6 +60,7 @@ class Limits:
     record_bytes: int = 2**20
     depth: int = 32
     id_bytes: int = 256
+    probabilities: int = 1_000_000
     classes: int = 1_000
     features: int = 10_000
     model_bytes: int = 2**30

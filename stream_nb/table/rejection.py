@@ -14,6 +14,7 @@ class Reason(StrEnum):
     TOO_LARGE = "too_large"
     BAD_VALUE = "bad_value"
     LIMIT = "limit"
+    FAILED = "failed"
     DUPLICATE_LABEL = "duplicate_label"
     AMBIGUOUS_LABEL = "ambiguous_label"
     UNMATCHED_LABEL = "unmatched_label"

@@ -57,7 +57,7 @@ class Cluster:
     """Brokers that keep their data and logs in `folder`. As a context manager, they run.
 
     `secure` adds a SCRAM-SHA-256 listener over TLS: see `secure_bootstrap` and `certificate`.
-    `plugins` is a folder of further classes.
+    `plugins` is a folder of further classes. The first `controllers` nodes vote (default: all).
     Raises `jars.Unavailable` where Java or the artifacts can't be had.
     """
 
@@ -71,11 +71,13 @@ class Cluster:
         jvm=QUICK_START,
         version=None,
         plugins=None,
+        controllers=None,
     ):
         classpath = kafka_classpath(version) + (f"{os.pathsep}{plugins}" if plugins else "")
         self._java = ["java", *jvm, "-Dorg.slf4j.simpleLogger.showDateTime=true", "-cp", classpath]
         self.folder = Path(folder).resolve()
         self.nodes = range(brokers)
+        self._controllers = controllers or brokers
         self.processes = {}
         free = free_ports(3 * brokers)
         self._ports, self._controller_ports, self._secure_ports = free[::3], free[1::3], free[2::3]
@@ -155,6 +157,7 @@ class Cluster:
         replicas = min(3, len(self.nodes))
         in_sync = replicas // 2 + 1
         voters = [f"{n}@{HOST}:{port}" for n, port in enumerate(self._controller_ports)]
+        del voters[self._controllers :]
         properties = PROPERTIES | {
             "node.id": node,
             "log.dirs": self.folder / f"data-{node}",
@@ -167,6 +170,8 @@ class Cluster:
             "min.insync.replicas": in_sync,
             "transaction.state.log.min.isr": in_sync,
         }
+        if node >= self._controllers:
+            properties |= {"process.roles": "broker", "listeners": served}
         lines = (f"{key}={value}\n" for key, value in (properties | extra).items())
         self._config(node).write_text("".join(lines))
 

@@ -178,3 +178,15 @@ tests:
         exp_alerts:
           - exp_labels: {severity: critical}
             exp_annotations: {summary: No worker is running.}
+
+  - name: one worker stalls for a moment, and one for good
+    interval: 1m
+    input_series:
+      - {series: 'stream_nb_stalled{job="stream-nb", instance="a"}', values: 0x3 1 0x5}
+      - {series: 'stream_nb_stalled{job="stream-nb", instance="b"}', values: 0 1x8}
+    alert_rule_test:
+      - alertname: StreamNbWorkerStalled
+        eval_time: 4m
+        exp_alerts:
+          - exp_labels: {job: stream-nb, instance: b, severity: critical}
+            exp_annotations: {summary: "Worker b makes no progress, or a transaction hangs."}

@@ -92,23 +92,22 @@ def test_a_challenger_learns_unseen_and_keeps_it_when_promoted():
 
 
 @pytest.mark.parametrize(
-    ("changed", "cause"),
+    ("changed", "told"),
     [
         ({"categorical": ["x"]}, "learned the field 'x' as undeclared"),
         ({"half_life": 5.0}, "half_life = None"),
-        ({"models": {"other": ModelSettings()}}, "the state holds 'default'"),
-        ({"alpha": 2.0, "text": ["new"]}, None),
-        ({"categorical": ["x"], "events": {"ignore": ["x"]}}, None),
+        ({"kind": "adaptive"}, "kind = 'plain'"),
+        ({"alpha": 2.0, "text": ["new"]}, ""),
+        ({"categorical": ["x"], "events": {"ignore": ["x"]}}, ""),
     ],
 )
-def test_whether_new_settings_fit_the_stored_model(changed, cause):
+def test_a_stored_model_goes_on_under_new_settings(changed, told):
     state, engine = Driver().send(MIXED).engine.dump("0", whole=True), Driver(**changed).engine
-    if cause:
-        with pytest.raises(MisfitError, match=cause):
-            engine.apply("0", state)
-    else:
-        engine.apply("0", state)
-        assert engine.model().statistics.learned == 60
+    engine.apply("0", state)
+    assert [told in change for change in engine.changes] == [True] * bool(told)
+    assert engine.model().statistics.learned == 60
+    with pytest.raises(MisfitError, match="the state holds 'default'"):
+        Driver(models={"other": ModelSettings()}).engine.apply("0", state)
 
 
 @pytest.fixture(scope="module")

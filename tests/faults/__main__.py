@@ -23,10 +23,16 @@ from tests.faults.campaign import Campaign
 from tests.faults.traps import COMMIT_STEPS, LABEL_STEP
 
 CLIENTS = ["confluent", "kafka-python"]
+STOCK_TIMERS = {
+    "transaction.abort.timed.out.transaction.cleanup.interval.ms": 10_000,
+    "group.initial.rebalance.delay.ms": 3000,
+    "broker.heartbeat.interval.ms": 2000,
+    "broker.session.timeout.ms": 9000,
+}
 
 
 def repertoire(cluster, labels_topic):
-    """Every fault by name. Those outside the commit stand twice, to be drawn as often."""
+    """Every fault by name. The quick ones outside the commit stand twice, to be drawn as often."""
     plain = [
         faults.kill,
         faults.freeze,
@@ -34,8 +40,10 @@ def repertoire(cluster, labels_topic):
         faults.join_and_leave,
         faults.rebalance_during_restore,
         faults.kill_during_restore,
+        faults.poison,
     ]
     named = [(fault.__name__, fault) for fault in plain] * 2
+    named += [(fault.__name__, fault) for fault in (faults.rolling_restart, faults.add_partition)]
     for fault in (faults.restart_broker, faults.kill_leader):
         named.append((fault.__name__, partial(fault, cluster=cluster)))
     for step in COMMIT_STEPS + [LABEL_STEP] * labels_topic:
@@ -89,7 +97,10 @@ def main():
     folder = Path(tempfile.mkdtemp(prefix="stream-nb-faults-"))
     clients = [arguments.client] if arguments.client else CLIENTS
     share = math.ceil(arguments.faults / len(clients))
-    with Cluster(folder / "kafka", arguments.brokers) as cluster, ThreadPoolExecutor() as threads:
+    with (
+        Cluster(folder / "kafka", arguments.brokers, properties=STOCK_TIMERS) as cluster,
+        ThreadPoolExecutor() as threads,
+    ):
         runs = [threads.submit(run, cluster, folder, c, share, arguments.seed) for c in clients]
         results = [finished.result() for finished in runs]
     shutil.rmtree(folder)  # After a failure it stays, with every log.

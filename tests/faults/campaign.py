@@ -15,6 +15,13 @@ from tests.faults.verifier import gather, violations
 
 PARTITIONS, LABEL_PARTITIONS, WORKERS = 6, 4, 3
 PATIENCE = 120
+RECOVERY_SECONDS = 60
+"""After a fault, the service must have caught up within this."""
+EAGER_COMPACTION = {
+    "segment.ms": 2000,
+    "min.compaction.lag.ms": 0,
+    "min.cleanable.dirty.ratio": 0.01,
+}
 KEPT = {"retention.ms": "-1"}  # The feed's records look a year old.
 
 
@@ -32,7 +39,7 @@ class Campaign(ForkingService):
             folder,
             partitions=None,
             kafka=short_timeouts(client),
-            topics=labels,
+            topics=labels | {"config": dict.fromkeys(["state", "waiting"], EAGER_COMPACTION)},
             labels={"wait": f"{WAIT_SECONDS}s", "default": "unmarked"},
             # The feed's times alone must end waits, so no partition ever counts as idle.
             worker={"checkpoint_interval": 2, "idle_after": 86_400},
@@ -66,7 +73,7 @@ class Campaign(ForkingService):
 
         return wait_for(sprung, PATIENCE, "a worker to reach the trap", every=0.02)
 
-    def until(self, condition, what):
+    def until(self, condition, what, seconds=PATIENCE):
         """Wait for a condition, through any outage, while none of the crew ends."""
 
         def check():
@@ -75,12 +82,15 @@ class Campaign(ForkingService):
             with suppress(KafkaException, Interrupted, TimeoutError):
                 return condition()
 
-        return wait_for(check, PATIENCE, f"{what} (see {self.folder})", every=0.2)
+        return wait_for(check, seconds, f"{what} (see {self.folder})", every=0.2)
 
     def await_crew(self):
-        self.until(lambda: self.is_shared_by(self.crew, PARTITIONS), "the crew to share the work")
+        self.until(
+            lambda: self.is_shared_by(self.crew, self.sources[self.input]),
+            "the crew to share the work",
+        )
 
-    def await_progress(self):
+    def await_progress(self, seconds=PATIENCE):
         """Wait until every partition has committed what has been sent so far."""
         for topic in self.sources:
             ends = self.until(partial(self.topics.ends, topic), f"the leaders of {topic}")
@@ -89,7 +99,7 @@ class Campaign(ForkingService):
                 done = self.topics.committed(self.group, topic)
                 return all(done.get(number, 0) >= end for number, end in ends.items())
 
-            self.until(reached, f"the workers to catch up with {topic}")
+            self.until(reached, f"the workers to catch up with {topic}", seconds)
 
     def muster(self):
         while len(self.crew) < WORKERS:
@@ -102,7 +112,7 @@ class Campaign(ForkingService):
         Forwarded labels and expiry lag the offsets, so what is missing is given time to come.
         """
         self.feed.conclude()
-        self.await_progress()
+        self.await_progress(RECOVERY_SECONDS)
         deadline = time.monotonic() + PATIENCE
         time.sleep(len(self.sources))  # Sooner, the first look would mostly be wasted.
         while found := violations(evidence := self.until(lambda: gather(self), "the evidence")):

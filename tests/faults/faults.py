@@ -4,6 +4,8 @@ import threading
 import time
 from contextlib import contextmanager
 
+from confluent_kafka.admin import NewPartitions
+
 ONE_BROKER_DOWN = threading.Lock()
 """Campaigns may share a cluster, which can spare only one broker at a time."""
 
@@ -79,13 +81,7 @@ def in_commit(campaign, step, action):
 def restart_broker(campaign, cluster):
     with ONE_BROKER_DOWN, under_load(campaign):
         node = campaign.random.choice(cluster.nodes)
-        # A lone broker leaves open any transaction that ends while it stops (KAFKA-20734).
-        paused = campaign.crew if len(cluster.nodes) == 1 else []
-        for worker in paused:
-            worker.pause()
         cluster.stop(node)
-        for worker in paused:
-            worker.resume()
         cluster.start(node)
         campaign.await_progress()
 
@@ -101,6 +97,38 @@ def kill_leader(campaign, cluster):
             campaign.await_progress()
         cluster.start(leader)
         campaign.await_progress()
+
+
+def poison(campaign):
+    """A record that makes the engine raise, after it has learned the batch."""
+    with under_load(campaign):
+        campaign.feed.poison()
+
+
+def rolling_restart(campaign):
+    """Each worker in turn takes settings that add a challenger and declare a field, or don't."""
+    changed = {
+        "model": {"categorical": ["colour"], "alpha": 0.5},
+        "challengers": [{"name": "other", "half_life": campaign.random.choice([50, 500])}],
+    }
+    if campaign.settings.get("challengers"):
+        changed = {"model": {}, "challengers": []}
+    campaign.settings |= changed
+    with under_load(campaign):
+        for worker in list(campaign.crew):
+            assert campaign.dismiss(worker).stop() == 0
+            campaign.muster()
+
+
+def add_partition(campaign):
+    """Keys move to other partitions while their events wait."""
+    count = campaign.sources[campaign.input] + 1
+    with under_load(campaign):
+        campaign.topics.admin.create_partitions([NewPartitions(campaign.input, count)])[
+            campaign.input
+        ].result()
+        campaign.sources[campaign.input] = count
+        campaign.until(lambda: campaign.feed.knows(campaign.input, count), "the new partition")
 
 
 def _spring(campaign):

@@ -15,6 +15,7 @@ from contextlib import contextmanager
 from confluent_kafka import Producer
 
 from stream_nb.engine.clock import WINDOW
+from tests.faults.reference import POISON
 from tests.faults.verifier import PROBE
 
 WAIT_SECONDS = 600
@@ -69,6 +70,13 @@ class Feed:
                 self._produce(*heapq.heappop(self._later)[2:])
             else:
                 self._begin_story(f"e{next(self._numbers)}")
+
+    def poison(self):
+        self._produce(self._input, POISON, {"id": POISON, "size": 1, "label": "ant"})
+
+    def knows(self, topic, partitions):
+        """Whether keys are spread over so many partitions by now."""
+        return len(self._producer.list_topics(topic, 10).topics[topic].partitions) == partitions
 
     def conclude(self):
         """Send what is outstanding, then records to each partition that end every wait."""

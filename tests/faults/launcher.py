@@ -54,7 +54,7 @@ def _run(arguments, log, sabotage):
     with log.open("w") as output:
         for descriptor in (1, 2):
             os.dup2(output.fileno(), descriptor)
-    traps.install(log.parent)
+    traps.install(log)
     if sabotage:
         sabotage()
     sys.argv = ["stream-nb", *arguments]

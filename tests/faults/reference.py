@@ -10,6 +10,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+POISON = "poison"
+"""The id of an event on which the workers are made to fail."""
+
 
 class Record(NamedTuple):
     topic: str
@@ -46,7 +49,7 @@ def parse(value):
         event = json.loads(value.decode())
     except ValueError:
         return None
-    if not isinstance(event, dict):
+    if not isinstance(event, dict) or event.get("id") == POISON:
         return None
     return None if any(type(v) is float and abs(v) > 1e100 for v in event.values()) else event
 

@@ -22,10 +22,19 @@ def test_the_guarantees_hold_through_each_kind_of_fault(
         faults.in_commit(campaign, "flushed", "freeze")
         faults.freeze_before_idle_checkpoint(campaign)
         campaign.verify()
+        faults.poison(campaign)
+        faults.add_partition(campaign)
+        faults.rolling_restart(campaign)
         faults.rebalance_during_restore(campaign)
         faults.restart_broker(campaign, cluster)
         campaign.verify()
         evidence = campaign.finish()
     assert len(evidence.predictions) > 500
     reasons = {letter.headers["stream-nb-reason"] for letter in evidence.dead_letters}
-    assert reasons >= {b"undecodable", b"not_an_object", b"duplicate_label", b"unmatched_label"}
+    assert reasons >= {
+        b"failed",
+        b"undecodable",
+        b"not_an_object",
+        b"duplicate_label",
+        b"unmatched_label",
+    }

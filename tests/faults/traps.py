@@ -11,8 +11,11 @@ import time
 from consumers.kafka import Interrupted
 from consumers.kafka.confluent.writer import ConfluentWriter
 from consumers.kafka.python.writer import PythonWriter
+from consumers.state import commit
 from consumers.state.commit import Transactions
 from consumers.state.restore import Restore
+from stream_nb.engine import Engine
+from tests.faults.reference import POISON
 
 COMMIT_STEPS = [
     "predictions",
@@ -71,8 +74,10 @@ def around(owner, name, before=None, after=None):
     setattr(owner, name, wrapped)
 
 
-def install(folder):
-    traps = Traps(folder)
+def install(log):
+    traps = Traps(log.parent)
+    if int(log.stem.rpartition("-")[2]) % 2:  # Every other worker writes checkpoints in pages.
+        commit.PAGE_BYTES = commit.LEAST_PAGE_BYTES = 30_000
 
     def at(step):
         return lambda *_: traps.reach(step)
@@ -82,6 +87,11 @@ def install(folder):
         if due and not any(shard.changed or shard.needs_checkpoint for shard in shards):
             traps.reach("idle-checkpoint")
 
+    def fail_on_poison(_engine, _shard, events, *_):
+        if events.ids is not None and POISON in events.id_texts:
+            raise ArithmeticError("a failure was injected for this record")
+
+    around(Engine, "process", after=fail_on_poison)
     around(Transactions, "publish", after=at("predictions"))
     around(Transactions, "commit", before=before_commit)
     around(Transactions, "_send_dead_letters", after=at("dead-letters"))

@@ -39,7 +39,7 @@ def gather(service):
 
     model = stored(export_models(settings).models[settings.model.name].snapshot)
     # With the client that can ask about a group whose coordinator is moving: see Topics.members.
-    [status] = read_status(load_settings(service.config(kafka={"client": "kafka-python"}))).models
+    status, *_ = read_status(load_settings(service.config(kafka={"client": "kafka-python"}))).models
     return Evidence(
         inputs=read(names.input) + read(names.labels),
         predictions=read(names.output),

@@ -161,3 +161,24 @@ def test_arrivals_reach_their_ids_partition_in_order_and_in_records_that_fit():
     # CRC-32 of each id, modulo 5. Stored events depend on it, so it must never change.
     homes = {"a": 0xE8B7BE43 % 5, "b": 0x71BEEFF9 % 5, "c": 0x06B9DF6F % 5, "d": 0x98DD4ACC % 5}
     assert arrived == sorted((homes[id_], at) for at, id_ in enumerate(ids))
+
+
+@given(st.lists(st.sampled_from(["change", "small", "large", "abandoned"]), max_size=8), st.data())
+def test_a_checkpoint_in_pages_overwrites_nothing_until_it_is_complete(later, data):
+    pairs, expected, must_begin, log = [], [], True, Log()
+    for number, kind in enumerate(["large", *later]):
+        pages = {"large": [True, True, False], "abandoned": [True, True]}.get(kind, [False])
+        whole = must_begin or kind != "change"
+        dumps = [bytes([number, page]) for page in range(len(pages))]
+        for page, (dump, more) in enumerate(zip(dumps, pages, strict=True)):
+            fields = {"group": "g", "time": 0, "sources": [], "founders": 1, "joins": 0}
+            commit = Commit(**fields, waiting_from=0, learned=dump, more=more)
+            pairs += log.add(commit, whole and not page, ROOM)
+        if must_begin := kind == "abandoned":
+            log = read(pairs).log
+        else:
+            expected = dumps if whole else expected + dumps
+    cleaned = data.draw(st.integers(0, len(pairs)))
+    keys = [key for key, _ in pairs]
+    reader = read([pair for at, pair in enumerate(pairs) if pair[0] not in keys[at + 1 : cleaned]])
+    assert (reader.dumps(), reader.damage) == (expected, None)

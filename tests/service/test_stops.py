@@ -135,26 +135,44 @@ def test_another_input_topic(trained):
     group.assert_learned(events(105))
 
 
-def test_settings_that_do_not_fit_but_not_an_ignored_or_added_field(trained):
-    group = trained()
-    group.send(event | {"new": 1} for event in events(50, 100))
-    group.drain(events={"ignore": ["y"]}, model={"categorical": ["new"]})
-    group.assert_learned(events(150), model={"categorical": ["new"]})
+def test_an_input_topic_made_anew_that_has_grown_past_the_offsets(trained, client):
+    group = trained(client)
+    delete_topic(group, group.input)
+    group.topics.create(group.input)
+    group.send(events(150, 100))
+    message = group.refusal()
+    assert "the topic's id has changed" in message
+    group.obey(message)
+    group.drain()
+    group.assert_learned(events(250))
 
+
+def test_a_compacted_input_stops_the_worker_at_its_first_late_label(new_group):
+    group = new_group(partitions=None)
+    group.topics.create(group.input, config={"cleanup.policy": "compact"})
+    group.send(events(10))
+    group.drain()
+    group.send([{"id": "overwritten", "label": "a"}])
+    assert f"--topic {group.input} --add-config min.compaction.lag.ms=" in group.refusal()
+    assert group.committed() == 10
+
+
+def test_a_champion_that_the_state_lacks(trained):
+    group, renamed = trained(), {"name": "other"}
     group.send(events(10, 150))
-    config = group.config(model={"categorical": ["y"]}, http={"port": 0})
+    config = group.config(model=renamed, http={"port": 0})
     stopped = subprocess.run(
         [*STREAM_NB, "worker", "--config", config], capture_output=True, text=True, timeout=120
     )
     message = stopped.stderr.splitlines()[-1]
     assert stopped.returncode == 2
     assert "Traceback" not in stopped.stderr
-    assert "'y'" in message
+    assert "'other'" in message
     command = shlex.split(message.rpartition("run: stream-nb ")[2])
     assert command == ["model", "reset", "--config", str(config)]
     subprocess.run([*STREAM_NB, *command], check=True, timeout=120)
-    group.drain(model={"categorical": ["y"]})
-    group.assert_learned(events(10, 150), model={"categorical": ["y"]})
+    group.drain(model=renamed)
+    group.assert_learned(events(10, 150), model=renamed)
 
 
 def test_no_group_takes_another_groups_state(trained):

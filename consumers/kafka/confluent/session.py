@@ -9,7 +9,13 @@ from typing import Any
 
 from confluent_kafka import KafkaError, KafkaException
 
-from consumers.kafka.interface import FENCING_VERSION, ConfigRefused, Interrupted, OutOfRange
+from consumers.kafka.interface import (
+    FENCING_VERSION,
+    ConfigRefused,
+    Interrupted,
+    OutOfRange,
+    TooLarge,
+)
 from consumers.kafka.oauth import Tokens
 from stream_nb.errors import UserError
 from stream_nb.settings.kafka import KafkaSettings
@@ -119,6 +125,8 @@ class Session:
             return ConfigRefused(message)
         if error.code() in REFUSALS or "certificate verify failed" in message:
             return UserError(message)
+        if error.code() in (KafkaError.MSG_SIZE_TOO_LARGE, KafkaError.RECORD_LIST_TOO_LARGE):
+            return TooLarge(message)
         if error.code() == KafkaError._AUTO_OFFSET_RESET:
             return OutOfRange(message)
         return Interrupted(message)

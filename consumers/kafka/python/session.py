@@ -8,7 +8,13 @@ from typing import Any
 from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer, errors
 from kafka.net.sasl.oauth import AbstractTokenProvider
 
-from consumers.kafka.interface import REQUEST_SECONDS, ConfigRefused, Interrupted, OutOfRange
+from consumers.kafka.interface import (
+    REQUEST_SECONDS,
+    ConfigRefused,
+    Interrupted,
+    OutOfRange,
+    TooLarge,
+)
 from consumers.kafka.oauth import Tokens
 from stream_nb.errors import UserError
 from stream_nb.settings.kafka import KafkaSettings
@@ -122,6 +128,8 @@ class Session(logging.Handler):
             return ConfigRefused(message)
         if _is_refusal(error):
             return UserError(message)
+        if isinstance(error, errors.MessageSizeTooLargeError | errors.RecordListTooLargeError):
+            return TooLarge(message)
         if isinstance(error, errors.OffsetOutOfRangeError):
             return OutOfRange(message)
         return Interrupted(message)
