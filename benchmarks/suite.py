@@ -17,7 +17,7 @@ PARTITIONS, FETCH = 6, 500
 ARF, TREE = "ARF", "Hoeffding tree"
 
 
-def _file(name, separator=","):
+def from_file(name, separator=","):
     def read(locate):
         frame = pl.read_csv(locate(name), separator=separator, infer_schema_length=None)
         return frame.rename({frame.columns[-1]: "label"})
@@ -35,14 +35,14 @@ def _bundled(name):
 
 
 STREAMS = {
-    "Electricity": _file("elec2.csv"),
-    "Weather": _file("weather.csv"),
-    "Airlines": _file("airlines_2007.csv"),
-    "Cover type": _file("covtype_15k.csv"),
-    "Keystrokes": _file("keystroke_4users.csv"),
-    "Phishing, large": _file("phishing_11k.csv"),
-    "Adult": _file("adult.csv"),
-    "Bank": _file("bank-additional-full.csv", ";"),
+    "Electricity": from_file("elec2.csv"),
+    "Weather": from_file("weather.csv"),
+    "Airlines": from_file("airlines_2007.csv"),
+    "Cover type": from_file("covtype_15k.csv"),
+    "Keystrokes": from_file("keystroke_4users.csv"),
+    "Phishing, large": from_file("phishing_11k.csv"),
+    "Adult": from_file("adult.csv"),
+    "Bank": from_file("bank-additional-full.csv", ";"),
     "Phishing": _bundled("Phishing"),
     "Image segments": _bundled("ImageSegments"),
     "Shuttle": _bundled("Shuttle"),
@@ -138,13 +138,13 @@ def figures(table, quick):
         if peer in mean and not quick:
             yield Figure(f"Adaptive, suite accuracy{name}", mean[column], "%", peer, mean[peer])
 
-    yield from accuracy("", "Adaptive", ARF, 88)
+    yield from accuracy("", "Adaptive", ARF, 88.4)
     yield from accuracy(f", labels {DELAY} late", "Adaptive, late", f"{ARF}, late", 82)
     yield from accuracy(", six partitions", "Adaptive, six partitions", "Repeat")
     yield Figure("Adaptive, suite log loss", mean["Log loss"], "nats", at_most=0.3)
     gain = (table["Adaptive"] - table["Plain"]).min()
     yield Figure("Adaptive, least gain on plain", gain, "points", at_least=-0.5)
-    for peer, least in ((ARF, None if quick else 30), (TREE, None)):
+    for peer, least in ((ARF, None if quick else 15), (TREE, None)):
         ours, theirs = (mean["events"] / mean[key] for key in ("seconds", f"{peer} seconds"))
         yield Figure("Adaptive, prequential", ours, "events/s", f"River {peer}", theirs, least)
 

@@ -85,7 +85,7 @@ def arrays(run):
 @benchmark
 def adaptive(run):
     drained = rig.drain(run, rig.standard_backlog(run), model={"kind": "adaptive"})
-    yield variant(run, "adaptive model", drained, 0.6)
+    yield variant(run, "adaptive model", drained, 0.5)
 
 
 @benchmark

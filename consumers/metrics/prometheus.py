@@ -13,6 +13,7 @@ from prometheus_client.utils import floatToGoString
 
 from consumers.metrics.activity import OTHER, Histogram
 from consumers.metrics.monitor import Monitor, ShardSnapshot
+from stream_nb.engine.outcome import UNLEARNED
 from stream_nb.evaluation.scoreboard import merge
 from stream_nb.evaluation.scores import Scores
 from stream_nb.report.text_tables import printable
@@ -83,6 +84,18 @@ class WorkerCollector(Collector):
         }.items():
             rows = ((*who, attrgetter(path)(one)) for who, one in models)
             yield _gauge(path.replace(".", "_"), about, "model role", rows)
+        for name, about in (
+            ("roc_auc", "Area under the ROC curve"),
+            ("average_precision", "Average precision"),
+        ):
+            areas = (
+                (*who, class_[:LABEL_LETTERS], getattr(one.areas[class_], name))
+                for who, one in models
+                if (class_ := one.rarest) and class_ in one.areas
+            )
+            yield _gauge(
+                name, f"{about} of the rarest class, since the start", "model role class", areas
+            )
         yield _gauge(
             "learning_curve_accuracy",
             "Accuracy of the predictions made between the previous point and this many events",
@@ -99,6 +112,9 @@ class WorkerCollector(Collector):
         tokens = ((p, s.counts.get("tokens_over_limit", 0)) for p, s in shards)
         about = "Categories and words that were not learned, being past a limit"
         yield _counter("tokens_over_limit", about, "partition", tokens)
+        left_out = ((p, why, s.counts.get(why, 0)) for p, s in shards for why in UNLEARNED)
+        about = "Readings and labels that were left out of lessons"
+        yield _counter("unlearned", about, "partition reason", left_out)
         boards = [
             ((p, *who), s.scoreboards[who[0]]) for p, s in shards for who in self._roles.items()
         ]

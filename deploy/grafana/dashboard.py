@@ -101,6 +101,19 @@ def quality():
 
     correct, scored = (total(f"stream_nb_{name}_total{CHAMPION}") for name in ("correct", "scored"))
     baseline = 'avg(stream_nb_baseline_accuracy{{baseline="{}"}})'.format
+    for title, about, metric in (
+        ("Average precision", "Of the rarest class. Chance is its share.", "average_precision"),
+        ("ROC AUC", "Of the rarest class. Chance is 0.5.", "roc_auc"),
+    ):
+        query = {"{{class}}: {{model}}": f"avg by (class, model) (stream_nb_{metric})"}
+        about += " Where a class is rare, read this and not accuracy."
+        built = panel(stat, title, about, query, "none", 12, 4, instant=True).decimals(3)
+        yield (
+            built.reduce_options(latest())
+            .color_mode("none")
+            .text_mode("value_and_name")
+            .no_value("no labels yet")
+        )
     yield number("Accuracy", "Correct over scored, since the start.", f"{correct} / ({scored} > 0)")
     yield number("Rolling accuracy", "The last 1,000 labels.", champion("rolling_accuracy"))
     yield number("Balanced accuracy", "The classes' mean recall.", champion("balanced_accuracy"))

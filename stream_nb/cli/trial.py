@@ -64,7 +64,7 @@ class ModelFlags:
         champion = settings.models[settings.champion]
         given = {key: vars(self)[key] for key in ("label", "id", "model", "alpha", "half_life")}
         choices: dict[str, Any] = {key: value for key, value in given.items() if value is not None}
-        before = vars(settings.events) | vars(champion)
+        before = vars(champion) | vars(settings.events)
         for key in ("ignore", "include", "missing", "categorical", "text", "counts"):
             listed = (name.strip() for names in vars(self)[key] for name in names.split(","))
             choices[key] = list(dict.fromkeys([*before[key], *filter(None, listed)]))

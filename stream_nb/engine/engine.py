@@ -225,6 +225,7 @@ class Engine(Shards):
 
     def _with_hints(self, shard: str, outcome: Outcome) -> Outcome:
         outcome.hints += self._hints.overflowed(outcome.overflow)
+        outcome.hints += self._hints.unlearned(outcome.unlearned)
         if outcome.conflict:
             counts = self.shards[shard].counts
             outcome.hints += self._hints.conflicting(outcome.conflict, counts["conflicting"])

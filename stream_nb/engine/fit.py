@@ -3,16 +3,19 @@
 Each kind of a field has keys of its own, so workers that read it differently can share a model.
 """
 
+from dataclasses import replace
+
 import numpy as np
 from msgspec.msgpack import encode as pack
 
 from stream_nb.features.rules import Rules, Treatment
 from stream_nb.model.batch import Batch, Cells
-from stream_nb.model.keys import COUNT_PREFIX, SEPARATOR, field_of
+from stream_nb.model.keys import COUNT_PREFIX, SEPARATOR, Kind, field_of
 from stream_nb.model.snapshot import Snapshot
-from stream_nb.model.statistics import PRIOR_KEY
+from stream_nb.model.state import FEATURE
+from stream_nb.model.statistics import PRIOR_KEY, Statistics
 from stream_nb.settings.events import EventSettings
-from stream_nb.settings.model import ModelSettings
+from stream_nb.settings.model import Limits, ModelSettings
 
 _KEYS = {
     "auto": "gct",
@@ -64,6 +67,25 @@ def fitting_cells(batch: Batch, rules: Rules) -> Batch:
     gone = np.array([key in stale for key in fields]).take(codes)
     keys = ["" if group in stale else key for group, key in zip(fields, batch.keys, strict=True)]
     return Batch(keys, Cells(starts, codes, np.where(gone, np.nan, values)))
+
+
+def with_room_freed(limits: Limits, statistics: Statistics, rules: Rules) -> Limits:
+    """The limits, raised by what the fields take that are now ignored.
+
+    Those keep what they have learned, so that ignoring one by mistake loses nothing.
+    """
+    numbers = np.flatnonzero(statistics.state.entries["role"] == FEATURE).tolist()
+    groups = [*(statistics.keys[slot] for slot in numbers), *statistics.tokens]
+    ignored = [key for key in groups if key[1:] and not rules.treatment_by_name(key[1:]).wanted]
+    slots = len(ignored) + sum(statistics.tokens[key] for key in ignored)
+    gaussians = sum(key[0] == Kind.GAUSSIAN for key in ignored)
+    rest = len(statistics.keys) - slots, statistics.gaussians - gaussians, len(statistics.classes)
+    return replace(
+        limits,
+        features=limits.features + len(ignored),
+        words=limits.words + sum(statistics.tokens[key] for key in ignored if key[0] == Kind.TEXT),
+        model_bytes=limits.model_bytes + statistics.nbytes - statistics.bytes_for(*rest),
+    )
 
 
 def _fits(key: str, rules: Rules) -> bool:

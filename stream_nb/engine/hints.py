@@ -9,6 +9,8 @@ from itertools import islice
 
 import numpy as np
 
+from stream_nb.engine.number_hints import about_numbers
+from stream_nb.engine.outcome import UNCLASSED, UNPLACED, WILD
 from stream_nb.features.rules import Rules
 from stream_nb.formats import envelopes
 from stream_nb.model.arrays import Indexes
@@ -26,6 +28,15 @@ MOST_CODES, MOST_FRACTIONS = 30, 6
 """More numbers than this among the classes, or more fractions, suggest a measurement."""
 MOST_PAIRS = 5
 MISSING_MARKS = NOT_AVAILABLE | {"#n/a", "<na>", "nan", "\\n"}
+MOST_NAMED = 3
+_UNLEARNED = {
+    WILD: "{name} had a wild reading, which was kept out of the statistics; "
+    'to learn every reading, set model.outliers = "keep"',
+    UNPLACED: "the model is full, so {name} is not learned; raise limits.features or "
+    "limits.model_bytes, or free room with events.ignore",
+    UNCLASSED: "the model is full, so the class {name} is not learned; raise limits.classes or "
+    "limits.model_bytes",
+}
 
 
 class Hints:
@@ -36,6 +47,7 @@ class Hints:
         self._samples: dict[str, list[Batch]] | None = defaultdict(list)
         self._sizes: Counter[str] = Counter()
         self._classes_checked = 0
+        self._unlearned: dict[str, Counter[str]] = defaultdict(Counter)
         self.given: list[str] = []
 
     def watch(self, shard: str, batch: Batch, rows: Indexes, model: Statistics) -> list[str]:
@@ -54,7 +66,10 @@ class Hints:
         self._news(self._about_classes(model))
         self._news(self._about_sample(model))
         self._news(self._about_thresholds(model))
-        return self.given
+        totals = (
+            f"{n.total():,} {cause.replace('_', ' ')}" for cause, n in self._unlearned.items()
+        )
+        return self.given + [f"not learned: {total}" for total in totals]
 
     def overflowed(self, groups: Iterable[str]) -> list[str]:
         """The hints about vocabularies that have newly reached their limits."""
@@ -67,6 +82,17 @@ class Hints:
             "further words give no evidence"
             for group in groups
         )
+
+    def unlearned(self, counts: Counter[tuple[str, str]]) -> list[str]:
+        """The hints about the first few fields and classes that were left out of lessons."""
+        news = []
+        for (cause, name), count in counts.items():
+            named = self._unlearned[cause]
+            if name not in named and len(named) < MOST_NAMED:
+                named[name] = 0
+                news.append(_UNLEARNED[cause].format(name=repr(name)))
+            named[name if name in named else ""] += count
+        return self._news(news)
 
     def conflicting(self, field: str, times: int) -> list[str]:
         """The hint for labelled records that keep differing from the events that wait for them."""
@@ -97,13 +123,15 @@ class Hints:
     def _about_thresholds(self, model: Statistics, *, only_misspelt: bool = False) -> Iterator[str]:
         """Until the stream ends, a name that is like no class may be that of a rare one."""
         classes = {_loosely(name): name for name in model.classes}
-        for name in self._rules.model.thresholds:
+        settings = self._rules.model
+        named = dict.fromkeys(settings.thresholds, "thresholds")
+        for name, setting in (named | dict.fromkeys(settings.flag_rate, "flag_rate")).items():
             if not classes or class_name(name) in model.classes:
                 continue
             like = get_close_matches(_loosely(name), classes, 1, 0.8)
             if like or not only_misspelt:
                 advice = f"did you mean {classes[like[0]]!r}?" if like else "check its spelling"
-                yield f"model.thresholds names the class {name!r}, which no label has had; {advice}"
+                yield f"model.{setting} names the class {name!r}, which no label has had; {advice}"
 
     def _about_sample(self, model: Statistics) -> Iterator[str]:
         samples, self._samples = self._samples, None
@@ -123,6 +151,7 @@ class Hints:
                 "set labels.default to the usual class"
             )
         yield from _about_fields(batch)
+        yield from about_numbers(batch, self._rules)
 
 
 def _about_labels(classes: list[str]) -> Iterator[str]:

@@ -17,6 +17,8 @@ from stream_nb.model.prequential import Forecast
 from stream_nb.table.events import Events
 from stream_nb.table.rejection import Rejection
 
+UNLEARNED = WILD, UNPLACED, UNCLASSED = "wild_readings", "readings_over_limit", "labels_over_limit"
+
 
 class Source(NamedTuple):
     """Where records came from. Each sequence has one item for each record.
@@ -67,6 +69,8 @@ class Outcome:
     hints: list[str] = field(default_factory=list)
     overflow: Counter[str] = field(default_factory=Counter)
     """By group, the categories and words that were past a limit."""
+    unlearned: Counter[tuple[str, str]] = field(default_factory=Counter)
+    """What was left out of a lesson: the name of its count, and the field or the class."""
     conflict: str | None = None
     """A field by which a labelled record differed from the event that waits under its id."""
     unfinished: bool = False
@@ -105,6 +109,7 @@ def chain(parts: Sequence[Outcome]) -> Outcome:
     whole.scored = {name: _chain_scored([p.scored[name] for p in parts]) for name in last.scored}
     whole.rejections = [rejection for part in parts for rejection in part.rejections]
     whole.overflow = sum((part.overflow for part in parts), Counter[str]())
+    whole.unlearned = sum((part.unlearned for part in parts), Counter[tuple[str, str]]())
     forwarded = [part.forward for part in parts if part.forward]
     whole.forward = Arrivals.chain(forwarded) if forwarded else None
     return whole

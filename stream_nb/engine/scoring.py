@@ -7,7 +7,9 @@ from typing import NamedTuple
 import numpy as np
 
 from stream_nb.engine.fit import fitting_cells
+from stream_nb.engine.flagging import flag, turn_round
 from stream_nb.engine.join.rows import Rows
+from stream_nb.engine.outcome import UNCLASSED, UNPLACED, WILD
 from stream_nb.engine.published import FEW_CLASSES, Published, abridge
 from stream_nb.engine.shard import Part
 from stream_nb.engine.view import View
@@ -56,6 +58,7 @@ class Result(NamedTuple):
     published: Published | None
     refused: dict[int, RejectedError]
     overflow: Counter[str]
+    unlearned: Counter[tuple[str, str]]
 
 
 class Model(NamedTuple):
@@ -77,7 +80,7 @@ class Model(NamedTuple):
             batch = Batch.stack([batch, fitting_cells(features, self.view.reader.rules)])
             unread = np.flatnonzero(was_there & said.blank_rows()) + size
             faults = faults | dict.fromkeys(unread.tolist(), RejectedError("it could not be read"))
-        lesson, times, refused, overflow = self._admit(Reading(batch, faults), work)
+        lesson, times, refused, overflow, unlearned = self._admit(Reading(batch, faults), work)
         steps, classes = lesson.steps, learner.statistics.classes
         rows, learns = steps.rows[steps.predicts], steps.labels != NO_CLASS
         truth, memos, earlier = steps.labels[learns], None, None
@@ -92,6 +95,14 @@ class Model(NamedTuple):
         forecast, reasons = short_texts.run(
             learner, batch, lesson, self._share(batch, lesson), explain=most > 0, memos=memos
         )
+        if learner.screen:
+            unlearned.update({(WILD, name): n for name, n in learner.screen.found.items()})
+            learner.screen.found.clear()
+        if learner.settings.flag_rate:
+            passing = {name: budget.copy() for name, budget in self.view.budgets.items()}
+            flag(learner, self.part.budgets if self.part else passing, forecast)
+            if most:
+                turn_round(reasons, forecast, batch, rows)
         self._abstain(forecast)
         why = list(explanations(batch, rows, reasons, classes, most)) if most else None
 
@@ -108,7 +119,7 @@ class Model(NamedTuple):
         scored = scored._replace(classes=list(columns), truth=truth, times=times[learns])
         if self.part and len(truth):
             self.part.scoreboard.add(scored)
-        return Result(classes, rows, forecast, why, scored, published, refused, overflow)
+        return Result(classes, rows, forecast, why, scored, published, refused, overflow, unlearned)
 
     def as_cells(self, result: Result, rows: Indexes) -> tuple[Batch, Indexes]:
         """The predictions for some of the batch's rows, to be packed. One it refused is empty."""
@@ -122,21 +133,30 @@ class Model(NamedTuple):
 
     def _admit(
         self, reading: Reading, work: Work
-    ) -> tuple[Lesson, Indexes, dict[int, RejectedError], Counter[str]]:
-        """The steps that can be taken, in the model's terms, and why the others cannot."""
+    ) -> tuple[Lesson, Indexes, dict[int, RejectedError], Counter[str], Counter[tuple[str, str]]]:
+        """The steps that can be taken, in the model's terms, and why the others cannot.
+
+        An event whose class is past a limit is still predicted.
+        """
         steps, refused = work.steps, dict[int, RejectedError]()
         if reading.faults:
             faulty = np.flatnonzero(np.isin(steps.rows, list(reading.faults)))
             refused = {step: reading.faults[steps.rows[step]] for step in faulty.tolist()}
             steps = steps._replace(labels=steps.labels.copy())
             steps.labels[faulty] = NO_CLASS
-        statistics, limits = self.view.learner.statistics, self.settings.limits
-        lesson, over, overflow = admit(statistics, reading.batch, steps, work.classes, limits)
-        refused |= {step: RejectedError(why, Reason.LIMIT) for step, why in over.items()}
-        if not refused:
-            return lesson, work.times, refused, overflow
-        keep = ~np.isin(np.arange(len(steps.rows)), list(refused))
-        return lesson._replace(steps=lesson.steps.select(keep)), work.times[keep], refused, overflow
+        model = self.view.learner.statistics, reading.batch, steps, work.classes, self.view.limits
+        lesson, over, overflow, unplaced = admit(*model)
+        unlearned = Counter({(UNPLACED, name): count for name, count in unplaced.items()})
+        for step, why in over.items():
+            if steps.predicts[step]:
+                unlearned[UNCLASSED, work.classes[steps.labels[step]]] += 1
+            else:
+                refused[step] = RejectedError(why, Reason.LIMIT)
+        times = work.times
+        if refused:
+            keep = ~np.isin(np.arange(len(steps.rows)), list(refused))
+            lesson, times = lesson._replace(steps=lesson.steps.select(keep)), times[keep]
+        return lesson, times, refused, overflow, unlearned
 
     def _share(self, batch: Batch, lesson: Lesson) -> Share | None:
         """The lesson for the shard, unless the shard is the whole model."""

@@ -11,9 +11,10 @@ from stream_nb.engine.join.join import Join
 from stream_nb.engine.stores import Change, Counts, Store, pack, unpack
 from stream_nb.evaluation.scoreboard import Scoreboard
 from stream_nb.model.arrays import Codes, Indexes, distinct
+from stream_nb.model.budget import Budget
 from stream_nb.model.kinds import new_learner
 from stream_nb.model.learner import Learner
-from stream_nb.model.snapshot import Snapshot, faded
+from stream_nb.model.snapshot import Snapshot
 from stream_nb.model.state import PRIOR_SLOT, TOKEN, UNKNOWN_SLOT
 from stream_nb.settings.engine import EngineSettings
 from stream_nb.settings.model import ModelSettings
@@ -41,6 +42,7 @@ class StoredModel(msgspec.Struct):
     settings: ModelSettings
     snapshot: Snapshot
     scores: bytes
+    budgets: dict[str, Budget] = {}
 
     @classmethod
     def of(cls, records: Mapping[str, bytes]) -> "StoredModel":
@@ -54,14 +56,18 @@ class Part:
     def __init__(self, learner: Learner) -> None:
         self.learner = learner
         self.scoreboard = Scoreboard()
+        self.budgets: dict[str, Budget] = {}
         self._touched: list[Codes] = []
         self._stored_empty = True
         """A part's first lessons may bring what it inherits, in slots that no batch touched."""
+        self._half_life = learner.settings.half_life
+        """That of the last stored changes, by which weights fade until another takes over."""
         self.pages: list[range] = []
         """The slots of a checkpoint that takes several dumps, the next page last."""
 
     def paginate(self, size: int) -> None:
         """Have the next dumps hold the slots in order, about `size` bytes in each."""
+        self.learner.begin_checkpoint()
         statistics = self.learner.statistics
         slots = range(PRIOR_SLOT, len(statistics.keys))
         step = max(len(slots) * size // statistics.nbytes, 1)
@@ -81,7 +87,9 @@ class Part:
             snapshot = self.learner.snapshot(None if everything else self._changed_slots())
         self._stored_empty = not snapshot.learned
         self._touched.clear()
-        stored = StoredModel(self.learner.settings, snapshot, self.scoreboard.dump(whole))
+        stored = StoredModel(
+            self.learner.settings, snapshot, self.scoreboard.dump(whole), self.budgets
+        )
         return [("part", pack(stored))]
 
     def restore(self, records: Mapping[str, bytes]) -> None:
@@ -90,15 +98,19 @@ class Part:
     def overwrite(self, stored: StoredModel) -> Codes | None:
         """Take stored changes, and return the slots that they hold, if any."""
         self.scoreboard.apply(stored.scores)
+        self.budgets = stored.budgets
         self._stored_empty &= not stored.snapshot.learned
         if not stored.snapshot.learned:
             return None
-        learner, snapshot = self.learner, stored.snapshot
-        if stored.settings.half_life != learner.settings.half_life:
-            snapshot = faded(snapshot, stored.settings.half_life)
-        if stored.settings.kind != learner.settings.kind:
-            return Learner.restore(learner, snapshot)  # All kinds keep the plain statistics.
-        return learner.restore(snapshot)
+        statistics, half_life = self.learner.statistics, stored.settings.half_life
+        before, self._half_life = self._half_life, half_life
+        if before == half_life == self.learner.settings.half_life:
+            return self.learner.restore(stored.snapshot)
+        statistics.settle(before)
+        self.learner.restore(stored.snapshot)
+        if half_life != self.learner.settings.half_life:
+            statistics.settle(half_life)
+        return np.arange(PRIOR_SLOT, len(statistics.keys), dtype=np.uint32)
 
     def _changed_slots(self) -> Indexes:
         entries = self.learner.statistics.state.entries

@@ -32,7 +32,8 @@ class Shards:
             same = next((r for r in readers if _reads_alike(r.rules.model, model)), None)
             thresholds = {class_name(c) or "": bar for c, bar in model.thresholds.items()}
             reader = same or Reader(settings.events, model, settings.limits)
-            self.views[name] = View(replace(model, thresholds=thresholds), reader)
+            rates = {class_name(c) or "": rate for c, rate in model.flag_rate.items()}
+            self.views[name] = View(replace(model, thresholds=thresholds, flag_rate=rates), reader)
 
     def shard(self, name: str) -> Shard:
         """A shard, which is empty if it is new."""
@@ -85,7 +86,10 @@ class Shards:
     def export(self) -> SavedModels:
         """The merged models, to save."""
         learners = {name: self.model(name) for name in self.views}
-        models = {name: SavedModel(m.settings, m.snapshot()) for name, m in learners.items()}
+        models = {
+            name: SavedModel(self.views[name].saved_settings, m.snapshot())
+            for name, m in learners.items()
+        }
         return SavedModels(models, asdict(self.settings.events) | {"decoder": None, "schema": None})
 
     def install(self, name: str, saved: SavedModels) -> None:
@@ -141,5 +145,5 @@ def _goes_on(shard: Shard, models: Mapping[str, StoredModel]) -> bool:
 
 
 def _reads_alike(one: ModelSettings, other: ModelSettings) -> bool:
-    reading = ("categorical", "text", "counts", "bins", "default_kind")
+    reading = ("categorical", "text", "counts", "bins", "default_kind", "include", "ignore")
     return all(getattr(one, name) == getattr(other, name) for name in reading)

@@ -179,7 +179,7 @@ class Task:
         results |= {each.name: each.run(work, given.readings[each.name]) for each in challengers}
         outcome = Outcome.of(champion.name, given.events, given.batch, *result[:4])
         outcome.scored = {name: each.scored for name, each in results.items()}
-        outcome.overflow = result.overflow
+        outcome.overflow, outcome.unlearned = result.overflow, result.unlearned
         return outcome, results
 
     def _pack(
@@ -203,6 +203,8 @@ class Task:
         counts["joined"] += len(outcome.delays)
         counts["skipped"] += outcome.events.skipped
         counts["tokens_over_limit"] += outcome.overflow.total()
+        for (name, _), count in outcome.unlearned.items():
+            counts[name] += count
         self._shard.dead_letters.update(rejection.reason.value for rejection in outcome.rejections)
         return outcome
 

@@ -1,16 +1,19 @@
 """A view: one named model as the merge of its shards."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 
 import numpy as np
 
+from stream_nb.engine.fit import with_room_freed
 from stream_nb.engine.shard import Part
 from stream_nb.features.reader import Reader
 from stream_nb.model.arrays import Codes
+from stream_nb.model.budget import Budget
 from stream_nb.model.kinds import new_learner
 from stream_nb.model.learner import Learner
 from stream_nb.model.state import PRIOR_SLOT
-from stream_nb.settings.model import ModelSettings
+from stream_nb.settings.model import Limits, ModelSettings
 
 
 class View:
@@ -26,6 +29,26 @@ class View:
         """Where each slot of each shard is here."""
         self._changed: dict[str, list[Codes]] = {}
         self._obsolete = self._postponed = False
+        self._limits: tuple[object, Limits] = None, reader.rules.limits
+        self.budgets: Mapping[str, Budget] = {}
+        """Those of the shard that has predicted most, for predictions that belong to none."""
+
+    @property
+    def saved_settings(self) -> ModelSettings:
+        """The settings, with each flag rate as the threshold that it has come to."""
+        settings = self.learner.settings
+        rates = settings.flag_rate.items()
+        now = {name: self.budgets.get(name, Budget()).threshold(rate) for name, rate in rates}
+        return replace(settings, thresholds={**settings.thresholds, **now}, flag_rate={})
+
+    @property
+    def limits(self) -> Limits:
+        """How far the model may grow."""
+        statistics, rules = self.learner.statistics, self.reader.rules
+        shape = id(statistics), statistics.features, len(statistics.classes)
+        if self._limits[0] != shape:
+            self._limits = shape, with_room_freed(rules.limits, statistics, rules)
+        return self._limits[1]
 
     @property
     def is_behind(self) -> bool:
@@ -62,6 +85,7 @@ class View:
             merged.merge(shard, self._slots[name], wanted)
         merged.state.head["learned"] = learned = sum(shard.learned for shard in shards.values())
         merged.state.head["clock"] = max(merged.clock, learned)
+        self.learner.gather([parts[name].learner for name in shards])
         self._changed, self._obsolete = {}, False
         self._keep_newest_lessons()
 
@@ -81,6 +105,10 @@ class View:
     def standalone(self, parts: Mapping[str, Part]) -> Learner:
         """The merged model, with what does not merge taken from the shard that learned most."""
         self.refresh(parts)
+        budgets = (parts[name].budgets for name in sorted(parts))
+        self.budgets = max(
+            budgets, key=lambda some: sum(b.events for b in some.values()), default={}
+        )
         if parts and (shard := most_learned(parts)) is not self.learner:
             self.learner.adopt(shard)
         return self.learner

@@ -1,6 +1,7 @@
 """The classifiers that users build, and `load`."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any, ClassVar, Literal
 
 from river.base import tags
@@ -39,6 +40,7 @@ class OnlineNaiveBayes(Classifier):
     """
 
     _kind: ClassVar[Literal["plain", "adaptive"]] = "plain"
+    _outliers: ClassVar[Literal["drop", "keep"]] = "keep"
 
     def __init__(
         self,
@@ -62,14 +64,15 @@ class OnlineNaiveBayes(Classifier):
         self.half_life, self.min_confidence, self.thresholds = half_life, min_confidence, thresholds
         edges = {str(name): list(map(float, edges)) for name, edges in (bins or {}).items()}
         declared = self.categorical, self.text, self.counts, edges, default_kind
-        settings = ModelSettings(self._kind, *declared, **_numbers(self))
+        settings = ModelSettings(self._kind, *declared, outliers=self._outliers, **_numbers(self))
         super().__init__(settings, events, limits)
 
 
 class AdaptiveNaiveBayes(OnlineNaiveBayes):
-    """A Naive Bayes that follows drift, and learns how far to trust each feature.
+    """A Naive Bayes that follows drift, and uses what features say together.
 
-    It takes the same arguments as `OnlineNaiveBayes`, and needs no tuning.
+    It takes the same arguments as `OnlineNaiveBayes`, and needs no tuning. Like a worker, it
+    keeps wild readings out of its statistics.
 
     >>> X = [[size] for size in range(10)] * 100
     >>> y = ["large" if size > 4 else "small" for (size,) in X]
@@ -77,7 +80,7 @@ class AdaptiveNaiveBayes(OnlineNaiveBayes):
     'small'
     """
 
-    _kind = "adaptive"
+    _kind, _outliers = "adaptive", "drop"
 
 
 class _Preset(Classifier):
@@ -99,7 +102,7 @@ class _Preset(Classifier):
     ) -> None:
         self.n_features, self.alpha, self.text_alpha = n_features, alpha, text_alpha
         self.half_life, self.min_confidence, self.thresholds = half_life, min_confidence, thresholds
-        settings = ModelSettings(default_kind=self._feature_kind, **_numbers(self))
+        settings = ModelSettings(default_kind=self._feature_kind, outliers="keep", **_numbers(self))
         super().__init__(settings, events, limits, n_features)
 
 
@@ -153,7 +156,14 @@ def load(path: StrPath, name: str | None = None) -> Classifier:
     file = SavedModels.load(path)
     saved = file.choose(name)
     settings = saved.settings
-    numbers: dict[str, Any] = _numbers(settings) | {"events": EventSettings.stored(file.events)}
+    events = EventSettings.stored(file.events)
+    ignore, include = (*events.ignore, *settings.ignore), settings.include or events.include
+    events = (
+        replace(events, ignore=ignore, include=include)
+        if settings.ignore or settings.include
+        else events
+    )
+    numbers: dict[str, Any] = _numbers(settings) | {"events": events}
     declared = {key: getattr(settings, key) for key in ("categorical", "text", "counts", "bins")}
     preset = {p._feature_kind: p for p in _Preset.__subclasses__()}.get(settings.default_kind)
     model: Classifier

@@ -1,5 +1,6 @@
 """One model's performance over a run, in memory that does not grow with it."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -9,10 +10,12 @@ from stream_nb.evaluation.ranking import Ranking
 from stream_nb.evaluation.scoreboard import Scoreboard, Scored
 from stream_nb.evaluation.scores import Scores
 from stream_nb.evaluation.tally import WINDOW
+from stream_nb.evaluation.thresholds import MOST_CLASSES, Threshold, Thresholds
 from stream_nb.model.arrays import NO_CLASS
 
-MOST_MARKS = 400
+MOST_STEPS = 400
 CONFIDENCE_BINS = 10
+RARE = 0.1
 POSITIVE_WORDS = ({"0", "1"}, {"-1", "1"}, {"false", "true"}, {"no", "yes"})
 """Pairs of classes of which the second by name is the positive one."""
 
@@ -49,6 +52,7 @@ class Performance:
     calibration: tuple[Confidence, ...]
     rolling: tuple[Stretch, ...]
     window: int
+    thresholds: Mapping[str, tuple[Threshold, ...]]
     folds: tuple[float, ...] = ()
 
     def to_dict(self) -> dict[str, Any]:
@@ -58,6 +62,9 @@ class Performance:
             "roc_auc": self.roc_auc,
             "average_precision": self.average_precision,
             "calibration": [level._asdict() for level in self.calibration],
+            "thresholds": {
+                c: [row._asdict() for row in rows] for c, rows in self.thresholds.items()
+            },
         }
         if self.rolling:
             points = [stretch._asdict() for stretch in self.rolling]
@@ -68,6 +75,33 @@ class Performance:
             mean, deviation = self.spread
             values["folds"] = {"accuracies": self.folds, "mean": mean, "deviation": deviation}
         return values
+
+    @property
+    def flagged_class(self) -> str | None:
+        """The class that one would set a threshold for: the positive one of two, or a rare one."""
+        scores, name = self.scores, self.positive or self.scores.rarest
+        if name is None or name not in self.thresholds:
+            return None
+        return (
+            name if self.positive or scores.per_class[name].support < RARE * scores.scored else None
+        )
+
+    @property
+    def overconfidence(self) -> str | None:
+        """How its probabilities overstate, in words, if they clearly do."""
+        scored, accuracy = self.scores.scored, self.scores.accuracy or 0
+        if scored < 500:
+            return None
+        sure = sum(level.scored * level.confidence for level in self.calibration) / scored
+        if sure > accuracy + 0.05:
+            return f"it is {sure:.0%} sure on average, and {accuracy:.0%} right"
+        rows = self.thresholds[name] if (name := self.flagged_class) else ()
+        likely = [row for row in rows if row.threshold >= 0.1]
+        said = sum(row.events * row.said for row in likely)
+        found = sum(row.events * row.observed for row in likely)
+        if said >= 20 and said > 2 * found:
+            return f"where {name!r} gets 10% or more, it expects {said:,.0f} and finds {found:,.0f}"
+        return None
 
     @property
     def spread(self) -> tuple[float, float]:
@@ -81,21 +115,22 @@ class Record(Scoreboard):
     def __init__(self) -> None:
         super().__init__()
         self._step = 1
-        self._marks = [(0, 0, 0, 0)]
+        self._running = [(0, 0, 0, 0)]
         self._confidence = np.zeros((3, CONFIDENCE_BINS))
         self._rankings: list[Ranking] = [Ranking(), Ranking()]
+        self._thresholds = Thresholds()
         self._columns: list[str] = []
 
     def add(self, scored: Scored) -> None:
         """Count a batch of labels. Classes keep their columns from one call to the next."""
         answered = np.flatnonzero(scored.predicted != NO_CLASS)
         before, start = self.scored, 0
-        while (before + len(answered)) // self._step > MOST_MARKS:
+        while (before + len(answered)) // self._step > MOST_STEPS:
             factor = 5 if self._step < 125 else 2  # Which leads to round thousands.
-            self._step, self._marks = self._step * factor, self._marks[::factor]
+            self._step, self._running = self._step * factor, self._running[::factor]
         for last in answered[self._step - 1 - before % self._step :: self._step].tolist():
             super().add(scored.select(slice(start, last + 1)))
-            self._marks.append(self._totals())
+            self._running.append(self._totals())
             start = last + 1
         super().add(scored.select(slice(start, None)))
         if len(answered):
@@ -116,7 +151,11 @@ class Record(Scoreboard):
         window = max(self._step, min(max(8 * self._step, 20), WINDOW))
         roc_auc, precision = areas or (None, None)
         rolling = self._rolling(window // self._step)
-        return Performance(scores, positive, roc_auc, precision, tuple(levels), rolling, window)
+        columns = self._columns if len(self._columns) <= MOST_CLASSES else []
+        tables = {name: self._thresholds.table(columns.index(name)) for name in sorted(columns)}
+        return Performance(
+            scores, positive, roc_auc, precision, tuple(levels), rolling, window, tables
+        )
 
     def _totals(self) -> tuple[int, int, int, int]:
         curve = self._tally.curve
@@ -130,6 +169,7 @@ class Record(Scoreboard):
         for row, weights in zip(self._confidence, (None, sure, truth == predicted), strict=True):
             row += np.bincount(level, weights, CONFIDENCE_BINS)
         self._columns = list(classes)
+        self._thresholds.add(probabilities, truth)
         if len(classes) > 2:
             self._rankings.clear()
         for column, ranking in enumerate(self._rankings):
@@ -139,12 +179,12 @@ class Record(Scoreboard):
             )
 
     def _rolling(self, steps: int) -> tuple[Stretch, ...]:
-        marks = np.array(self._marks)
-        ends = np.arange(max(min(steps, len(marks) - 1), 1), len(marks))
-        counts = marks[ends] - marks[(ends - steps).clip(0)]
+        totals = np.array(self._running)
+        ends = np.arange(max(min(steps, len(totals) - 1), 1), len(totals))
+        counts = totals[ends] - totals[(ends - steps).clip(0)]
         shares = (counts[:, 1:] / counts[:, :1]).tolist()
         return tuple(
-            Stretch(end, *row) for end, row in zip(marks[ends, 0].tolist(), shares, strict=True)
+            Stretch(end, *row) for end, row in zip(totals[ends, 0].tolist(), shares, strict=True)
         )
 
 

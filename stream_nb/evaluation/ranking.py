@@ -36,13 +36,18 @@ class Ranking:
             shares, hits = map(np.concatenate, zip(*self._parts, strict=True))
             levels, level = np.unique(shares, return_inverse=True)
             counts = np.bincount(2 * level + hits, minlength=2 * len(levels))
-        others, own = counts.reshape(-1, 2)[::-1].T.astype(np.float64)
-        if not (own.any() and others.any()):
-            return None
-        found = own.cumsum()
-        roc_auc = others @ (found - own / 2) / (own.sum() * others.sum())
-        precisions = found / np.maximum(found + others.cumsum(), 1)
-        return float(roc_auc), float(own @ precisions / own.sum())
+        return areas(counts)
+
+
+def areas(counts: Indexes) -> tuple[float, float] | None:
+    """ROC AUC and average precision, given the events out of a class and in it at rising scores."""
+    others, own = counts.reshape(-1, 2)[::-1].T.astype(np.float64)
+    if not (own.any() and others.any()):
+        return None
+    found = own.cumsum()
+    roc_auc = others @ (found - own / 2) / (own.sum() * others.sum())
+    precisions = found / np.maximum(found + others.cumsum(), 1)
+    return float(roc_auc), float(own @ precisions / own.sum())
 
 
 def _bin(probabilities: Floats) -> Indexes:

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from stream_nb.errors import UserError
+from stream_nb.evaluation.score_counts import ScoreCounts, pool_areas
 from stream_nb.evaluation.scores import Scores, pool
 from stream_nb.evaluation.tally import (
     CELL,
@@ -53,6 +54,7 @@ class _Dump(msgspec.Struct, array_like=True):
     cells: bytes
     curve: bytes
     recent: bytes
+    score_counts: bytes = b""
 
 
 class Scoreboard:
@@ -70,6 +72,7 @@ class Scoreboard:
 
     def _clear(self) -> None:
         self._tally = Tally.empty()
+        self._score_counts = ScoreCounts()
         self._classes: tuple[str, ...] = ()
         self._rank = np.zeros(0, np.int64)
         self._room = len(self._tally.cells) // 2
@@ -98,6 +101,7 @@ class Scoreboard:
             np.ascontiguousarray(scored.learned, np.int64),
             np.ascontiguousarray(guesses, np.int32),
         )
+        self._score_counts.add(rows[2], rows[0], rows[1], self._number)
         row = 0
         while row < len(scored.truth):
             self._make_room(1)
@@ -124,6 +128,7 @@ class Scoreboard:
         """An independent board with the same counts."""
         twin = copy.copy(self)
         twin._tally = Tally(*(a.view(np.uint8).copy().view(a.dtype) for a in self._tally))
+        twin._score_counts = self._score_counts.copy()
         return twin
 
     def dump(self, whole: bool) -> bytes:
@@ -138,6 +143,7 @@ class Scoreboard:
             cells=_take(cells, cells["count"] > 0 if whole else cells["changed"]),
             curve=_take(curve, curve["scored"] > 0 if whole else curve["changed"]),
             recent=recent.take(_ring(since, self.scored)).tobytes(),
+            score_counts=self._score_counts.dump(whole),
         )
         self._dumped_classes, self._dumped_scored = len(self._classes), self.scored
         return msgspec.msgpack.encode(dump)
@@ -147,11 +153,13 @@ class Scoreboard:
         try:
             dump = msgspec.msgpack.decode(data, type=_Dump)
             totals, cells, curve, recent = self._unpack(dump)
+            score_counts = ScoreCounts.parse(dump.score_counts)
         except (msgspec.DecodeError, ValueError) as error:
             raise UserError(f"the stored scores are damaged: {error}") from error
         if dump.since is None:
             self._clear()
         self._meet(dump.classes)
+        self._score_counts.apply(score_counts)
         self._make_room(len(cells))
         self._room -= store_cells(self._tally.cells, cells)
         self._tally.totals[:] = totals
@@ -207,7 +215,9 @@ class Scoreboard:
 
 def merge(boards: Iterable[Scoreboard]) -> Scores:
     """The scores of several shards taken together."""
-    return pool([(board._classes, board._tally) for board in boards])
+    boards = list(boards)
+    areas = pool_areas((board._classes, board._score_counts) for board in boards)
+    return pool([(board._classes, board._tally) for board in boards], areas)
 
 
 def _take(rows: Structured, wanted: NDArray[np.bool_]) -> bytes:

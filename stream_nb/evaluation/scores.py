@@ -1,12 +1,13 @@
 """The figures that follow from a scoreboard's counts. One that is undefined is None, never 0."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from stream_nb.evaluation.score_counts import Areas
 from stream_nb.evaluation.tally import POINTS, RECENT, WINDOW, Tally
 from stream_nb.model.arrays import Structured
 
@@ -70,6 +71,15 @@ class Scores:
     baselines: Baselines
     rolling: Rolling
     curve: tuple[Point, ...]
+    areas: Mapping[str, Areas]  # of each shard's first few classes, from binned scores
+
+    @property
+    def rarest(self) -> str | None:
+        """The class with the fewest scored labels, but some."""
+        support = self.confusion.sum(axis=1).tolist()
+        return min(
+            ((n, c) for n, c in zip(support, self.classes, strict=True) if n), default=(0, None)
+        )[1]
 
     @property
     def accuracy(self) -> float | None:
@@ -130,7 +140,7 @@ class Scores:
         return _share(self.accuracy - baseline, 1 - baseline)
 
 
-def pool(shards: Sequence[tuple[Sequence[str], Tally]]) -> Scores:
+def pool(shards: Sequence[tuple[Sequence[str], Tally]], areas: Mapping[str, Areas]) -> Scores:
     """Add up tallies, each of which numbers the classes in its own way."""
     classes = sorted({name for names, _ in shards for name in names})
     numbers = {name: number for number, name in enumerate(classes)}
@@ -160,6 +170,7 @@ def pool(shards: Sequence[tuple[Sequence[str], Tally]]) -> Scores:
         baselines=Baselines(_share(majority, scored), _share(repeat, scored)),
         rolling=_rolling(np.frombuffer(b"".join(windows), RECENT)),
         curve=_curve(hits, learned),
+        areas=areas,
     )
 
 

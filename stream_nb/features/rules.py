@@ -32,6 +32,7 @@ class Rules:
         self._kinds = {name: kind for kind, names in listed.items() for name in names}
         self._kinds |= dict.fromkeys(model.bins, "bins")
         self.unmet = {*self._kinds, *events.include, *events.ignore, *events.ranges}
+        self.unmet |= {*model.include, *model.ignore}
         """The names in the settings that no event has had so far."""
         self.missing_texts = frozenset(fold(str(value)) for value in events.missing) | {"", "nan"}
         numbers = (
@@ -62,11 +63,12 @@ class Rules:
         def covering(names: Collection[str]) -> str | None:
             return next(filter(names.__contains__, lineage), None)
 
-        if covering(events.ignore):
+        if covering(events.ignore) or covering(self.model.ignore):
             return _unwanted(name, leads_to_wanted=False)
-        if events.include and not covering(events.include):
-            leads = any(included.startswith(name + ".") for included in events.include)
-            return _unwanted(name, leads_to_wanted=leads)
+        for include in (events.include, self.model.include):
+            if include and not covering(include):
+                leads = any(included.startswith(name + ".") for included in include)
+                return _unwanted(name, leads_to_wanted=leads)
         declared, ranged = covering(self._kinds), covering(events.ranges)
         kind = self._kinds[declared] if declared else self.model.default_kind
         edges = tuple(self.model.bins.get(declared or "", ()))

@@ -14,7 +14,7 @@ from stream_nb.errors import LimitError
 from stream_nb.model.arrays import NO_CLASS, Classes, Codes, Flags, Floats, Indexes
 from stream_nb.model.batch import Batch, Cells, Steps
 from stream_nb.model.compiled import kernel
-from stream_nb.model.keys import SEPARATOR, Kind
+from stream_nb.model.keys import SEPARATOR, Kind, field_of
 from stream_nb.model.state import UNKNOWN_SLOT
 from stream_nb.model.statistics import Statistics
 from stream_nb.settings.model import Limits
@@ -29,42 +29,57 @@ class Lesson(NamedTuple):
 
 
 class Admission(NamedTuple):
-    """A lesson, the reason for each step that must not be learned, and the tokens turned away."""
+    """A lesson, and what a limit keeps it from teaching.
+
+    `refused` has the reason for each step whose class is turned away. `overflow` counts the tokens
+    that are, by group, and `unplaced` the readings of each field that is.
+    """
 
     lesson: Lesson
     refused: dict[int, str]
     overflow: Counter[str]
+    unplaced: Counter[str]
 
 
 def admit(
     statistics: Statistics, batch: Batch, steps: Steps, classes: Sequence[str], limits: Limits
 ) -> Admission:
-    """Add what the steps will learn. Their labels are positions in `classes`."""
+    """Add what the steps will learn, as far as it fits. Their labels are positions in `classes`."""
     slots = statistics.find(batch.keys)
     wanted = slots == UNKNOWN_SLOT
     refused: dict[int, str] = {}
     overflow: Counter[str] = Counter()
+    unplaced: list[int] = []
 
     if wanted.any() or not all(map(statistics.columns.__contains__, classes)):
         spans = [(0, len(steps.rows))]
-        while spans:  # Halve a span that is too much, until the steps to refuse are found.
+        while spans:  # Halve a span that is too much, until the steps at fault are found.
             start, stop = spans.pop()
             some = steps.select(slice(start, stop))
             codes, names = _news(statistics, batch, some, classes, wanted)
+            keys = [batch.keys[code] for code in codes]
             try:
-                keys = [batch.keys[code] for code in codes]
                 overflow.update(admit_keys(statistics, keys, names, limits))
-                wanted[codes] = False
-            except LimitError as error:
-                if stop - start == 1:
-                    refused[start] = str(error)
-                else:
+            except LimitError:
+                if stop - start > 1:
                     spans += [((start + stop) // 2, stop), (start, (start + stop) // 2)]
+                    continue
+                try:
+                    admit_keys(statistics, [], names, limits)
+                except LimitError as error:
+                    refused[start] = str(error)
+                    continue
+                keys, turned_away = _within_vocabulary(statistics, keys, limits)
+                overflow.update(turned_away)
+                statistics.add_keys(_within_size(statistics, keys, limits))
+                left = set(keys) - statistics.slots.keys()
+                unplaced += [code for code in codes if batch.keys[code] in left]
+            wanted[codes] = False
         slots = _found_again(statistics, batch, slots)
     lesson = _lesson(statistics, batch, slots, steps, classes)
     if refused:
         lesson.steps.labels[list(refused)] = NO_CLASS
-    return Admission(lesson, refused, overflow)
+    return Admission(lesson, refused, overflow, _readings(batch, lesson.steps, unplaced))
 
 
 def admit_whole(
@@ -155,6 +170,33 @@ def _within_vocabulary(
         else:
             turned_away.append(group)
     return kept, turned_away
+
+
+def _within_size(statistics: Statistics, keys: list[str], limits: Limits) -> list[str]:
+    """The new keys that fit, taken in turn."""
+    kept, groups = [], set[str]()
+    slots, gaussians, classes = len(statistics.keys), statistics.gaussians, len(statistics.classes)
+    for key in keys:
+        group = key.partition(SEPARATOR)[0]
+        new = group not in statistics.slots and group not in groups
+        shape = slots + 1 + (new and group != key), gaussians + (key[0] == Kind.GAUSSIAN)
+        crowded = new and statistics.features + len(groups) >= limits.features
+        if not crowded and statistics.bytes_for(*shape, classes) <= limits.model_bytes:
+            kept.append(key)
+            groups.update([group] * new)
+            slots, gaussians = shape
+    return kept
+
+
+def _readings(batch: Batch, steps: Steps, codes: list[int]) -> Counter[str]:
+    """By field, how many values the steps would have taught for these codes."""
+    counts: Counter[str] = Counter()
+    if codes:
+        taught = batch.take(steps.rows[steps.labels != NO_CLASS].astype(np.uint32)).cells
+        sizes = np.bincount(taught.codes[~np.isnan(taught.values)], minlength=len(batch.keys))
+        for code in codes:
+            counts[field_of(batch.keys[code])] += int(sizes[code])
+    return counts
 
 
 def _check_size(statistics: Statistics, keys: list[str], names: list[str], limits: Limits) -> None:

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 Bytes = NDArray[np.uint8]
 Floats = NDArray[np.float64]
+Singles = NDArray[np.float32]
 Indexes = NDArray[np.int64]
 Codes = NDArray[np.uint32]
 Classes = NDArray[np.int32]

@@ -17,7 +17,7 @@ from stream_nb.model.batch import Cells
 from stream_nb.model.compiled import inline
 from stream_nb.model.logarithm import log
 from stream_nb.model.state import COUNT_GROUP, FEATURE, PRIOR_SLOT, TEXT_GROUP, TOKEN, State
-from stream_nb.model.welford import combine, remaining
+from stream_nb.model.welford import remaining
 
 TINY = 1e-300
 """A smaller variance or probability counts as zero."""
@@ -58,14 +58,21 @@ def derive_densities(state: State, slot: int) -> None:
     if pending == 1 and entry.regular and changed.variance > TINY:
         _set_density(changed, changed.mean, changed.variance)
         return
-    total, mean, variance, seen, varied = 0.0, 0.0, 0.0, 0, 0
+    total, origin, shift, variance, seen, varied = 0.0, 0.0, 0.0, 0.0, 0, 0
     for column in range(classes):
         weight, moment = state.weight[slot, column], state.moments[entry.link, column]
         if weight > 0:
-            mean, variance = combine(total, mean, variance, weight, moment.mean, moment.variance)
-            total += weight
+            origin = origin if seen else moment.mean  # So that equal means differ by exactly 0.
+            total, shift = total + weight, shift + weight * (moment.mean - origin)
             seen += 1
             varied += moment.variance > TINY
+    share = 1 / total if seen else 0.0
+    mean = origin + shift * share
+    for column in range(classes):
+        moment = state.moments[entry.link, column]
+        spread = moment.variance + (moment.mean - mean) ** 2
+        variance += state.weight[slot, column] * share * spread
+    was_telling = pending == 1 and changed.precision > 0
     entry.regular = varied == classes and classes > 1
     for column in range(classes):
         weight, moment = state.weight[slot, column], state.moments[entry.link, column]
@@ -74,7 +81,8 @@ def derive_densities(state: State, slot: int) -> None:
         elif weight == 0:
             _set_density(moment, mean, variance)
         elif moment.variance > TINY:
-            _set_density(moment, moment.mean, moment.variance)
+            if column == entry.last or not was_telling:
+                _set_density(moment, moment.mean, moment.variance)
         else:
             _set_density(moment, moment.mean, max(variance / max(weight, 1.0) ** 2, TINY))
 

@@ -4,13 +4,17 @@ from collections.abc import Sequence
 from typing import NamedTuple, Self
 
 import numpy as np
+from msgspec.msgpack import encode
+from msgspec.structs import replace
 
-from stream_nb.model import dense, snapshot
+from stream_nb.model import dense, outliers, snapshot
 from stream_nb.model.admission import Lesson
 from stream_nb.model.arrays import NO_CLASS, Codes, Floats, Indexes
-from stream_nb.model.batch import Batch, Steps
+from stream_nb.model.batch import Batch, Cells, Steps
 from stream_nb.model.decision import Rule
 from stream_nb.model.frozen import predict_all
+from stream_nb.model.omission import Omission
+from stream_nb.model.outliers import Screen
 from stream_nb.model.parallel import learn_all, learn_lesson
 from stream_nb.model.prequential import Forecast, Memos, Reasons, predict_then_learn
 from stream_nb.model.single import single_kernels
@@ -49,6 +53,7 @@ class Learner:
     def __init__(self, settings: ModelSettings) -> None:
         self.settings = settings
         self.statistics = Statistics(settings)
+        self.screen = Screen(self.statistics) if settings.outliers == "drop" else None
         self._rule = Rule.of([], {}, 0.0)
 
     def __reduce__(self) -> tuple[type[Self], tuple[ModelSettings], Snapshot]:
@@ -63,7 +68,9 @@ class Learner:
         """How probabilities become a prediction."""
         classes, settings = self.statistics.classes, self.settings
         if len(self._rule.order) != len(classes):
-            self._rule = Rule.of(classes, settings.thresholds, settings.min_confidence)
+            # A class with a flag rate is predicted only by its budget.
+            thresholds = {**settings.thresholds, **dict.fromkeys(settings.flag_rate, np.inf)}
+            self._rule = Rule.of(classes, thresholds, settings.min_confidence)
         return self._rule
 
     def run(
@@ -87,13 +94,41 @@ class Learner:
         reasons = Reasons.empty(int(size) * explain, len(lesson.cells.values) * explain, classes)
         if share:
             share.learner.statistics.state.head["clock"] = self.statistics.clock
-        self._take_steps(lesson, share, forecast, reasons)
+            if self.screen and share.learner.screen:
+                share.learner.screen.ranges = self.screen.ranges
+        if omission := self._omission(lesson):
+            memos = memos or Memos.none(len(lesson.steps.rows), len(self.memo_keys))
+            lesson, memos = omission.lesson(lesson), omission.memos(lesson.steps, memos)
+            share = Share(share.learner, omission.lesson(share.lesson)) if share else None
+        self._take_steps(lesson, share, memos, (forecast, reasons))
         return forecast, reasons
 
+    def _omission(self, lesson: Lesson) -> Omission | None:
+        """The lesson's wild readings, if it has any that must be kept out."""
+        slots, cells, steps = lesson
+        if not self.screen or (steps.labels == NO_CLASS).all():
+            return None
+        wild = self.screen.wild(slots, cells, steps.rows, steps.labels)
+        return Omission(lesson, wild) if wild else None
+
+    def _tamed(self, slots: Codes, values: Floats, column: int) -> Floats:
+        """One event's values, with those missing that must be kept out."""
+        if self.screen:
+            cells = Cells(np.array([0, len(slots)]), np.arange(len(slots), dtype=np.uint32), values)
+            for _, cell in self.screen.wild(
+                slots, cells, cells.starts[:1], np.array([column], "i4")
+            ):
+                values = np.where(cells.codes == cell, np.nan, values)
+        return values
+
     def _take_steps(
-        self, lesson: Lesson, share: Share | None, forecast: Forecast, reasons: Reasons
+        self,
+        lesson: Lesson,
+        share: Share | None,
+        memos: Memos | None,
+        out: tuple[Forecast, Reasons],
     ) -> None:
-        state = self.statistics.state
+        state, (forecast, reasons) = self.statistics.state, out
         if not len(reasons.prior) and (form := dense.dense_form(state, lesson)):
             dense.predict_then_learn(state, *form, self.rule, forecast)
         else:
@@ -108,7 +143,8 @@ class Learner:
 
     def learn(self, lessons: Sequence[Lesson]) -> None:
         """Learn lessons that predict nothing."""
-        learn_all(self.statistics, lessons)
+        tame = [o.lesson(each) if (o := self._omission(each)) else each for each in lessons]
+        learn_all(self.statistics, tame)
 
     def predict(self, batches: Sequence[Batch]) -> Floats:
         """The class probabilities of the batches' rows."""
@@ -122,6 +158,7 @@ class Learner:
 
     def learn_one(self, slots: Codes, values: Floats, column: int, weight: float) -> None:
         """Learn one event whose keys and class have been admitted."""
+        values = self._tamed(slots, values, column) if self.screen else values
         single_kernels().learn(self.statistics.state, slots, values, column, weight)
 
     def merge(self, other: Self) -> None:
@@ -132,14 +169,35 @@ class Learner:
         self.statistics.postpone(theirs.clock)
         theirs.postpone(mine)
         self.statistics.merge(theirs)
+        if self.screen and other.screen:
+            self.screen.ranges.take(other.screen.ranges.dump())
+
+    def gather(self, shards: Sequence[Self]) -> None:
+        """Catch up with what the shards share beside their statistics."""
+        for shard in shards:
+            if self.screen and shard.screen and shard.screen.ranges is not self.screen.ranges:
+                self.screen.ranges.take(shard.screen.ranges.dump())
+                shard.screen.ranges = self.screen.ranges
 
     def adopt(self, shard: Self) -> None:
         """Take from a shard what does not merge. The plain model has nothing of the kind."""
 
+    def begin_checkpoint(self) -> None:
+        """Have the next snapshot of some slots hold all that belongs to no slot."""
+
     def snapshot(self, slots: Indexes | None = None) -> Snapshot:
         """All that was learned, or the given slots, as plain data."""
-        return snapshot.take(self.statistics, slots)
+        taken = snapshot.take(self.statistics, slots)
+        if self.screen and taken.learned:
+            taken = replace(taken, local={"ranges": encode(self.screen.ranges.dump(taken.keys))})
+        return taken
 
     def restore(self, saved: Snapshot) -> Codes:
         """Overwrite what a snapshot holds, and return its slots."""
-        return snapshot.apply(self.statistics, saved)
+        ranges = outliers.parse(saved.local["ranges"]) if "ranges" in saved.local else None
+        slots = snapshot.apply(self.statistics, saved)
+        if self.screen and ranges:
+            self.screen.ranges.take(ranges)
+        elif self.screen:
+            self.screen.ranges.estimate(self.statistics, slots)
+        return slots

@@ -52,6 +52,11 @@ class Memos(NamedTuple):
     earlier: Floats
     rows: Indexes
 
+    @classmethod
+    def none(cls, steps: int, memo_width: int) -> Self:
+        """For steps of which none has a memo."""
+        return cls(np.empty((0, memo_width)), np.full(steps, NO_MEMO))
+
 
 class Reasons(NamedTuple):
     """The parts of the log odds of each chosen class against its rival. Empty unless wanted.

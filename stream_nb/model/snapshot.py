@@ -11,7 +11,6 @@ from stream_nb.model.arrays import Codes, Floats, Indexes
 from stream_nb.model.keys import SEPARATOR, Kind
 from stream_nb.model.state import FEATURE, PRIOR_SLOT, TOKEN
 from stream_nb.model.statistics import PRIOR_KEY, ROLES, Statistics
-from stream_nb.model.welford import FAINTEST
 
 LARGEST = 1e250
 LATEST = 2**60
@@ -83,16 +82,6 @@ def apply(statistics: Statistics, snapshot: Snapshot) -> Codes:
     links = before["link"][before["role"] == FEATURE]
     moments["mean"][links, :columns], moments["variance"][links, :columns] = means, variances
     return slots
-
-
-def faded(snapshot: Snapshot, half_life: float | None) -> Snapshot:
-    """The weights as they stand now under this half-life, so that another can apply from here."""
-    size = len(snapshot.keys)
-    ages = snapshot.clock - unpack(snapshot.stamps, "<i8", size)
-    left = np.maximum(np.exp2(-ages / (half_life or np.inf)), FAINTEST)
-    weights = unpack(snapshot.weights, "<f8", size, len(snapshot.classes)) * left[:, None]
-    stamps = np.full(size, snapshot.clock, "<i8").tobytes()
-    return msgspec.structs.replace(snapshot, stamps=stamps, weights=weights.astype("<f8").tobytes())
 
 
 def unpack(data: bytes, dtype: DTypeLike, *shape: int) -> NDArray[Any]:

@@ -187,6 +187,16 @@ class Statistics:
         self.state.head["clock"] += events
         self.state.entries["stamp"][: len(self.keys)] += events
 
+    def settle(self, half_life: float | None) -> None:
+        """Fade every weight to the present by this half-life, so that another can take over."""
+        slots = slice(len(self.keys))
+        weight, stamps = self.state.weight[slots], self.state.entries["stamp"][slots]
+        if half_life:
+            faded = weight * np.exp2((stamps - self.clock) / half_life)[:, None]
+            weight[:] = np.where(weight > 0, faded.clip(welford.FAINTEST), 0)
+        stamps[:] = self.clock
+        self.state.entries["pending"][slots] = 2
+
     def _fit_classes(self) -> None:
         self._reserve()
         self.state.head["classes"] = len(self.classes)

@@ -12,7 +12,7 @@ from stream_nb.model.learner import Learner
 from stream_nb.model.saved import SavedModels
 from stream_nb.settings.engine import DEFAULT_MODEL
 from stream_nb.settings.model import ModelSettings
-from stream_nb.settings.overrides import EVENT_KEYS, changed
+from stream_nb.settings.overrides import EVENT_KEYS, MODEL_KEYS, changed
 
 Compare = str | Iterable[Any] | Mapping[str, Any]
 """Each is text as for --compare, a dict of `[model]` keys, or a River classifier."""
@@ -77,7 +77,7 @@ def _name(wanted: Any) -> str:
 
 
 def _variant(champion: ModelSettings, changes: Mapping[str, Any]) -> ModelSettings:
-    if shared := [key for key in changes if key in EVENT_KEYS]:
+    if shared := [key for key in changes if key in EVENT_KEYS and key not in MODEL_KEYS]:
         raise UserError(f"compared models read the same events, so {shared[0]} cannot differ")
     return changed(champion, {"kind" if key == "model" else key: v for key, v in changes.items()})
 

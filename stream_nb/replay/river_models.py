@@ -14,7 +14,7 @@ from stream_nb.model.admission import Lesson
 from stream_nb.model.arrays import NO_CLASS, Floats
 from stream_nb.model.keys import SEPARATOR, Kind
 from stream_nb.model.learner import Learner, Share
-from stream_nb.model.prequential import Forecast, Reasons
+from stream_nb.model.prequential import Forecast, Memos, Reasons
 from stream_nb.model.state import UNKNOWN_SLOT
 from stream_nb.settings.model import ModelSettings
 
@@ -71,8 +71,13 @@ class RiverLearner(Learner):
         self._learned = 0
 
     def _take_steps(
-        self, lesson: Lesson, share: Share | None, forecast: Forecast, reasons: Reasons
+        self,
+        lesson: Lesson,
+        share: Share | None,
+        memos: Memos | None,
+        out: tuple[Forecast, Reasons],
     ) -> None:
+        forecast, _ = out
         labels: Sequence[str | bool] = self.statistics.classes
         if not self._classifier._multiclass:
             if len(labels) > 2:

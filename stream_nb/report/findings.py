@@ -47,6 +47,12 @@ class Findings:
     points: Points
     drift: list[Mark] | None = None
 
+    def __post_init__(self) -> None:
+        plain = self.saved.models and self.saved.choose().settings.kind == "plain"
+        if plain and (how := self.performance.overconfidence):
+            advice = 'for probabilities that can be trusted, set model.kind = "adaptive"'
+            self.hints = [*self.hints, f"the plain model is overconfident: {how}; {advice}"]
+
     @property
     def performance(self) -> Performance:
         """The champion's figures."""

@@ -67,6 +67,13 @@ def verdict(result: Findings) -> tuple[bool, str]:
     rule = "repeating the last label" if repeat > majority else "guessing the majority class"
     model = f"T{champion(result)[1:]}"
     gap = 100 * (accuracy - max(majority, repeat))
+    own = result.performance
+    if majority > 0.95 and own.average_precision and own.positive == own.scores.rarest:
+        chance = own.scores.per_class[own.positive or ""].support / own.scores.scored
+        return own.average_precision > 2 * chance, (
+            f"{own.positive!r} is rare, so accuracy says little. {model} ranks it with an average "
+            f"precision of {own.average_precision:.2f}, where chance gives {chance:.3f}."
+        )
     if abs(gap) < 0.05:
         return False, f"{model} is no better than {rule}."
     if gap > 0:
@@ -120,6 +127,28 @@ def classes(scores: Scores) -> TextTable:
     return TextTable("Classes", header, rows, left_out(scores, shown))
 
 
+def thresholds(performance: Performance) -> TextTable:
+    """What each threshold on one class would flag, and that class's calibration."""
+    name = performance.flagged_class or ""
+    rows = [
+        (
+            f"{row.threshold:g}",
+            *map(_small_percent, (row.flagged, row.precision, row.recall, row.said, row.observed)),
+        )
+        for row in performance.thresholds.get(name, ())
+    ]
+    header = ("threshold", "flagged", "precision", "recall", "said", "observed")
+    note = (
+        "Said and observed are the class's mean probability and its real share, between that "
+        "threshold and the next. Set model.thresholds, or model.flag_rate for a share."
+    )
+    return TextTable(f"Thresholds for {name!r}", header, rows, note)
+
+
+def _small_percent(share: float | None) -> str:
+    return f"{share:.2%}" if share and share < 0.01 else percent(share)
+
+
 def confusion(scores: Scores) -> TextTable:
     """The counts for the largest classes."""
     shown = largest(scores, MOST_CLASSES)
@@ -162,6 +191,8 @@ def all_tables(result: Findings) -> Iterator[TextTable]:
         if result.performance.folds:
             yield folds(result)
         yield classes(result.scores)
+        if result.performance.flagged_class:
+            yield thresholds(result.performance)
         yield confusion(result.scores)
     if result.drift is not None:
         yield drift(result)

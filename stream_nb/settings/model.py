@@ -27,10 +27,16 @@ class ModelSettings:
     min_confidence: float = 0.0
     thresholds: Mapping[str, float] = field(default_factory=dict)
     explain: int = 0
+    outliers: Literal["drop", "keep"] = "drop"
+    include: Sequence[str] = ()
+    ignore: Sequence[str] = ()
+    flag_rate: Mapping[str, float] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         if self.kind not in ("plain", "adaptive"):
             raise UserError(f"the model's kind is plain or adaptive, not {self.kind!r}")
+        if self.outliers not in ("drop", "keep"):
+            raise UserError(f"outliers is drop or keep, not {self.outliers!r}")
         if self.default_kind not in get_args(FeatureKind):
             kinds = ", ".join(get_args(FeatureKind))
             raise UserError(f"default_kind is one of {kinds}, not {self.default_kind!r}")
@@ -51,6 +57,11 @@ class ModelSettings:
         for name, threshold in self.thresholds.items():
             if not 0 < threshold <= 1:
                 raise UserError(f"the threshold of {name!r} must be above 0 and at most 1")
+        for name, rate in self.flag_rate.items():
+            if not 1e-6 <= rate < 1:
+                raise UserError(f"the flag_rate of {name!r} must be from 0.000001 to below 1")
+            if name in self.thresholds:
+                raise UserError(f"{name!r} has both a threshold and a flag_rate; give it one")
 
 
 @dataclass(frozen=True)

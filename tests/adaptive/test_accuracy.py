@@ -5,6 +5,7 @@ import polars as pl
 import pytest
 from sklearn.datasets import load_iris
 
+from benchmarks.stale import STALE_STREAMS, stale_score
 from benchmarks.suite import STREAMS, score
 from stream_nb import AdaptiveNaiveBayes, OnlineNaiveBayes
 from tests.adaptive.streams import blobs, swapped
@@ -22,9 +23,22 @@ def test_the_suite(shared_data):
         assert prompt.accuracy > plain.accuracy - 0.5
         figures.append([*prompt, score(frame, "adaptive", delay=100).accuracy])
     accuracy, log_loss, late = np.mean(figures, axis=0)
-    assert accuracy >= 88
+    assert accuracy >= 88.4
     assert log_loss <= 0.3
     assert late >= 82
+
+
+def test_with_stale_labels_it_is_about_as_good_as_a_retrained_lightgbm(shared_data):
+    """LightGBM's means, from `benchmarks.stale`, are 82.4% and 0.50."""
+    figures = []
+    for read in STALE_STREAMS.values():
+        frame = read(shared_data.joinpath)
+        plain, adaptive = (stale_score(frame, kind) for kind in ("plain", "adaptive"))
+        assert adaptive.accuracy > plain.accuracy - 1
+        figures.append(adaptive)
+    accuracy, log_loss = np.mean(figures, axis=0)
+    assert accuracy >= 82.2
+    assert log_loss <= 0.45
 
 
 def test_text_is_no_worse_than_with_the_plain_model(shared_data):
@@ -52,14 +66,16 @@ def test_with_shuffled_labels_it_falls_to_the_majority_share():
 
 
 @pytest.mark.parametrize("reading", [65535, 3.4e38])
-@pytest.mark.parametrize("at", [50, 2000])
+@pytest.mark.parametrize("at", [150, 2000])
 def test_one_wild_reading_costs_under_a_point(reading, at):
     X, y = blobs(at + 1001, features=2, apart=3, seed=3)
     wild = X.copy()
     wild[at, 0] = reading
     clean = hits(X, y)[at + 1 :].mean()
     assert hits(wild, y)[at + 1 :].mean() > clean - 0.01
-    assert hits(wild, y, OnlineNaiveBayes)[at + 1 :].mean() < clean - 0.05
+    assert (
+        AdaptiveNaiveBayes().fit(wild, y).summary().classes[str(y[at])].features["0"]["mean"] < 30
+    )
 
 
 @pytest.mark.parametrize("share", [1, 0.5])

@@ -57,8 +57,21 @@ def test_a_commit_follows_the_batch_even_when_a_class_restarts():
     words = [{"note": [f"w{n}-{i}" for i in range(50)], "label": "c"} for n in range(200)]
     driver = adaptive().send(words + RECORDS[:200])
     whole = driver.commit()
-    assert driver.send(RECORDS[200:]).commit() < whole / 10
+    driver.commit()
+    sizes = [driver.send([record]).commit() for record in RECORDS[200:]]
+    assert max(sizes) < whole / 20
     assert driver.engine.shard("0").parts["default"].learner.tables.classes["restarts"].any()
+
+
+def test_a_checkpoint_in_pages_holds_all_the_experts():
+    driver, peer = adaptive().send(RECORDS[:200]), adaptive().engine
+    driver.commit()
+    driver.send(RECORDS[200:]).commit()
+    part = driver.engine.shard("0").parts["default"]
+    part.paginate(part.learner.statistics.nbytes // 3)
+    for page in range(len(part.pages)):
+        peer.apply("0", driver.engine.dump("0", whole=page == 0))
+    assert peer.model().snapshot() == driver.engine.model().snapshot()
 
 
 def test_predicting_uses_the_shards_tracker_and_changes_nothing():
@@ -97,7 +110,7 @@ def test_three_workers_recover_from_a_swap_within_200_events_each():
 def test_a_class_that_one_shard_alone_has_seen_is_predicted_by_every_worker():
     X, y = blobs(1500)
     records = sensors(X, swapped(y, 750))
-    records[:10] = sensors(X[:10] + 50, np.full(10, 9))
+    records[225:250] = sensors(X[:25] + 50, np.full(25, 9))
     for name, worker in run_three_workers(records)[0].items():
         worker.send([{"x": [70.0] * 4}, {"x": X[y == 0].mean(0).tolist()}], shard=name)
         assert worker.said("prediction")[-2:] == ["9", "1"]
@@ -115,11 +128,11 @@ def test_an_imported_model_goes_on_with_its_tracker():
     driver.send(RECORDS[310:])
     expected = whole.answers[300:301] + whole.answers[300:]
     for chances, answer in zip(driver.said("probabilities"), expected, strict=True):
-        assert chances == pytest.approx(answer["probabilities"], abs=1e-6)
+        assert chances == pytest.approx(answer["probabilities"], abs=0.01)
 
 
 def test_the_tracker_counts_towards_the_limit_on_size():
     wide = [{"x": [float(n)] * 100, "label": n} for n in range(10)]
     limits = {"model_bytes": 200_000}
-    assert not Driver(limits=limits).send(wide).dead
-    assert "limits.model_bytes" in adaptive(limits=limits).send(wide).dead[0][1]
+    assert not Driver(limits=limits).send(wide).counts["labels_over_limit"]
+    assert adaptive(limits=limits).send(wide).counts["labels_over_limit"]

@@ -133,7 +133,7 @@ def test_a_changed_checkpoint_is_refused_or_works(checkpoint, data):
 
 
 @pytest.mark.parametrize("size", [1, 100])
-def test_events_past_a_limit_are_refused_and_the_rest_go_on(size):
+def test_events_past_a_limit_are_predicted_and_what_is_left_out_is_counted(size):
     events = [{"x": 1, "label": n % 5} for n in range(10)] + [
         {"y": 1, "z": 1, "label": 0},
         {"x": 1},
@@ -141,9 +141,9 @@ def test_events_past_a_limit_are_refused_and_the_rest_go_on(size):
     driver = Driver(limits={"classes": 3, "features": 2})
     for at in range(0, len(events), size):
         driver.send(events[at : at + size])
-    assert driver.said("offset") == [0, 1, 2, 5, 6, 7, 11]
-    assert {reason for reason, _, _ in driver.dead} == {"limit"}
-    assert "'z' is past limits.features (2)" in driver.dead[-1][1]
+    assert driver.said("offset") == list(range(12))
+    assert (driver.counts["labels_over_limit"], driver.counts["readings_over_limit"]) == (4, 1)
+    assert driver.summary.features.keys() == {"x", "y"}
 
 
 @pytest.mark.parametrize(

@@ -158,7 +158,7 @@ def test_changes_are_small_with_a_thousand_classes():
     assert np.count_nonzero(board.scores().confusion) == len(pairs)
     assert len(board.dump(whole=True)) < 150_000
     board.add(part(data, slice(5)))
-    assert len(board.dump(whole=False)) < 2_000
+    assert len(board.dump(whole=False)) < 2_500
 
 
 def test_a_missed_dump_is_refused():

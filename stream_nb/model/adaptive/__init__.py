@@ -1,7 +1,6 @@
-"""The adaptive model: the plain model, and a tracker that answers whenever it has done better.
+"""The adaptive model: several Bayes classifiers, blended by how their published answers fared.
 
-The tracker scores like Naive Bayes, one term for each feature, but from statistics that forget
-and with weights that it learns. It stays with its shard, while the plain statistics merge.
+`prequential.py` is the loop, and `blend.py` names the experts and weighs them.
 """
 
 from stream_nb.model.adaptive.learner import AdaptiveLearner

@@ -1,18 +1,35 @@
-"""The adaptive predict-then-learn loop: both models learn, and the one in the lead answers."""
+"""The adaptive predict-then-learn loop."""
 
-from stream_nb.model import evidence as plain_evidence
-from stream_nb.model import welford
-from stream_nb.model.adaptive import evidence, prototypes, referee, restart, training, wild
-from stream_nb.model.adaptive.reading import Tracker, Workspace, is_number, read
-from stream_nb.model.arrays import NO_CLASS, Codes, Floats, Structured
+import math
+
+from stream_nb.model import evidence, welford
+from stream_nb.model.adaptive import blend, comoments, conjunctions, point
+from stream_nb.model.adaptive.blend import PLAIN, PRIOR, TRACKER
+from stream_nb.model.adaptive.experts import (
+    Experts,
+    Workspace,
+    sample,
+    score_together,
+    teach_conjunctions,
+)
+from stream_nb.model.adaptive.explanation import explain
+from stream_nb.model.adaptive.tracker import reading
+from stream_nb.model.adaptive.tracker import steps as tracking
+from stream_nb.model.arrays import NO_CLASS, Codes, Floats
 from stream_nb.model.batch import Cells, Steps
 from stream_nb.model.compiled import inline, loop
 from stream_nb.model.decision import Rule
-from stream_nb.model.prequential import Forecast, Reasons, choose_contest, conclude, explain_row
+from stream_nb.model.prequential import (
+    NO_MEMO,
+    Forecast,
+    Memos,
+    Reasons,
+    choose_contest,
+    conclude,
+)
 from stream_nb.model.state import State
 
-LIGHTEST, HEAVIEST = 1e-6, 100.0
-"""The bounds on how much one event counts in the tracker, relative to the mean weight."""
+GOLDEN = (5**0.5 - 1) / 2
 
 
 @loop
@@ -21,101 +38,67 @@ def predict_then_learn(
     slots: Codes,
     cells: Cells,
     steps: Steps,
-    tracker: Tracker,
+    memos: Memos,
+    experts: Experts,
     room: Workspace,
     rule: Rule,
     forecast: Forecast,
     reasons: Reasons,
-) -> None:
-    """Take the steps one by one. A late label is judged by what both models would say now."""
-    at, plain, tables = 0, room.plain, tracker.tables
-    tame = Cells(cells.starts, cells.codes, room.tame)
+    at: int,
+) -> int:
+    """Take the steps one by one, writing predictions from `at` on. Returns where they end."""
+    tracker, scores = experts.tracker, room.blend.scores
     for step in range(len(steps.rows)):
-        row, label = steps.rows[step], steps.labels[step]
-        tracks, factor = referee.is_sure_to_answer(state, tracker), 1.0
-        if not tracks or (label != NO_CLASS and referee.is_contest(tables.head[0])):
-            plain_evidence.score_row(state, slots, cells, row, plain)
-            factor = referee.temper(tables.head[0], plain)
-            plain_evidence.normalise(plain)
+        row, label, predicts = steps.rows[step], steps.labels[step], steps.predicts[step]
+        if label == NO_CLASS and not predicts:
+            continue
+        count = reading.read(state, slots, tracker, cells, row, room.tracker.readings)
+        readings = room.tracker.readings[:count]
+        scale = tracking.score(tracker, room.tracker, readings, scores[TRACKER])
+        placed = point.read(state, slots, cells, row, experts.fields, room.point)
+        rate = sample(state, label, room.sampled)
+        luck = state.head[0].learned * GOLDEN % 1  # Out of step with any cycle in the stream.
+        teaches = placed and luck < rate and experts.fields.columns[label] != NO_CLASS
 
-        readings = room.readings[: read(state, slots, tracker, cells, row, room.readings)]
-        evidence.set_priors(tables, room, room.scores)
-        for reading in readings:
-            evidence.add_reading(tables, room, reading, room.scores)
-        scale = prototypes.add_nearness(tables, room, readings)
-        plain_evidence.normalise(room.scores)
-
-        if steps.predicts[step]:
-            tracks = tracks or referee.tracker_answers(tracker, rule, plain)
-            for model_column, column in enumerate(tracker.columns):
-                tracked = 0.0 if column == NO_CLASS else room.scores[column]
-                answer = tracked if tracks else plain[model_column]
-                forecast.probabilities[at, model_column] = answer
+        memo = forecast.memos[at] if predicts else room.blend.memo
+        if not predicts:
+            _recall(memos, step, forecast, memo)
+        scored = predicts or math.isnan(memo[0])
+        if placed and (scored or teaches):
+            conjunctions.locate(experts.grid, room.point, room.boxes.boxes)
+            conjunctions.look_up(experts.table.rows, room.boxes)
+        if scored:
+            out = forecast.probabilities[at] if predicts else room.scores
+            evidence.score_row(state, slots, cells, row, scores[PLAIN])
+            evidence.set_priors(state, scores[PRIOR])
+            score_together(experts, room, placed)
+            blend.combine(experts.blend[0], room.blend, out)
+            blend.write_memo(room.blend, out, experts.class_codes, memo)
+        if predicts:
+            evidence.normalise(forecast.probabilities[at])
             conclude(state, rule, forecast, at)
             if len(reasons.prior) and choose_contest(rule, forecast, reasons, at):
-                if tracks:
-                    _explain_tracker(tracker, room, readings, scale, reasons, at)
-                else:
-                    explain_row(state, slots, cells, row, reasons, at)
-                    reasons.prior[at] *= factor
-                    for cell in range(cells.starts[row], cells.starts[row + 1]):
-                        reasons.cells[cell] *= factor
+                event = slots, cells, row, readings, scale, placed
+                explain(state, event, experts, room, reasons, at)
             at += 1
-        if label != NO_CLASS:
-            class_ = tables.classes[tracker.columns[label]]
-            wild.screen(state, slots, tame, label, tables, class_, readings)
-            _learn(tracker, room, readings, scale, cells.values, label, steps.weights[step])
-            welford.learn_row(state, slots, tame, row, label, steps.weights[step])
+        if label == NO_CLASS:
+            continue
+
+        weight = tracking.relative_weight(tracker, steps.weights[step])
+        if tracking.is_mixed(tracker):
+            blend.learn(experts.blend[0], room.blend, memo, experts.class_codes[label], weight)
+        tracking.learn(tracker, room.tracker, readings, scale, cells.values, label, weight)
+        comoments.learn(experts.sums, room.point, label, weight, room.gaps)
+        if teaches:
+            teach_conjunctions(experts, room, label, weight, luck / rate)
+        welford.learn_row(state, slots, cells, row, label, steps.weights[step])
+    return at
 
 
 @inline
-def _learn(
-    tracker: Tracker,
-    room: Workspace,
-    readings: Structured,
-    scale: float,
-    values: Floats,
-    model_label: int,
-    weight: float,
-) -> None:
-    tables, label, errors = tracker.tables, tracker.columns[model_label], room.scores
-    head = tables.head[0]
-    head.mean_weight += (weight - head.mean_weight) / (head.lessons + 1)
-    weight = min(max(weight / head.mean_weight, LIGHTEST), HEAVIEST)
-    heed = min(weight, 1.0)  # An average must not overshoot.
-    is_known = referee.has_seen(tracker, model_label)  # Missing a new class is no error.
-    usurper = NO_CLASS
-    if is_known and referee.is_contest(head):
-        referee.keep_score(head, room.plain, model_label, room.scores, label, weight)
-    if is_known:
-        usurper = restart.watch_class(tables, label, room.scores, heed)
-    for column in range(len(errors)):
-        errors[column] = is_known * weight * ((column == label) - errors[column])
-    training.learn_prior(tables, room, label, heed)
-    if scale:
-        prototypes.learn(tables, room, readings, scale, label, heed)
-    training.learn_cells(tables, room, readings, values, label, heed)
-    if usurper != NO_CLASS:
-        restart.restart_class(tables, label)
-        restart.restart_class(tables, usurper)
-
-
-@inline
-def _explain_tracker(
-    tracker: Tracker, room: Workspace, readings: Structured, scale: float, why: Reasons, at: int
-) -> None:
-    # Where all other probabilities are zero, the rival may be a class that the shard lacks.
-    for other in range(len(tracker.columns)):
-        if other != why.chosen[at] and not referee.has_seen(tracker, why.rival[at]):
-            why.rival[at] = other
-    chosen, rival = tracker.columns[why.chosen[at]], tracker.columns[why.rival[at]]
-    tables, scores = tracker.tables, room.parts
-    evidence.set_priors(tables, room, scores)
-    why.prior[at] = scores[chosen] - scores[rival]
-    for reading in readings:
-        scores[chosen] = scores[rival] = 0.0
-        evidence.add_reading(tables, room, reading, scores)
-        if scale and is_number(reading):
-            for column in (chosen, rival):
-                scores[column] += prototypes.part_of(tables, room, reading, scale, column)
-        why.cells[reading.cell] = scores[chosen] - scores[rival]
+def _recall(memos: Memos, step: int, forecast: Forecast, memo: Floats) -> None:
+    """Copy a late lesson's memo. One that is missing begins with NaN."""
+    row, earlier = memos.rows[step], len(memos.earlier)
+    memo[0] = math.nan
+    for at in range(0 if row == NO_MEMO else len(memo)):
+        memo[at] = memos.earlier[row, at] if row < earlier else forecast.memos[row - earlier, at]

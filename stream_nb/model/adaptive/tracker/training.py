@@ -4,11 +4,11 @@ import math
 
 import numpy as np
 
-from stream_nb.model.adaptive import ruler
-from stream_nb.model.adaptive.evidence import EXCESS_SCALE
-from stream_nb.model.adaptive.reading import Workspace, is_number
-from stream_nb.model.adaptive.tables import FAST, RECENT, SLOW, Tables
-from stream_nb.model.adaptive.weights import descend, flushed, rate_of
+from stream_nb.model.adaptive.tracker.evidence import EXCESS_SCALE
+from stream_nb.model.adaptive.tracker.histogram import observe
+from stream_nb.model.adaptive.tracker.reading import Workspace, is_number
+from stream_nb.model.adaptive.tracker.tables import FAST, RECENT, SLOW, Tables
+from stream_nb.model.adaptive.tracker.weights import descend, flushed, rate_of
 from stream_nb.model.arrays import Floats, Structured
 from stream_nb.model.compiled import inline
 from stream_nb.model.state import PRIOR_SLOT
@@ -18,7 +18,7 @@ BELL_RATES = (rate_of(4), rate_of(128))  # in a class's own events
 EXCESS_RATE = rate_of(16)  # in a token's or a bin's own events
 SHARE_RATES = (rate_of(2), rate_of(128))  # in the shard's events
 
-TRUST_STEP, MARK_STEP = 0.03, 0.07
+TRUST_STEP, EFFECT_STEP = 0.03, 0.07
 FLAT_VARIANCE = 1 / 12
 """The variance of ranks, from which each bell starts."""
 LEAST_VARIANCE = 0.003
@@ -50,29 +50,31 @@ def learn_cells(
     # Each cell's weights correct the same error, so the more cells, the smaller their steps.
     pace = math.sqrt(math.sqrt(10 / max(len(readings), 4)))
     for reading in readings:
-        _learn_marks(tables, room.scores, reading, label, heed, pace)
+        _learn_effects(tables, room.scores, reading, label, heed, pace)
         if reading.graded:
             _learn_bell(tables, room, reading, FAST, label, heed, pace)
             _learn_bell(tables, room, reading, SLOW, label, heed, pace)
         if is_number(reading):
             link = reading.link
-            ruler.observe(tables.rulers[link], tables.bins[link], reading.bin, values[reading.cell])
+            observe(tables.histograms[link], tables.bins[link], reading.bin, values[reading.cell])
 
 
 @inline
-def _learn_marks(
+def _learn_effects(
     tables: Tables, errors: Floats, reading: Structured, label: int, heed: float, pace: float
 ) -> None:
-    marks = (
-        tables.bins[reading.link, reading.bin] if is_number(reading) else tables.marks[reading.slot]
+    effects = (
+        tables.bins[reading.link, reading.bin]
+        if is_number(reading)
+        else tables.tokens[reading.slot]
     )
     strength, gradient = reading.strength, 0.0
     for column in range(len(errors)):
-        mark, error = marks[column], errors[column] * strength
-        gradient += error * mark.excess
-        descend(mark, error, pace * MARK_STEP)
+        effect, error = effects[column], errors[column] * strength
+        gradient += error * effect.excess
+        descend(effect, error, pace * EFFECT_STEP)
         excess = (column == label) - tables.classes[column].shares[SLOW]
-        mark.excess = flushed(mark.excess + heed * EXCESS_RATE * (excess - mark.excess))
+        effect.excess = flushed(effect.excess + heed * EXCESS_RATE * (excess - effect.excess))
     descend(tables.trust[reading.group, RECENT], gradient * EXCESS_SCALE, pace * TRUST_STEP)
 
 

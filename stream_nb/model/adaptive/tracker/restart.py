@@ -1,7 +1,7 @@
 """Starting a class afresh when its features mislead: to forget is quicker than to unlearn."""
 
-from stream_nb.model.adaptive.tables import PROTOTYPES, SLOW, Tables
-from stream_nb.model.adaptive.weights import DOUBT
+from stream_nb.model.adaptive.tracker.tables import PROTOTYPES, SLOW, Tables
+from stream_nb.model.adaptive.tracker.weights import DOUBT
 from stream_nb.model.arrays import NO_CLASS, Floats, Structured
 from stream_nb.model.compiled import inline, loop
 from stream_nb.model.logarithm import log
@@ -42,7 +42,7 @@ def restart_class(tables: Tables, column: int) -> None:
 @loop
 def forget_class(tables: Tables, column: int) -> None:
     """Zero all that the features say about one class."""
-    _clear(tables.marks[:, column])
+    _clear(tables.tokens[:, column])
     for link in range(len(tables.bins)):
         _clear(tables.bins[link, :, column])
     for link in range(len(tables.bells)):
@@ -54,6 +54,6 @@ def forget_class(tables: Tables, column: int) -> None:
 
 
 @inline
-def _clear(marks: Structured) -> None:
-    for mark in marks:
-        mark.value = mark.squares = mark.excess = 0.0
+def _clear(effects: Structured) -> None:
+    for effect in effects:
+        effect.value = effect.squares = effect.excess = 0.0

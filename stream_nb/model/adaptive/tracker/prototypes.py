@@ -6,9 +6,9 @@ They move as in online k-means, and each number's weight in the distance is lear
 
 import numpy as np
 
-from stream_nb.model.adaptive.reading import Workspace, is_number
-from stream_nb.model.adaptive.tables import NEAR, PROTOTYPES, Tables
-from stream_nb.model.adaptive.weights import descend, flushed
+from stream_nb.model.adaptive.tracker.reading import Workspace, is_number
+from stream_nb.model.adaptive.tracker.tables import NEAR, PROTOTYPES, Tables
+from stream_nb.model.adaptive.tracker.weights import descend, flushed
 from stream_nb.model.arrays import Structured
 from stream_nb.model.compiled import inline
 from stream_nb.model.state import PRIOR_SLOT

@@ -2,9 +2,9 @@
 
 import math
 
-from stream_nb.model.adaptive.reading import Workspace, is_number
-from stream_nb.model.adaptive.tables import FAST, RECENT, SLOW, Tables
-from stream_nb.model.adaptive.weights import DOUBT
+from stream_nb.model.adaptive.tracker.reading import Workspace, is_number
+from stream_nb.model.adaptive.tracker.tables import FAST, RECENT, SLOW, Tables
+from stream_nb.model.adaptive.tracker.weights import DOUBT
 from stream_nb.model.arrays import Floats, Structured
 from stream_nb.model.compiled import inline
 from stream_nb.model.logarithm import log
@@ -36,18 +36,18 @@ def add_reading(tables: Tables, room: Workspace, reading: Structured, scores: Fl
     """Add a cell's term to each class's score."""
     trust = (FIRST_TRUST[RECENT] + tables.trust[reading.group, RECENT].value) * EXCESS_SCALE
     if is_number(reading):
-        _add_marks(tables.bins[reading.link, reading.bin], reading.strength, trust, scores)
+        _add_effects(tables.bins[reading.link, reading.bin], reading.strength, trust, scores)
     else:
-        _add_marks(tables.marks[reading.slot], reading.strength, trust, scores)
+        _add_effects(tables.tokens[reading.slot], reading.strength, trust, scores)
     if reading.graded:
         _add_bells(tables, room, reading, FAST, scores)
         _add_bells(tables, room, reading, SLOW, scores)
 
 
 @inline
-def _add_marks(marks: Structured, strength: float, trust: float, scores: Floats) -> None:
+def _add_effects(effects: Structured, strength: float, trust: float, scores: Floats) -> None:
     for column in range(len(scores)):
-        scores[column] += strength * (marks[column].value + trust * marks[column].excess)
+        scores[column] += strength * (effects[column].value + trust * effects[column].excess)
 
 
 @inline

@@ -6,8 +6,8 @@ from typing import NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from stream_nb.model.adaptive.ruler import locate
-from stream_nb.model.adaptive.tables import PROTOTYPES, Tables
+from stream_nb.model.adaptive.tracker.histogram import locate
+from stream_nb.model.adaptive.tracker.tables import PROTOTYPES, Tables
 from stream_nb.model.arrays import Classes, Codes, Floats, Indexes, Structured
 from stream_nb.model.batch import Cells
 from stream_nb.model.compiled import inline
@@ -38,13 +38,12 @@ class Tracker(NamedTuple):
     entries: Structured
     slots: Codes
     columns: Classes  # NO_CLASS where the shard lacks the class
+    classes: int  # how many the shard has
 
 
 class Workspace(NamedTuple):
     """What scoring an event works out, kept for learning it. Classes are the shard's."""
 
-    tame: Floats  # the lesson's values, with wild readings made missing
-    plain: Floats  # the plain model's probabilities, by the model's classes
     readings: Structured
     scores: Floats  # then probabilities, then errors
     parts: Floats  # one term of the scores, for an explanation
@@ -54,12 +53,11 @@ class Workspace(NamedTuple):
     nearest: Indexes  # by class
 
     @classmethod
-    def of(cls, cells: Cells, numbers: int, classes: int, model_classes: int) -> Self:
-        """Room for any row of the cells."""
+    def of(cls, tracker: Tracker, cells: int) -> Self:
+        """Room for an event of up to so many cells."""
+        numbers, classes = len(tracker.tables.histograms), tracker.classes
         return cls(
-            cells.values.copy(),
-            np.empty(model_classes),
-            np.empty(np.diff(cells.starts).max(initial=0), READING),
+            np.empty(cells, READING),
             np.empty(classes),
             np.empty(classes),
             np.empty((2, classes)),
@@ -80,10 +78,14 @@ def read(
         entry, reading = tracker.entries[tracker.slots[code]], readings[count]
         reading.cell, reading.slot = cell, tracker.slots[code]
         if entry.role == FEATURE and not math.isnan(value):
-            ruler = tracker.tables.rulers[entry.link]
-            reading.group, reading.link, reading.strength = reading.slot, entry.link, ruler.size > 1
-            reading.graded = ruler.size > 2
-            reading.bin, reading.rank = locate(ruler, value)
+            histogram = tracker.tables.histograms[entry.link]
+            reading.group, reading.link, reading.strength = (
+                reading.slot,
+                entry.link,
+                histogram.size > 1,
+            )
+            reading.graded = histogram.size > 2
+            reading.bin, reading.rank = locate(histogram, value)
             count += 1
         elif entry.role == TOKEN and value > 0:
             varies = state.entries[state.entries[slots[code]].link].size > 1

@@ -12,7 +12,7 @@ from stream_nb.model.arrays import Structured
 from stream_nb.model.statistics import Statistics, grown
 
 EDGES = 23
-"""The most edges that a number's ruler keeps. One more fits, between a split and a merge."""
+"""The most edges that a number's histogram keeps. One more fits, between a split and a merge."""
 PROTOTYPES = 8
 """How many typical events each class keeps."""
 
@@ -28,8 +28,6 @@ HEAD = np.dtype(
         ("lessons", "<i8"),
         ("returns", "<i8"),  # how often the label has changed to one that was seen before
         ("mean_weight", "<f8"),
-        ("lead", "<f8"),  # how much better than the plain model it has done of late
-        *_LEARNED,  # the log of the factor on the plain model's log odds
     ]
 )
 CLASS = np.dtype(
@@ -37,13 +35,12 @@ CLASS = np.dtype(
         ("last", "<i8"),  # the number of its latest lesson
         ("restarts", "<i8"),
         ("alarm", "<f8"),  # how far below chance its recent events were predicted
-        ("wildness", "<f8"),  # the share of its recent events that had a wild reading
         ("shares", "<f8", 2),  # of recent labels, by speed
         ("placed", "<i8"),  # prototypes in use
         ("uses", "<f8", PROTOTYPES),
     ]
 )
-MARK = np.dtype(
+EFFECT = np.dtype(
     [*_LEARNED, ("excess", "<f4")]  # the class's recent share here, less its share of all labels
 )
 """What a token, or a bin of a number, says about a class."""
@@ -51,7 +48,7 @@ BELL = np.dtype(
     [(name, "<f4") for name in ("count", "mean", "variance", "precision", "log_height")]
 )
 """A Gaussian that follows a number's recent ranks in a class."""
-RULER = np.dtype(
+HISTOGRAM = np.dtype(
     [("size", "<i8"), ("seen", "<i8"), ("edges", "<f8", EDGES + 1), ("hits", "<f8", EDGES + 2)]
 )
 
@@ -62,9 +59,9 @@ class Tables(NamedTuple):
     head: Structured
     classes: Structured  # by class
     trust: Structured  # by slot of a number, a group or the prior (the whole event), then kind
-    marks: Structured  # by slot of a token, then class
-    rulers: Structured  # by number
-    bins: Structured  # marks by number, bin, then class
+    tokens: Structured  # effects by slot of a token, then class
+    histograms: Structured  # by number
+    bins: Structured  # effects by number, bin, then class
     bells: Structured  # by number, speed, then class
     centres: NDArray[np.float32]  # ranks by number, class, then prototype
 
@@ -75,9 +72,9 @@ class Tables(NamedTuple):
             head=np.zeros(1, HEAD),
             classes=np.zeros(0, CLASS),
             trust=np.zeros((0, 4), WEIGHT),
-            marks=np.zeros((0, 0), MARK),
-            rulers=np.zeros(0, RULER),
-            bins=np.zeros((0, EDGES + 2, 0), MARK),
+            tokens=np.zeros((0, 0), EFFECT),
+            histograms=np.zeros(0, HISTOGRAM),
+            bins=np.zeros((0, EDGES + 2, 0), EFFECT),
             bells=np.zeros((0, 2, 0), BELL),
             centres=np.zeros((0, 0, PROTOTYPES), np.float32),
         )
@@ -90,8 +87,8 @@ class Tables(NamedTuple):
             self.head,
             grown(self.classes, classes),
             grown(self.trust, slots),
-            grown(self.marks, slots, classes),
-            grown(self.rulers, numbers),
+            grown(self.tokens, slots, classes),
+            grown(self.histograms, numbers),
             grown(self.bins, numbers, EDGES + 2, classes),
             grown(self.bells, numbers, 2, classes),
             grown(self.centres, numbers, classes),
@@ -100,6 +97,6 @@ class Tables(NamedTuple):
 
 def size_in_bytes(slots: int, numbers: int, classes: int) -> int:
     """How much memory tables of this shape need."""
-    per_class = (EDGES + 2) * MARK.itemsize + 2 * BELL.itemsize + 4 * PROTOTYPES
-    per_slot = 4 * WEIGHT.itemsize + classes * MARK.itemsize
-    return (slots + numbers) * per_slot + numbers * (RULER.itemsize + classes * per_class)
+    per_class = (EDGES + 2) * EFFECT.itemsize + 2 * BELL.itemsize + 4 * PROTOTYPES
+    per_slot = 4 * WEIGHT.itemsize + classes * EFFECT.itemsize
+    return (slots + numbers) * per_slot + numbers * (HISTOGRAM.itemsize + classes * per_class)
