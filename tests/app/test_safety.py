@@ -139,7 +139,7 @@ def test_it_stops_cleanly_and_deletes_uploads(browser, iris, tmp_path):
 def test_the_commands_refusals(command, monkeypatch):
     with (
         socket.create_server(("127.0.0.1", 0)) as taken,
-        pytest.raises(UserError, match="it is taken; give another --port"),
+        pytest.raises(UserError, match="it is taken; choose another"),
     ):
         command("app", "--port", taken.getsockname()[1])
     with pytest.raises(UserError, match=r"can't read the settings in absent\.toml"):
