@@ -43,7 +43,9 @@ def repertoire(cluster, labels_topic):
         faults.poison,
     ]
     named = [(fault.__name__, fault) for fault in plain] * 2
-    named += [(fault.__name__, fault) for fault in (faults.rolling_restart, faults.add_partition)]
+    # With labels on the input, an id's records would lie in two partitions, and have no one order.
+    slow = [faults.rolling_restart] + [faults.add_partition] * labels_topic
+    named += [(fault.__name__, fault) for fault in slow]
     for fault in (faults.restart_broker, faults.kill_leader):
         named.append((fault.__name__, partial(fault, cluster=cluster)))
     for step in COMMIT_STEPS + [LABEL_STEP] * labels_topic:

@@ -23,7 +23,8 @@ def test_the_guarantees_hold_through_each_kind_of_fault(
         faults.freeze_before_idle_checkpoint(campaign)
         campaign.verify()
         faults.poison(campaign)
-        faults.add_partition(campaign)
+        if labels_topic:
+            faults.add_partition(campaign)
         faults.rolling_restart(campaign)
         faults.rebalance_during_restore(campaign)
         faults.restart_broker(campaign, cluster)
