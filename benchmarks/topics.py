@@ -33,7 +33,7 @@ def produce(run):
                 raise RuntimeError("not every row was sent")
             group.topics.delete(group.input)
         name, peer = f"Produce {count:,} rows of {suffix.upper()}", "a confluent-kafka script"
-        yield Figure(name, count / ours, "rows/s", peer, count / theirs)
+        yield Figure(name, count / ours, "rows/s", peer, count / theirs, at_least=1)
 
 
 @benchmark

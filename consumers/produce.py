@@ -5,6 +5,7 @@ import time
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import compress
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -174,7 +175,10 @@ def _envelope(frame: pl.DataFrame, decoder: Decoder) -> pl.DataFrame:
 
 def _keys(events: Events, count: int) -> list[bytes | None]:
     """Each record's id. An array of events goes by its first, and a deletion by its row's."""
-    keys = [text.encode() if text else None for text in events.id_texts]
+    texts: list[Any] = events.id_texts
+    keys: list[bytes | None] = (
+        list(map(str.encode, texts)) if all(texts) else [text and text.encode() for text in texts]
+    )
     if len(keys) == count and events.in_array is None:
         return keys
     first = dict(zip(events.records.tolist()[::-1], keys[::-1], strict=True))

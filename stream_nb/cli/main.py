@@ -35,7 +35,7 @@ def main() -> None:
     """Run a command. A user's mistake gets one line and exit status 2."""
     gc.set_threshold(100_000)  # Imports and batches make many objects, and hardly any cycles.
     if sys.argv[1:] and sys.argv[1] in short_run.COMMANDS:
-        short_run.prepare()
+        short_run.prepare(sys.argv[1])
     try:
         app(exit_on_error=False, print_error=False)
     except BrokenPipeError:  # As in `stream-nb predict ... | head`.

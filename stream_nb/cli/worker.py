@@ -1,12 +1,16 @@
 """`stream-nb worker`."""
 
+import ctypes
 import gc
 import signal
+from contextlib import suppress
 
 from consumers.http.server import serve
 from consumers.logs import configure_logs
 from consumers.worker import Worker
 from stream_nb.cli.service import NO_FLAGS, ServiceFlags
+
+M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3
 
 
 def worker(*, flags: ServiceFlags = NO_FLAGS) -> None:
@@ -25,6 +29,14 @@ def worker(*, flags: ServiceFlags = NO_FLAGS) -> None:
 
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, stop)
+    _reuse_memory()
     gc.freeze()  # The collector need never search what the imports have made.
     with flags.explaining(), serve(running, settings.http):
         running.run()
+
+
+def _reuse_memory() -> None:
+    """glibc would hand each batch's buffers back to the kernel, and fault them in for the next."""
+    with suppress(AttributeError, OSError, TypeError):  # Another C library.
+        ctypes.CDLL(None).mallopt(M_TRIM_THRESHOLD, 32 << 20)
+        ctypes.CDLL(None).mallopt(M_MMAP_THRESHOLD, 8 << 20)

@@ -19,7 +19,7 @@ from stream_nb.table.rejection import Reason, RejectedError
 EXPANSION = 256
 """A record may hold so many values, or unpacked bytes, for each of its own bytes."""
 _MILLISECONDS = {"s": 1e3, "ms": 1, "us": 1e-3, "ns": 1e-6}
-_ZSTD_FRAME = re.compile(rb"\x28\xb5\x2f\xfd")
+_ZSTD_FRAME = 0xFD2FB528
 _IN_THIS_THREAD = pa.ipc.IpcReadOptions(use_threads=False)
 
 
@@ -107,9 +107,9 @@ def _read_stream(record: bytes) -> Any:
     """A few bytes can claim to be gigabytes, so sizes are checked before anything is made."""
     most = EXPANSION * len(record)
     # The unpacked size of a buffer comes just before it. LZ4 can't expand further than we allow.
-    claims = (record[found.start() - 8 : found.start()] for found in _ZSTD_FRAME.finditer(record))
-    sizes = (int.from_bytes(claim, "little") for claim in claims)
-    if sum(size for size in sizes if size < 1 << 40) <= most:
+    words = np.frombuffer(record, "<u8", len(record) // 8)
+    claims = words[:-1][words.view("<u4")[2::2] == _ZSTD_FRAME]
+    if claims[claims < 1 << 40].sum() <= most:
         stream = pa.ipc.open_stream(record, options=_IN_THIS_THREAD).read_all()
         stream.validate()
         arrays = (array for column in stream.columns for array in column.chunks)

@@ -4,6 +4,7 @@ import logging
 import os
 import random
 import resource
+import ssl
 import subprocess
 import sys
 from datetime import UTC, datetime, timedelta
@@ -15,6 +16,7 @@ import pytest
 from stream_nb import TryLater, UserError
 from stream_nb.formats.registry import Registry
 from stream_nb.settings.loading import load_settings
+from stream_nb.settings.registry import RegistrySettings
 from tests.formats import test_protobuf as shop
 from tests.formats.support import SmallServer, arrow, as_json, avro, meaning, new_decoder, record
 from tests.formats.test_avro import COLOUR, MONEY, array
@@ -169,6 +171,23 @@ def test_a_login_is_sent_and_never_shown(small_registry, caplog, login, header, 
     shown = f"{raised.getrepr(style='native')} {settings} {settings.model_dump()} {caplog.text}"
     assert "hush" not in shown
     assert header not in shown
+
+
+def test_a_registry_over_tls_that_asks_for_a_certificate(tmp_path):
+    key, certificate = tmp_path / "key.pem", tmp_path / "certificate.pem"
+    make = "openssl req -x509 -newkey rsa:2048 -subj /CN=r -addext subjectAltName=IP:127.0.0.1"
+    files = ["-passout", "pass:hush", "-keyout", key, "-out", certificate]
+    subprocess.run([*make.split(), *files], check=True, capture_output=True)
+    tls = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH, cafile=certificate)
+    tls.load_cert_chain(certificate, key, "hush")
+    tls.verify_mode = ssl.CERT_REQUIRED
+    with SmallServer(tls) as server:
+        prefix = server.add(SCHEMA)
+        own = {"ssl_cert_file": certificate, "ssl_key_file": key, "ssl_key_password": "hush"}
+        with pytest.raises(TryLater, match="CERTIFICATE_VERIFY_FAILED"):
+            Registry(RegistrySettings(url=server.url, **own)).format(prefix)
+        registry = Registry(RegistrySettings(url=server.url, ssl_ca_file=certificate, **own))
+        assert registry.format(prefix).values([avro(SCHEMA, EVENT)]) == [EVENT]
 
 
 def test_a_login_in_the_url_is_refused_without_showing_it():
