@@ -3,11 +3,12 @@
 import functools
 import io
 import json
+from unittest import mock
 
 import polars as pl
 
 from benchmarks import peers, rig, workloads
-from benchmarks.harness import Figure, benchmark
+from benchmarks.harness import Figure, benchmark, rate
 
 RATE = "events/s"
 JVM = "Kafka Streams + MOA NaiveBayes"
@@ -158,3 +159,35 @@ def shapes(run):
             yield Figure(
                 f"Worker, {format.title()}, {shape}", ours, RATE, "the same as JSON", plain
             )
+
+
+@benchmark
+def shortcuts(run):
+    """From JSON records to features, with each shortcut and by the general path."""
+    from stream_nb.features.reader import Reader
+    from stream_nb.formats.decoder import Decoder
+    from stream_nb.settings.events import EventSettings
+    from stream_nb.settings.model import Limits, ModelSettings
+
+    count = 4000
+    reader = Reader(EventSettings(), ModelSettings(), Limits())
+    cases = {
+        "structs": ("formats.records._struct_decoder", lambda *_: None, workloads.events(count)),
+        "columns": ("table.columns.FEW_ROWS", count + 1, workloads.events(count)),
+        "prose": (
+            "features.columns.FEW_TEXTS",
+            count + 1,
+            workloads.events(count, numbers=0, words=20),
+        ),
+        "ragged": ("features.columns.read_ragged", lambda *_: None, workloads.sparse(count)),
+    }
+    for name, (switch, off, source) in cases.items():
+        values = [value for _, value in source]
+        decoder = Decoder(EventSettings(), Limits())
+
+        def read(decoder=decoder, values=values):
+            return reader.read(decoder.decode(values).table)
+
+        with mock.patch(f"stream_nb.{switch}", off):
+            general = rate(count, read, 10)
+        yield Figure(f"JSON to features, {name}", rate(count, read, 10), RATE, "without", general)

@@ -38,7 +38,7 @@ if TYPE_CHECKING:
 
 ARROW = b"\xff\xff\xff\xff"
 """How an Arrow IPC stream begins."""
-_JSON, _OF_SCHEMA, _UNKNOWN = b"{", b"", b"?"
+_JSON, _OF_SCHEMA = b"{", b""
 _NOT_SET_UP = {
     b"\0": "it looks like a record of a Schema Registry; set schema_registry.url",
     b"Obj\x01": "it is an Avro file, not a record; send its rows with stream-nb produce",
@@ -122,13 +122,13 @@ class Decoder:
 
     def _parse(self, records: Sequence[bytes]) -> Parsed:
         """JSON is looked at no further, unless some of it fails."""
-        if not records or records[0].startswith((b"{", b"[")):
-            parsed = self._json(records)
+        if not records or self._group(records[0]) == _JSON:
+            parsed = self._parse_group(_JSON, records)
             failed = (records[r.record or 0] for r in parsed.rejections)
             if all(self._group(record) == _JSON for record in failed):
                 return parsed
         first = self._group(records[0])
-        if len(first) == PREFIX_BYTES and (rest := after(first, records)):
+        if self.registry and len(first) == PREFIX_BYTES and (rest := after(first, records)):
             return by_groups(rest, [first] * len(rest), self._parse_group)
         groups = list(map(self._group, records))
         pairs = zip(groups, records, strict=True)
@@ -145,9 +145,11 @@ class Decoder:
         if self.schema:
             is_json = record.startswith((b"{", b"[")) and _is_json(record)
             return _JSON if is_json else _OF_SCHEMA
-        return _JSON if record.startswith((b"{", b"[")) else _UNKNOWN
+        # JSON Schema's records need no registry to be read.
+        is_prefixed = record.startswith(b"\0") and _is_json(record[PREFIX_BYTES:])
+        return record[:PREFIX_BYTES] if is_prefixed else _JSON
 
-    def _parse_group(self, group: bytes, records: list[bytes]) -> Parsed:
+    def _parse_group(self, group: bytes, records: Sequence[bytes]) -> Parsed:
         if group == ARROW:
             from stream_nb.formats.arrow import stream_format
 
@@ -157,14 +159,9 @@ class Decoder:
         if len(group) == PREFIX_BYTES and self.registry:
             read: Format = self.registry.format(group) or self._json
             return read(records)
-        # JSON Schema's records need no registry to be read.
-        bare = [
-            r[PREFIX_BYTES:] if r[:1] == b"\0" and _is_json(r[PREFIX_BYTES:]) else r
-            for r in records
-        ]
-        parsed = self._json(bare)
+        parsed = self._json(records)
         for at, rejection in enumerate(parsed.rejections):
-            if rejection.reason == Reason.UNDECODABLE and group != _JSON:
+            if rejection.reason == Reason.UNDECODABLE:
                 advice = _advice(records[rejection.record or 0])
                 parsed.rejections[at] = rejection._replace(message=rejection.message + advice)
         return parsed
@@ -254,4 +251,5 @@ def _advice(record: bytes) -> str:
     for beginning, advice in _NOT_SET_UP.items():
         if record.startswith(beginning):
             return f"; {advice}"
-    return "; for another format, set events.schema or events.decoder" if record.strip() else ""
+    is_like_json = record.lstrip()[:1] in (b"", b"{", b"[")
+    return "" if is_like_json else "; for another format, set events.schema or events.decoder"

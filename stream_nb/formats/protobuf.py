@@ -14,12 +14,14 @@ from itertools import repeat
 from pathlib import Path
 from typing import Any
 
+import grpc_tools  # noqa: F401 - so that its absence is never blamed on a schema
 import ptars
 from confluent_kafka.schema_registry.serde import SchemaId
 from google.protobuf import descriptor_pool, json_format, message_factory
 from google.protobuf.descriptor_pb2 import FileDescriptorProto, FileDescriptorSet
 from google.protobuf.message import DecodeError
 
+from stream_nb.errors import TryLater
 from stream_nb.formats.arrow import arrow_table
 from stream_nb.formats.logical import Timestamp, binary, decimal
 from stream_nb.formats.parsed import Parsed, after, by_groups, gather, isolating, undecodable
@@ -224,6 +226,8 @@ def _compile(text: str, known: Mapping[str, Any], imports: Path | None) -> list[
         command = [sys.executable, "-c", _PROTOC, "-I.", *([f"-I{imports}"] if imports else [])]
         command += ["--descriptor_set_in=in", "--descriptor_set_out=out", "--include_imports", MAIN]
         done = subprocess.run(command, cwd=folder, capture_output=True, text=True)
+        if done.returncode < 0:
+            raise TryLater(f"protoc was ended by signal {-done.returncode}")
         if done.returncode:
             raise ValueError(done.stderr.replace(f"{MAIN}:", "line "))
         return list(FileDescriptorSet.FromString((folder / "out").read_bytes()).file)

@@ -141,7 +141,7 @@ def _format(kind: str, text: str, references: Mapping[str, str], folder: Path | 
         if kind == "AVRO":
             return module.AvroFormat(text, list(references.values()))
         return module.ProtobufFormat(text, references, folder)
-    except OSError:
+    except (OSError, TryLater):
         raise
     except Exception as error:
         cause = " ".join(str(error).split())[:200]

@@ -9,6 +9,7 @@ import polars as pl
 
 from stream_nb.engine import Engine, EngineSettings, Outcome
 from stream_nb.errors import UserError
+from stream_nb.features.short_texts import words_of
 from stream_nb.formats.files.chunk import Malformed, Remarks
 from stream_nb.formats.files.lines import text_frame
 from stream_nb.formats.files.options import ReadOptions
@@ -66,7 +67,8 @@ def predict(
             if unlearned:
                 used = _used_keys(outcome.batch)
                 absent -= set(map(field_of, used))
-                unlearned -= set(map(field_of, used & learned))
+                telling = (k for k in used if k in learned or words_of(learner.statistics, k))
+                unlearned -= set(map(field_of, telling))
             writer.write(*_every_row(part, outcome))
             if progress:
                 progress(Progress(feed.rows, part.fraction))

@@ -187,3 +187,10 @@ def test_a_container_file_is_replayed_as_its_json_is(tmp_path, codec):
     path.write_bytes(path.read_bytes()[:-30])
     with pytest.raises(ValueError, match=r"rows\.bin: this file is not valid Avro"):
         replay(path)
+
+
+def test_the_schema_file_also_reads_a_record_that_follows_json(tmp_path):
+    """The Avro record is also valid JSON, though not an event: the digit 2."""
+    (tmp_path / "e.avsc").write_text(json.dumps(record(x="long")))
+    decoder = new_decoder(schema=str(tmp_path / "e.avsc"))
+    assert meaning(decoder, [b'{"x": 25}', b"2"]) == meaning(decoder, [b'{"x": 25}'] * 2)
