@@ -5,7 +5,6 @@ import os
 import time
 from bisect import bisect
 from collections.abc import Generator, Iterable, Iterator, Mapping, Sequence
-from dataclasses import replace
 from itertools import chain, islice
 from typing import Any, NamedTuple, Protocol
 
@@ -21,7 +20,6 @@ from stream_nb.formats.files.declared_settings import declared_settings
 from stream_nb.formats.files.numbers import as_floats
 from stream_nb.formats.files.options import ReadOptions
 from stream_nb.formats.files.reader import Input, Reader
-from stream_nb.formats.files.regular_json import regular_frame
 from stream_nb.formats.registry import Registry
 from stream_nb.model.arrays import Indexes
 from stream_nb.settings.engine import EngineSettings
@@ -120,7 +118,7 @@ def from_reader(reader: Reader, decoder: Decoder, classes: Iterable[str] = ()) -
     for name, lines, rows, malformed, typed in reader:
         for some in sizes.slices(len(lines) or 1):
             if isinstance(rows, list):
-                frame, events = None, _decode_lines(rows[some], decoder)
+                frame, events = None, decoder.decode_lines(rows[some])
             else:
                 frame = rows[some]
                 numbers = as_floats(frame, reader.fields) if typed is None else typed[some]
@@ -129,13 +127,6 @@ def from_reader(reader: Reader, decoder: Decoder, classes: Iterable[str] = ()) -
             source, before = Source(name, 0, lines[some]), malformed[:cut]
             malformed = malformed[len(before) :]
             yield Part(sizes.noted(events), source, frame, reader.fraction, before)
-
-
-def _decode_lines(lines: list[bytes], decoder: Decoder) -> Events:
-    is_plain = not (decoder.settings.decoder or decoder.settings.envelope)
-    if is_plain and (frame := regular_frame(lines, decoder.limits.record_bytes)) is not None:
-        return replace(decoder.from_frame(frame), as_json=lambda: lines)
-    return decoder.decode_lines(lines)
 
 
 def from_topic(topic: Topic, decoder: Decoder) -> Iterator[Part]:
