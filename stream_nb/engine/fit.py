@@ -3,7 +3,9 @@
 Each kind of a field has keys of its own, so workers that read it differently can share a model.
 """
 
+import json
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 from msgspec.msgpack import encode as pack
@@ -53,6 +55,14 @@ def changed_fields(name: str, stored: ModelSettings, snapshot: Snapshot, rules: 
         for field, was, now in treatments
         if now.wanted and _kind(was) != _kind(now)
     ]
+
+
+def needed_settings(stored: ModelSettings, now: ModelSettings) -> str:
+    """The stored kinds of fields, as TOML, where the settings differ."""
+    names = ("categorical", "text", "counts", "bins", "default_kind")
+    toml = partial(json.dumps, ensure_ascii=False, separators=(", ", " = "))
+    differing = (name for name in names if getattr(stored, name) != getattr(now, name))
+    return " and ".join(f"{name} = {toml(getattr(stored, name))}" for name in differing)
 
 
 def fitting_cells(batch: Batch, rules: Rules) -> Batch:

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import asdict, replace
 
-from stream_nb.engine.fit import changed_fields, changed_settings
+from stream_nb.engine.fit import changed_fields, changed_settings, needed_settings
 from stream_nb.engine.format_1 import open_shard
 from stream_nb.engine.shard import MODEL, Part, Shard, StoredModel
 from stream_nb.engine.view import View
@@ -99,7 +99,8 @@ class Shards:
         for model in self.views.keys() & models.keys():
             saved_as = models[model].settings, models[model].snapshot
             if misfits := changed_fields(model, *saved_as, self.views[model].reader.rules):
-                raise MisfitError(misfits[0])
+                needed = needed_settings(saved_as[0], self.views[model].reader.rules.model)
+                raise MisfitError(f"{misfits[0]}; it needs {needed}")
             scores = self.shards[name].parts[model].scoreboard.dump(True)
             stored = StoredModel(*saved_as, scores)
             self._restore(name, model, stored)

@@ -22,7 +22,7 @@ def test_the_examples_run_in_order(command):
 
 def test_the_page_names_only_flags_and_keys_that_exist(command):
     page = PAGE.read_text("utf-8")
-    shown = "".join(command(name, "--help").out for name in ("replay", "evaluate"))
+    shown = "".join(command(name, "--help").out for name in ("replay", "evaluate", "predict"))
     assert set(re.findall(r"--[a-z-]*[a-z]", page)) - {"--help"} <= set(
         re.findall(r"--[a-z-]+", shown)
     )

@@ -5,6 +5,7 @@ import pytest
 from consumers.admin.status import read_status
 from stream_nb import load
 from stream_nb.errors import UserError
+from stream_nb.replay import replay
 from tests.service.support import events, one_pass
 
 
@@ -48,6 +49,22 @@ def test_a_warm_start_from_the_library(new_group, tmp_path):
     [published] = group.predictions()
     assert published["learned"] == 100
     assert published["probabilities"] == pytest.approx(model.predict_proba_one({"x": 0.3}))
+
+
+def test_an_import_names_the_categories_that_a_file_declared(new_group, tmp_path):
+    group, rows, saved = new_group(), tmp_path / "rows.csv", tmp_path / "codes.model"
+    codes = ["01010,7,a", "05050,8,a", "03030,7,b", "70707,8,b"] * 10
+    rows.write_text(",post,x,label\n" + "".join(f"{n},{row}\n" for n, row in enumerate(codes)))
+    replay(rows).save(saved)
+    with pytest.raises(UserError, match=r'it needs categorical = \["post"\]'):
+        group.command("model", "import", saved)
+    group.command("model", "import", saved, model={"categorical": ["post"]})
+    group.send([{"id": 1, "post": "03030", "x": 7}])
+    with group.worker(model={"categorical": ["post"]}) as running:
+        running.until(group.caught_up)
+    expected = load(saved).predict_proba_one({"post": "03030", "x": 7})
+    assert group.predictions()[0]["probabilities"] == pytest.approx(expected)
+    assert expected["b"] > 0.9
 
 
 def test_a_challenger_learns_unpublished_and_keeps_it_when_promoted(new_group):
