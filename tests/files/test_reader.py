@@ -129,6 +129,36 @@ def test_numbers_may_name_columns(read, header):
     assert read(f"{header}\n" + HEADLESS["numbers and a class"]).lines == [2, 3, 4]
 
 
+@pytest.mark.parametrize(
+    "content",
+    [
+        "tea,milk,kind\ntea,,a\n,milk,b\ntea,milk,a\n",
+        "2019,2020,label\n1.5,2,label\n2.5,1,other\n3,4,label\n",
+        "round,label\nround,other\nflat,label\nflat,other\n",
+        "text,spam\nwin now,spam\non my way,ham\nfree cash,spam\n",
+    ],
+)
+def test_a_column_may_hold_its_own_name(read, content):
+    result = read(content)
+    assert (result.lines, result.bad) == ([2, 3, 4], [])
+
+
+@pytest.mark.parametrize("first", [",x,label", '\ufeff"",X,label'])
+def test_a_repeated_header_may_begin_with_an_index(read, first):
+    assert read(f",x,label\n0,1,a\n{first}\n0,2,b\n").bad == [(3, "the header is repeated")]
+
+
+@pytest.mark.parametrize(("first", "doubted"), [("31,1", True), ("0,1", False)])
+def test_a_header_of_only_numbers_is_doubted_unless_it_counts(read, first, doubted):
+    notes = read(f"{first}\n40,0\n25,1\n").remarks.notes
+    assert ["--columns" in note for note in notes] == [True] * doubted
+
+
+@pytest.mark.parametrize(("other", "meaning"), [("ZA", "NA"), ('"ZA"', None)])
+def test_a_bare_na_is_a_gap_only_where_all_strings_are_quoted(read, other, meaning):
+    assert read(f'"x","land"\n1e-3,NA\n2,{other}\n').rows[0][1] == meaning
+
+
 @pytest.mark.parametrize("title", ["Flowers,by,name,,", "Flowers,May,2026", "a,b,c,d,e\n"])
 def test_a_title_is_found_without_help_from_the_settings(read, title):
     result = read(f"{title}\nv,w,x,y,kind\n" + "1,2,3,4.5,red\n" * 3)

@@ -6,6 +6,8 @@ import shlex
 import signal
 import subprocess
 import sys
+from datetime import datetime, timedelta
+from functools import partial
 from pathlib import Path
 
 import pandas as pd
@@ -155,6 +157,33 @@ def test_one_table_gives_one_result_whoever_saved_it(table):
     for name, save in SAVED.items():
         save(table, name)
         assert outcome(name) == expected, name
+
+
+@pytest.mark.parametrize("step", [timedelta(days=1), timedelta(hours=6), timedelta(seconds=0.25)])
+@pytest.mark.parametrize("choices", [{}, {"time": "at", "delay": "1s"}])
+def test_times_give_one_result_however_they_are_spelled(step, choices):
+    times = [datetime(2026, 3, 1) + n // 4 * step for n in range(60)]
+    table = pl.DataFrame({"at": times, "x": range(60), "label": ["a", "a", "a", "b", "b"] * 12})
+    frame = pd.DataFrame(table.to_dict(as_series=False))
+    writers = {
+        "polars.csv": table.write_csv,
+        "polars.jsonl": table.write_ndjson,
+        "polars.parquet": table.write_parquet,
+        "dates.parquet": table.cast(
+            {"at": pl.Datetime if step.days < 1 else pl.Date}
+        ).write_parquet,
+        "zoned.parquet": table.cast({"at": pl.Datetime("ns", "UTC")}).write_parquet,
+        "zoned.csv": table.cast({"at": pl.Datetime("ns", "UTC")}).write_csv,
+        "spark.csv": partial(table.write_csv, datetime_format="%FT%T%.3fZ"),
+        "pandas.csv": frame.to_csv,
+        "pandas.json": partial(frame.to_json, orient="records", date_format="iso"),
+        "pandas.xlsx": frame.to_excel,
+    }
+    expected = replay(table.to_dicts(), **choices).scores.to_dict()
+    for name, write in writers.items():
+        write(name)
+    for data in (table, frame, *writers):
+        assert replay(data, **choices).scores.to_dict() == expected, data
 
 
 def test_codes_are_categories_which_the_saved_model_remembers(small_batches):

@@ -45,12 +45,17 @@ def read_delimited(stream: IO[bytes], context: Context) -> Iterator[Chunk]:
     blocks.skip(start)
     rows = by_line[start:]
     padding = max(_usual_width(rows)[0] - len(names), 0)
-    # R quotes its header and every string, so a bare NA is surely a gap.
-    is_quoted = start and not options.columns and re.fullmatch('".*"', sample[start - 1])
-    missing = ("NA",) if is_quoted else ()
+    missing = ("NA",) if start and not options.columns and _is_by_r(sample[start - 1 :]) else ()
     parse = QuotedRows(separator, len(names), missing)
     dialect = Dialect(names, separator, '"', padding, parse, missing=missing)
     return LineParser(dialect, context).chunks(blocks, skipped + start + 1)
+
+
+def _is_by_r(lines: list[str]) -> bool:
+    """R quotes its header and every string, so that a bare NA is surely a gap."""
+    bare = re.sub(r'"[^"]*"?', "", "\n".join(lines).replace('\\"', ""))
+    words = set(re.findall(r"\b[^\W\d]+\b", bare))
+    return bool(re.fullmatch('".*"', lines[0])) and words <= {"NA", "NaN", "Inf", "TRUE", "FALSE"}
 
 
 class QuotedRows:

@@ -50,7 +50,7 @@ def find_header(rows: Sequence[Cells], context: Context) -> Header:
         if options.skip_lines is None:
             raise context.error(f"{problem}, or if it is the header give --skip-lines {index}")
         context.note(problem)
-    elif _recurring(header, below):
+    elif _recurring(header, below) or _is_uneven_numbers(header):
         context.note(f"if line {line} is data and not a header, name the columns with --columns")
     if _has_row_names(header, below):
         header.insert(0, "")
@@ -101,27 +101,43 @@ def _heads_numbers(index: int, rows: Sequence[Cells], used: list[int]) -> bool:
 
 
 def _is_data(row: Cells, below: list[Cells], fields: Fields) -> bool:
-    """Whether a row has numbers where the others do, or mostly their values and sentences."""
-    recurring = _recurring(row, below)
+    """Whether a row has numbers where the others do, or mostly their values and sentences.
+
+    A name that the settings use outweighs either, but not both together.
+    """
+    recurring, named = _recurring(row, below), known_names(row, fields)
     sentences = sum(len(cell.split()) > 4 and cell[-1:] not in "?:" for cell in row)
-    if recurring and 2 * (recurring + sentences) > min(len(row), JUDGED_COLUMNS) > 1:
+    if recurring and not named and 2 * (recurring + sentences) > min(len(row), JUDGED_COLUMNS) > 1:
         return True
     above = [cell for cell, column in _columns(row, below) if cell and _are_numbers(column)]
     if not above or not all(map(NUMBER.fullmatch, above)):
         return False
     # Years, positions and wavelengths name columns, in order.
-    steps = [b - a for a, b in pairwise(float(cell.replace(",", ".")) for cell in above)]
+    steps = _steps(above)
     in_order = all(step > 0 for step in steps) or all(step < 0 for step in steps)
     series = in_order and (len(above) > 5 or all(map(str.isdigit, above)))
-    return bool(recurring) or not (series or known_names(row, fields))
+    return not (series and named) if recurring else not (series or named)
+
+
+def _is_uneven_numbers(row: Cells) -> bool:
+    """Whether a row is all numbers, other than a count of the columns."""
+    cells = [cell.strip() for cell in row if cell.strip()]
+    return all(map(NUMBER.fullmatch, cells)) and set(_steps(cells)) != {1}
+
+
+def _steps(numbers: Cells) -> list[float]:
+    return [b - a for a, b in pairwise(float(cell.replace(",", ".")) for cell in numbers)]
 
 
 def _recurring(row: Cells, below: list[Cells]) -> int:
-    """How many of a row's words come again in their columns, other than in a repeat of the row."""
+    """How many of a row's words come again in their columns, other than in a repeat of the row.
+
+    A form's tick box gives a column that holds its own name or nothing, which does not count.
+    """
     same = "".join(row).casefold()
     others = [other for other in below if "".join(other).lstrip("\ufeff").casefold() != same]
     words = (pair for pair in _columns(row, others) if pair[0] and not NUMBER.fullmatch(pair[0]))
-    return sum(cell in column for cell, column in words)
+    return sum(cell in column and set(column) != {cell, ""} for cell, column in words)
 
 
 def _has_row_names(header: Cells, below: list[Cells]) -> bool:

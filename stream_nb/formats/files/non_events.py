@@ -1,5 +1,6 @@
 """Rows of a text table that are no events. Only those that surely are none are left out."""
 
+import re
 import shlex
 from collections.abc import Iterator
 
@@ -81,12 +82,14 @@ def _header_rows(frame: pl.DataFrame) -> list[int]:
     )
     if spellings.is_empty():
         return []
-    names = [loosely(name) for name in frame.columns[1:]]
-    return [
-        index
-        for index in last.is_in(spellings.to_list()).arg_true()
-        if [loosely(cell or "") for cell in frame.row(index)[1:]] == names
-    ]
+    rows = last.is_in(spellings.to_list()).arg_true()
+    return [index for index in rows if all(map(_is_name, frame.row(index), frame.columns))]
+
+
+def _is_name(cell: str | None, name: str) -> bool:
+    """Where files were joined, a header may follow a byte-order mark."""
+    text = (cell or "").lstrip("\ufeff").strip('"')
+    return loosely(text) == loosely(name) if text else bool(re.fullmatch(r"column_\d+", name))
 
 
 def _begins_with_units(frame: pl.DataFrame, context: Context) -> bool:
