@@ -61,8 +61,8 @@ def needed_settings(stored: ModelSettings, now: ModelSettings) -> str:
     """The stored kinds of fields, as TOML, where the settings differ."""
     names = ("categorical", "text", "counts", "bins", "default_kind")
     toml = partial(json.dumps, ensure_ascii=False, separators=(", ", " = "))
-    differing = (name for name in names if getattr(stored, name) != getattr(now, name))
-    return " and ".join(f"{name} = {toml(getattr(stored, name))}" for name in differing)
+    values = ((name, toml(getattr(stored, name)), toml(getattr(now, name))) for name in names)
+    return " and ".join(f"{name} = {was}" for name, was, is_now in values if was != is_now)
 
 
 def fitting_cells(batch: Batch, rules: Rules) -> Batch:

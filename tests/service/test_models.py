@@ -56,7 +56,7 @@ def test_an_import_names_the_categories_that_a_file_declared(new_group, tmp_path
     codes = ["01010,7,a", "05050,8,a", "03030,7,b", "70707,8,b"] * 10
     rows.write_text(",post,x,label\n" + "".join(f"{n},{row}\n" for n, row in enumerate(codes)))
     replay(rows).save(saved)
-    with pytest.raises(UserError, match=r'it needs categorical = \["post"\]'):
+    with pytest.raises(UserError, match=r'it needs categorical = \["post"\]\.'):
         group.command("model", "import", saved)
     group.command("model", "import", saved, model={"categorical": ["post"]})
     group.send([{"id": 1, "post": "03030", "x": 7}])
