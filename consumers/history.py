@@ -2,7 +2,7 @@
 
 import re
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
@@ -90,6 +90,8 @@ class History:
             held = f"{min(self._first.values()):,} to {max(self._last.values()) - 1:,}"
             where = "" if self._first == self._last else f" in that range; it holds offsets {held}"
             raise UserError(f"the topic {topic} has no records{where}")
+        self.times_of: Callable[..., NDArray[np.int64]] | None = None
+        """From values, keys and headers to the times by which to merge, if not the timestamps."""
         self.fraction = 0.0
         """The share of the range that has been read."""
 
@@ -117,7 +119,9 @@ class History:
             if fresh >= CHUNK_RECORDS and all(lane.values for lane in reading):
                 return
             for records in reader.poll(CHUNK_RECORDS // 4, 0.05):
-                lanes[records.partition].add(records)
+                parts = records.values, records.keys, records.headers
+                order = self.times_of(*parts) if self.times_of else records.times
+                lanes[records.partition].add(records, order)
                 fresh += len(records.values)
             left = 0
             for partition, position in reader.positions().items():
@@ -146,15 +150,21 @@ class _Lane:
     values: list[bytes | None] = field(default_factory=list)
     headers: list[Headers | None] = field(default_factory=list)
     columns: list[NDArray[np.int64]] = field(default_factory=list)
-    """Pieces of a table whose rows are the ranks, partitions, offsets and times."""
+    """Pieces of a table whose rows are the ranks, partitions, offsets, timestamps and times."""
 
-    def add(self, records: Records) -> None:
+    def add(self, records: Records, order: NDArray[np.int64]) -> None:
         if not (count := int(np.searchsorted(records.offsets, self.stop))):
             return
         offsets, times, values = records.offsets[:count], records.times[:count], records.values
         self.columns.append(
             np.stack(
-                [np.full(count, FOREVER), np.full(count, self.partition.number), offsets, times]
+                [
+                    np.full(count, FOREVER),
+                    np.full(count, self.partition.number),
+                    offsets,
+                    times,
+                    order[:count],
+                ]
             )
         )
         self.keys += records.keys[:count]
@@ -171,7 +181,7 @@ class _Lane:
                 len(self.values) - WINDOW * (not self.ended),
             )
             if first < stop:
-                table[0, first:stop] = ranks(table[3, first:].copy(), self.latest)[: stop - first]
+                table[0, first:stop] = ranks(table[4, first:].copy(), self.latest)[: stop - first]
                 self.latest = int(table[0, stop - 1])
 
     def take(
@@ -220,5 +230,5 @@ def _merge(lanes: list[_Lane]) -> Iterator[Merged]:
     order = np.argsort(table[0], kind="stable")
     for first in range(0, len(order), 2 * CHUNK_RECORDS):
         chosen = order[first : first + 2 * CHUNK_RECORDS]
-        _, partitions, offsets, times = table[:, chosen]
+        _, partitions, offsets, times, _ = table[:, chosen]
         yield Merged(partitions, offsets, times, *(part[chosen].tolist() for part in parts))

@@ -1,5 +1,6 @@
 """Giving a new group what a replay left: its waiting events, and its place in the topics."""
 
+import time
 from collections.abc import Iterator
 
 from consumers.state.forwarding import by_id
@@ -38,7 +39,9 @@ def hand_over(
             )
         return
     for parcel in handover.waiting:
-        for number, arrivals in _homes(Arrivals.decode(parcel), layout):
+        entries = Arrivals.decode(parcel)
+        entries.columns.times.clip(max=int(1000 * time.time()), out=entries.columns.times)
+        for number, arrivals in _homes(entries, layout):
             engine.join(str(number), arrivals, until=NO_TIME)
     if handover.events:
         yield f"{events} go on waiting for their labels"

@@ -137,8 +137,8 @@ class Processor:
             self._transactions.publish(shard.number, *self._envelopes.wrap(records, answers))
         latest = shard.sources[records.partition].time
         if layout.joins and events is not None:
-            times = self._times(records, events, source)
-            latest = max(latest, advance(self._clocks[records.partition], times))
+            times, wait = self._times(records, events, source), engine.shard(shard.name).join.wait
+            latest = max(latest, advance(self._clocks[records.partition], times, wait))
         shard.sources[records.partition] = Progress(int(records.offsets[-1]) + 1, latest)
         self._keep(shard, outcome, records)
         return outcome

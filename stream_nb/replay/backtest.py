@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 
 from stream_nb.engine import Engine, Outcome, Source
-from stream_nb.engine.clock import FOREVER, final_time
+from stream_nb.engine.clock import FOREVER, WINDOW, final_time
 from stream_nb.engine.engine import ONLY_SHARD
 from stream_nb.engine.input import event_times
 from stream_nb.engine.join.arrivals import Arrivals
@@ -28,18 +28,18 @@ class Backtest:
     def __init__(
         self, engine: Engine, feed: Feed, delay: Delay | None, labels: Feed | None, skipped: Spell
     ) -> None:
-        self._engine, self._feed, self._skipped = engine, feed, skipped
+        self._engine, self._feed, self._labels = engine, feed, labels
         self._join = engine.shard(ONLY_SHARD).join
-        self._has_labels = bool(labels)
         self._late: DueLabels | None = None
         if delay:
-            self._late = DelayedLabels(delay, silence=engine.settings.labels.default is not None)
+            silence = engine.settings.labels.default is not None
+            self._late = DelayedLabels(delay, skipped, silence=silence)
         elif labels:
-            self._late = DueLabels(
-                ranked(self._read_labels(labels), lambda each: each.columns.times)
-            )
+            with labels.opened(None):
+                self._late = DueLabels(skipped, self._read_labels(labels))
         elif skipped != Spell():
-            self._late = DueLabels()
+            self._late = DueLabels(skipped)
+        self._out_of_order = 0
 
     @property
     def has_times(self) -> bool:
@@ -51,6 +51,7 @@ class Backtest:
         engine, parts = self._engine, self._checked()
         if self._late:
             for part, ranks in ranked(parts, lambda part: event_times(part.events, part.source)):
+                self._check_order(part, ranks)
                 late = partial(self._mix, self._late, ranks)
                 yield part, engine.process(ONLY_SHARD, part.events, part.source, late)
         else:
@@ -69,10 +70,19 @@ class Backtest:
 
     @property
     def _describes_labels(self) -> bool:
-        return self._engine.settings.labels.describes_records and not self._has_labels
+        return self._engine.settings.labels.describes_records and not self._labels
+
+    def _check_order(self, part: Part, ranks: Indexes) -> None:
+        """An event that comes a wait too late has missed its label."""
+        times = event_times(part.events, part.source)
+        self._out_of_order += int(((times != NO_TIME) & (times + self._join.wait < ranks)).sum())
+        if self._labels and self._out_of_order > max(self._feed.rows / 20, WINDOW):
+            raise UserError(
+                f"{part.source.topic}: the events are far from being in the order of their times, "
+                "so they can't be joined with --labels; sort them, oldest first"
+            )
 
     def _mix(self, late: DueLabels, ranks: Indexes, arrivals: Arrivals) -> Arrivals:
-        arrivals = self._skipped.without_labels(arrivals)
         rows = np.maximum.accumulate(arrivals.columns.rows)  # A delete goes by the row before it.
         return late.mix(arrivals, np.append(ranks, NO_TIME).take(rows))
 
@@ -90,7 +100,7 @@ class Backtest:
     def _checked(self) -> Iterator[Part]:
         feed, settings = self._feed, self._engine.settings
         name, label_id, latest = settings.events.time, settings.labels.id, NO_TIME
-        for part in feed.labelled(elsewhere=self._has_labels):
+        for part in feed.labelled(elsewhere=bool(self._labels)):
             events = part.events
             later = (
                 self._describes_labels and len(feed.names) > 1 and label_id != settings.events.id
@@ -120,4 +130,4 @@ class Backtest:
                     problem = f"{part.source.topic}: no label has a time in {reader.names.time!r}"
                     raise UserError(f"{problem}; name its field with --set labels.time=FIELD")
             labels.reject(part.source, rejections)
-            yield self._skipped.without_labels(arrivals)
+            yield arrivals

@@ -8,7 +8,7 @@ import numpy as np
 from stream_nb.engine.join.arrivals import ANONYMOUS, DELETE, EVENT, FINAL_LABEL, Arrivals
 from stream_nb.errors import UserError
 from stream_nb.model.arrays import NO_CLASS, Indexes
-from stream_nb.replay.late_labels import DueLabels
+from stream_nb.replay.late_labels import DueLabels, Spell
 from stream_nb.settings.engine import parse_duration
 from stream_nb.table.times import NO_TIME
 
@@ -38,8 +38,8 @@ class DelayedLabels(DueLabels):
     An event without a label waits only if `silence` stands for one.
     """
 
-    def __init__(self, delay: Delay, *, silence: bool) -> None:
-        super().__init__()
+    def __init__(self, delay: Delay, skipped: Spell, *, silence: bool) -> None:
+        super().__init__(skipped)
         self._delay, self._unlabelled = delay, EVENT if silence else ANONYMOUS
         self._events = 0
 
@@ -49,7 +49,8 @@ class DelayedLabels(DueLabels):
         columns, first = arrivals.columns, self._events
         self._events += len(arrivals)
         numbers = np.arange(first, self._events)
-        keys, labelled = numbers.view(np.uint64), columns.labels != NO_CLASS
+        keys, bad = numbers.view(np.uint64), self._skipped.covers(arrivals)
+        labelled = (columns.labels != NO_CLASS) & ~bad
         clock = numbers if self._delay.in_events else ranks
         due = clock[labelled] + self._delay.length + self._delay.in_events
         times = np.full(len(due), NO_TIME) if self._delay.in_events else due
@@ -58,6 +59,7 @@ class DelayedLabels(DueLabels):
         )
         self._add(own, due)
         kinds = np.where(labelled, EVENT, self._unlabelled).astype(np.uint8)
+        kinds[bad] = ANONYMOUS
         columns = columns._replace(
             kinds=kinds, keys=keys, labels=np.full_like(columns.labels, NO_CLASS)
         )

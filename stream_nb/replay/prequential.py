@@ -1,6 +1,5 @@
 """Replay: predict each event, then learn its label, as a worker would have."""
 
-from contextlib import ExitStack
 from dataclasses import replace
 from typing import Any
 
@@ -86,13 +85,11 @@ def replay(
     if labels is not None:
         for_labels = Engine(EngineSettings(engine.label_reader.names, limits=settings.limits))
         feeds.append(Feed(labels, for_labels, reading, keep_text=False))
-    backtest = Backtest(engine, feed, wait, feeds[1] if labels is not None else None, skipped)
     records = {name: Record() for name in engine.views}
     champion, sample, marks = records[settings.champion], Sample(), DriftPoints() if drift else None
     events = 0
-    with feed.opened(predictions) as writer, ExitStack() as stack:
-        for other in feeds[1:]:
-            stack.enter_context(other.opened(None))
+    with feed.opened(predictions) as writer:
+        backtest = Backtest(engine, feed, wait, feeds[1] if labels is not None else None, skipped)
         for part, outcome in backtest:
             events += len(outcome.rows)
             feed.reject(part.source, outcome.rejections)

@@ -4,7 +4,7 @@ import logging
 import os
 import time
 from bisect import bisect
-from collections.abc import Generator, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
 from itertools import chain, islice
 from typing import Any, NamedTuple, Protocol
 
@@ -24,6 +24,7 @@ from stream_nb.formats.registry import Registry
 from stream_nb.model.arrays import Indexes
 from stream_nb.settings.engine import EngineSettings
 from stream_nb.table.events import Events
+from stream_nb.table.times import NO_TIME
 from stream_nb.values import as_json_type
 
 DICTS = 20_000
@@ -43,6 +44,8 @@ class TopicHistory(Protocol):
     """The share that has been read."""
     ends: list[int]
     """Each partition's offset at which reading stops."""
+    times_of: Callable[..., Indexes] | None
+    """From values, keys and headers to the times by which to merge, if not the timestamps."""
 
     def __iter__(
         self,
@@ -132,6 +135,13 @@ def from_reader(reader: Reader, decoder: Decoder, classes: Iterable[str] = ()) -
 def from_topic(topic: Topic, decoder: Decoder) -> Iterator[Part]:
     """A topic's records, with their own times."""
     sizes, decoder = PartSizes(), Decoder(decoder.settings, decoder.limits, topic.registry)
+
+    def stated_times(*records: Any) -> Indexes:
+        events, times = _patiently(decoder, *records), np.full(len(records[0]), NO_TIME)
+        times[events.records] = NO_TIME if events.times is None else events.times
+        return times
+
+    topic.records.times_of = stated_times if decoder.settings.time else None
     for partitions, offsets, times, keys, values, headers in topic.records:
         places = partitions << OFFSET_BITS | offsets
         for some in sizes.slices(len(values)):

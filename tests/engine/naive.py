@@ -25,12 +25,14 @@ class NaiveJoin:
         self.last_wins, self.updates = repeat == "last", updates or repeat == "last"
         self.queue, self.times, self.now = [], [], NEVER
         self.lessons, self.predicted, self.dead = [], [], []
-        self.sees_default = False
+        self.balance = self.doubt = self.behind = 0
 
     def record(self, time, id_=None, label=None, *, from_topic=False, **features):
-        self.times = [*self.times, time][-WINDOW:]
-        if len(self.times) > 1:
-            self.now = max(self.now, sorted(self.times)[(len(self.times) - 1) // 2])
+        self._tick(time)
+        if id_ is not None and label is None:
+            self.balance = max(self.balance - 1, -100)
+        elif features and label and label == self.default:
+            self.balance = min(self.balance + 1, 100)
         self.end_waits(self.now, ENDS_A_RECORD)
         now = max(self.now, time)
         if id_ is None:
@@ -56,13 +58,29 @@ class NaiveJoin:
                 self.queue.pop(0)
             if not self.queue:
                 return
-            behind = min((each.since for each in self.queue[1:WINDOW]), default=float("inf"))
+            behind = min((each.since for each in self.queue if not each.gone), default=float("inf"))
             if now >= self.queue[0].since + self.wait:
                 self._end(self.queue.pop(0))
             elif now >= behind + self.wait + self.wait // 16:
-                self.queue.append(self.queue.pop(0))
+                self.queue.append(entry := self.queue.pop(0))
+                entry.since = max(entry.since, now)
             else:
                 return
+
+    def _tick(self, time):
+        self.times.append(time)
+        self.behind = self.behind + 1 if time + self.wait < self.now else 0
+        if self.behind > len(self.times) / 2:
+            self.now, self.behind = NEVER, 0
+        window, doubt, self.doubt = sorted(self.times[-WINDOW:]), self.doubt, 0
+        median = window[(len(window) - 1) // 2] if len(window) > 1 else NEVER
+        for step in window:
+            if self.now < step <= median:
+                leap = step - self.now > max(self.wait // 16, 4 * (self.now - window[0]))
+                if leap and self.now != NEVER and doubt < len(self.times) // 64:
+                    self.doubt = doubt + (time >= step)
+                    return
+                self.now = step
 
     def _end(self, entry):
         if entry.state == "early":
@@ -79,12 +97,11 @@ class NaiveJoin:
     def _learn_own(self, features, label):
         if label:
             self.lessons.append((features, label))
-            self.sees_default |= label == self.default
 
     def _must_wait(self, label):
         """While only exceptions bring labels, they wait their turn with the silent rest."""
         waiting = any(e.state != "settled" and not e.gone for e in self.queue)
-        return self.default not in (None, label) and waiting and not self.sees_default
+        return self.default not in (None, label) and waiting and self.balance < 0
 
     def _labelled(self, now, id_, features, label):
         events = self._of(id_, "event")

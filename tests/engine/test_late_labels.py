@@ -133,7 +133,9 @@ def test_a_label_before_its_event_may_have_a_time():
     assert (len(driver.answers), driver.learned) == (1, {"a": 5})
 
 
-@pytest.mark.parametrize("strays", [[1000], range(50, 2000, 100), range(995, 1005)], ids=str)
+@pytest.mark.parametrize(
+    "strays", [[1000], range(50, 2000, 100), range(990, 1010), [0, 1]], ids=str
+)
 def test_stray_times_end_no_wait(strays):
     now = int(time.time() * 1000)
     then = now - 30 * 86_400_000
@@ -153,6 +155,24 @@ def test_an_event_from_the_future_holds_up_no_other():
     assert driver.end(6000).counts["defaulted"] == 499
 
 
+def test_nor_do_many():
+    driver = Driver(labels={"wait": "1s", "default": "ok"})
+    times = [10**8 if n % 100 == 50 else n // 10 for n in range(9000)]
+    assert (
+        driver.send([event(n, 1) for n in range(9000)], times).end(5000).counts["learned"] == 8910
+    )
+    driver.send([event(-n, 1) for n in range(1, 501)], 5000).end(7000)
+    assert driver.counts["learned"] == 9410
+
+
+def test_a_text_is_stored_without_repeating_its_fields_name():
+    name, words = "n" * 150, " ".join(f"w{n}" for n in range(3000))
+    driver = Driver().send([{"id": 1, name: words, "other": "a b c d e w1"}])
+    assert driver.engine.shard("0").join.nbytes < 2 * len(words)
+    prompt = Driver().send([{name: words, "other": "a b c d e w1", "label": "a"}])
+    assert driver.send([label(1, "a")]).summary == prompt.summary
+
+
 def test_timestamps_in_seconds_are_named_and_end_nothing():
     now = time.time()
     driver = (
@@ -170,7 +190,7 @@ def test_only_so_many_waits_end_at_once():
 @pytest.mark.parametrize("kind", ["plain", "adaptive"])
 @pytest.mark.parametrize("own_labels", [False, True])
 def test_early_exceptions_are_not_taken_for_the_classes_shares(kind, own_labels):
-    draw, records = random.Random(1), []
+    draw, records = random.Random(1), [{"x": 0, "label": "ok"}]
     for number in range(6000):
         fraud = draw.random() < 0.02
         payment = event(number, draw.gauss(2 * fraud, 1))

@@ -82,11 +82,13 @@ class Feed:
         """Send what is outstanding, then records to each partition that end every wait."""
         while self._later:
             self._produce(*heapq.heappop(self._later)[2:])
-        self._second += 2 * WAIT_SECONDS
-        for topic, count in self._partitions.items():
-            tick = b'{"size": 0}' if topic == self._input else None
-            for number in [*range(count)] * WINDOW:
-                self._producer.produce(topic, tick, partition=number, timestamp=self._second * 1000)
+        for _ in range(2 * WINDOW):
+            self._second += WAIT_SECONDS // 17  # A larger step would be doubted.
+            for topic, count in self._partitions.items():
+                tick = b'{"size": 0}' if topic == self._input else None
+                for number in range(count):
+                    stamp = self._second * 1000
+                    self._producer.produce(topic, tick, partition=number, timestamp=stamp)
         if self._producer.flush(120) or self._failures:
             raise RuntimeError(f"the input was not delivered: {self._failures[:1]}")
 

@@ -1,5 +1,6 @@
 import json
 import random
+from dataclasses import replace
 from datetime import datetime, timedelta
 from functools import partial
 from pathlib import Path
@@ -110,7 +111,7 @@ def two_files(strays=False):
             when=pl.when(pl.col("ref") % 50 == 36).then(10**9).otherwise("when")
         )
     rows.drop("label").write_csv("events.csv")
-    late.write_ndjson("labels.jsonl")
+    late.reverse().write_ndjson("labels.jsonl")
     return rows.drop("id"), EngineSettings(
         labels=LabelSettings(id="ref", label="said", time="when")
     )
@@ -141,6 +142,16 @@ def test_spells_are_left_out_of_the_figures_and_of_the_lessons():
     assert replay("events.csv", settings, score_from=6000, **options).scores.labels == 500
     skipping = replay("events.csv", settings, skip_labels=(6000, "1970-01-01 02:00"), **options)
     assert skipping.summary.observations == 580
+    silent = replace(settings, labels=replace(settings.labels, default="silent", wait="1h"))
+    skipping = replay("events.csv", silent, skip_labels=(6000, 7200), **options)
+    assert "silent" not in skipping.summary.classes
+
+
+def test_events_that_are_far_out_of_order_are_not_joined():
+    _, settings = two_files()
+    settings = replace(settings, labels=replace(settings.labels, wait="1h"))
+    with pytest.raises(UserError, match="sort them, oldest first"):
+        replay(pl.read_csv("events.csv").reverse(), settings, labels="labels.jsonl", time="t")
 
 
 @pytest.mark.parametrize("names", [{"id": "ref", "value": "a"}, {"value": "a"}])

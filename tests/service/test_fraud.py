@@ -28,8 +28,8 @@ def write(name, timed):
 
 
 def send(group, topic, timed):
-    values = ({"value": json.dumps(r), "timestamp": int(1000 * at)} for at, r in timed)
-    group.topics.send(topic, ({"key": str(at)} | each for at, each in enumerate(values)))
+    """The records are stamped now, so only their own times tell their order."""
+    group.topics.send(topic, ({"key": str(at), "value": json.dumps(r)} for at, r in timed))
 
 
 @pytest.fixture(params=["plain", "adaptive"])

@@ -16,12 +16,21 @@ import msgspec
 import numpy as np
 
 from stream_nb.engine.cache import Cache
-from stream_nb.engine.clock import CLOCK, FOREVER, WINDOW, advance
+from stream_nb.engine.clock import CLOCK, FOREVER, advance
 from stream_nb.engine.join import rules
 from stream_nb.engine.join.arrivals import LABELLED, Arrivals
 from stream_nb.engine.join.blocks import Blocks
 from stream_nb.engine.join.hashes import Digests
-from stream_nb.engine.join.queue import EARLY, ENTRY, GONE, WAITING, Queue, first_waiting
+from stream_nb.engine.join.queue import (
+    EARLY,
+    ENTRY,
+    GONE,
+    LARGEST_BALANCE,
+    WAITING,
+    Queue,
+    first_waiting,
+    is_due,
+)
 from stream_nb.engine.join.rows import Rows
 from stream_nb.engine.join.rules import MOST_EFFECTS, NOBODY, Context, Effects, Features, Rules
 from stream_nb.engine.stores import Change, pack, unpack
@@ -63,7 +72,7 @@ class Summary(msgspec.Struct):
     head: _Count = 0
     tail: _Count = 0
     waiting: _Count = 0
-    sees_default: bool = False
+    balance: Annotated[int, msgspec.Meta(ge=-LARGEST_BALANCE, le=LARGEST_BALANCE)] = 0
     next_block: _Count = 0
     clock: bytes = b""
     format_1: tuple[int, int] | None = None
@@ -111,21 +120,16 @@ class Join:
 
     def is_due(self, now: int) -> bool:
         """Whether `expire` may have anything to do."""
-        oldest = self.queue.read(
-            np.arange(self.queue.head, min(self.queue.head + WINDOW, self.queue.tail))
-        )
-        due = now >= oldest["since"] + self.wait + np.minimum(np.arange(len(oldest)), 1) * (
-            self.wait // 16
-        )
-        return bool(
-            due.any() or (oldest["state"][:1] == GONE).any() or self._evicted > self.queue.head
+        return not self.is_empty and (
+            is_due(self.queue, now, self.wait) or self._evicted > self.queue.head
         )
 
     def pass_by(self, times: Indexes, labels: Classes, classes: list[str]) -> None:
         """Note events that need no join, since they cannot wait and nothing else does."""
-        advance(self.queue.clock, times)
+        advance(self.queue.clock, times, self.wait)
         if (default := self._settings.silent_class) in classes:
-            self.queue.header["sees_default"] |= (labels == classes.index(default)).any()
+            balance = self.queue.balance + np.count_nonzero(labels == classes.index(default))
+            self.queue.header["balance"] = min(balance, LARGEST_BALANCE)
 
     def take(
         self,
@@ -199,7 +203,7 @@ class Join:
     def changes(self, whole: bool) -> Iterable[Change]:
         """The summary. Ask for the changes of `blocks` first."""
         q = self.queue
-        summary = Summary(q.head, q.tail, q.waiting, bool(q.sees_default), self.blocks.next_serial)
+        summary = Summary(q.head, q.tail, q.waiting, q.balance, self.blocks.next_serial)
         yield "summary", pack(msgspec.structs.replace(summary, clock=q.clock.tobytes()))
         if whole or len(self._classes) > self._stored_classes:
             self._stored_classes = len(self._classes)
@@ -209,7 +213,7 @@ class Join:
         summary, header = unpack(records.get("summary"), Summary), self.queue.header
         if not summary.waiting <= summary.tail - summary.head < 2**32:
             raise DamagedError("the counts of the waiting events do not fit together")
-        for name in ("head", "tail", "waiting", "sees_default"):
+        for name in ("head", "tail", "waiting", "balance"):
             header[name] = getattr(summary, name)
         header["base"] = header["indexed"] = summary.head
         self.blocks.next_serial, self.format_1 = summary.next_block, summary.format_1

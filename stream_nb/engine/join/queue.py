@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from stream_nb.engine.clock import new_clock
+from stream_nb.engine.clock import FOREVER, new_clock
 from stream_nb.engine.join.hashes import mix
 from stream_nb.model.arrays import Codes, Indexes, Structured
 from stream_nb.model.compiled import inline, loop
@@ -38,12 +38,15 @@ HEADER = np.dtype(
         ("head", "<i8"),  # the position of the oldest entry
         ("tail", "<i8"),  # and of the next one
         ("waiting", "<i8"),  # entries that hold an event or a label
-        ("sees_default", "<i8"),  # whether any event has brought the default class as its label
+        ("balance", "<i8"),  # of late: events labelled as the default class, less unlabelled ones
         ("base", "<i8"),  # the position of entries[0]
         ("indexed", "<i8"),  # the position that a slot of 1 stands for
+        ("scanned", "<i8"),  # no entry before this position has waited since before `earliest`
+        ("earliest", "<i8"),
     ]
 )
 NOWHERE = -1
+LARGEST_BALANCE = 100
 FULLEST, EMPTIEST = 0.8, 0.6
 """The bounds on the share of the index's slots that is in use."""
 
@@ -145,6 +148,34 @@ def append(queue: Queue, key: Any, since: int, fingerprint: int, label: int, sta
     header.tail += 1
     header.waiting += state >= WAITING
     return int(position)
+
+
+@inline
+def waits_since(queue: Queue, time: int) -> bool:
+    """Whether any entry has waited since this time or before. Few calls look at many entries."""
+    header = queue.header[0]
+    if header.earliest <= time:
+        header.scanned, header.earliest = 0, FOREVER
+    header.scanned = max(header.scanned, header.head)
+    while header.scanned < header.tail:
+        entry = entry_at(queue, header.scanned)
+        if entry.state != GONE and entry.since <= time:
+            return True
+        header.earliest = min(header.earliest, FOREVER if entry.state == GONE else entry.since)
+        header.scanned += 1
+    return False
+
+
+@loop
+def is_due(queue: Queue, now: int, wait: int) -> bool:
+    """Whether the oldest entry can go, or holds up one that is overdue."""
+    header = queue.header[0]
+    if header.head == header.tail:
+        return False
+    oldest = entry_at(queue, header.head)
+    if oldest.state == GONE or now >= oldest.since + wait:
+        return True
+    return waits_since(queue, now - wait - wait // 16)
 
 
 @loop

@@ -1,8 +1,9 @@
 """Rows of bytes: how a waiting event holds its features and predictions. A stored format.
 
 A row is a run of sections, each a name, END, the length of its cells, and the cells. A cell is
-its key, then ONE if its value is 1, or else END and the value. So a row needs nothing else to be
-read, and can be stored, sent or saved by copying its bytes.
+its key, then ONE if its value is 1, or else END and the value. A token's key begins at its
+separator if the cell before is of the same group. So a row needs nothing else to be read, and can
+be stored, sent or saved by copying its bytes.
 
 >>> rows = Rows.pack([("features", Batch.dense(["gx"], np.array([[3.0], [4.0]])), np.array([1]))])
 >>> batch, found = rows.unpack("features")
@@ -15,12 +16,15 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from stream_nb.model.arrays import Bytes, Codes, Flags, Floats, Indexes
+from stream_nb.model.arrays import Bytes, Codes, Flags, Indexes, distinct
 from stream_nb.model.batch import Batch, Cells
 from stream_nb.model.compiled import inline, kernel, loop
+from stream_nb.model.keys import SEPARATOR, group_of
 from stream_nb.model.strings import END, intern, join_strings, split_strings
+from stream_nb.table.coded import factorize
 
 ONE = 0xFE
+_SEPARATOR = ord(SEPARATOR)
 Section = tuple[str, Batch, Indexes]
 """A name, and the rows of a batch that go under it."""
 
@@ -49,12 +53,12 @@ class Rows(NamedTuple):
         starts = np.zeros(len(sections[0][2]) + 1, np.int64)
         for name, batch, rows in sections:
             keys = join_strings([name, *batch.keys])
-            parts.append((keys, np.flatnonzero(keys == END) + 1, *batch.cells, rows))
+            parts.append((_index(keys), batch.cells, rows))
             _measure(*parts[-1], starts[1:])
         np.cumsum(starts, out=starts)
         data, cursors = np.empty(starts[-1], np.uint8), starts.copy()
-        for keys, ends, first_cells, codes, values, rows in parts:
-            _write(keys, ends, first_cells, codes, values.view(np.uint64), rows, cursors, data)
+        for part in parts:
+            _write(*part, cursors, data)
         return cls(starts, data)
 
     def unpack(self, name: str, otherwise: str | None = None) -> tuple[Batch, Flags]:
@@ -62,10 +66,12 @@ class Rows(NamedTuple):
         bounds = np.zeros((self.size, 2), np.int64)
         for section in (name,) if otherwise is None else (otherwise, name):
             _find(*self, join_strings([section]), bounds)
-        starts, spans, bits = _read(self.data, bounds)
-        codes, keys = intern(self.data, spans)
-        cells = Cells(starts, codes, bits.view(np.float64))
-        return Batch(split_strings(keys), cells), bounds[:, 1] > 0
+        starts, spans, bits, whole = _read(self.data, bounds)
+        codes, joined = intern(self.data, spans)
+        keys = split_strings(joined)
+        if len(short := np.flatnonzero(whole != np.arange(len(whole), dtype=np.uint32))):
+            codes[short] = _completed(keys, codes[whole[short]], codes[short])
+        return Batch(keys, Cells(starts, codes, bits.view(np.float64))), bounds[:, 1] > 0
 
     @classmethod
     def stack(cls, parts: Sequence[Self]) -> Self:
@@ -91,8 +97,8 @@ class Rows(NamedTuple):
     def encode(self, first: int = 0, stop: int | None = None) -> bytes:
         """Consecutive rows as one value: their number, where each starts, and their bytes."""
         starts = self.starts[first : None if stop is None else stop + 1]
-        head = np.append(len(starts) - 1, starts - starts[0]).astype("<u4")
-        return b"".join([head.data, self.data[starts[0] : starts[-1]].data])
+        size, head = (len(starts) - 1).to_bytes(4, "little"), (starts - starts[0]).astype("<u4")
+        return b"".join([size, head.data, self.data[starts[0] : starts[-1]].data])
 
     @classmethod
     def decode(cls, value: bytes) -> Self:
@@ -123,21 +129,55 @@ def _copy(source: Bytes, start: int, stop: int, target: Bytes, at: int) -> int:
     return at
 
 
+class _Keys(NamedTuple):
+    """A section's name and its keys, joined. Key n is from `ends[n]`; its token from `cuts[n]`."""
+
+    data: Bytes
+    ends: Indexes
+    cuts: Indexes
+
+
+def _index(keys: Bytes) -> _Keys:
+    ends, marks = (
+        np.flatnonzero(keys == END) + 1,
+        np.flatnonzero((keys == _SEPARATOR) | (keys == END)),
+    )
+    return _Keys(keys, ends, marks.take(marks.searchsorted(ends[:-1])))
+
+
+def _completed(keys: list[str], wholes: Codes, shorts: Codes) -> Indexes:
+    """Codes for short keys with the groups of whole ones. `keys` gains them, and loses the short."""
+    used = distinct(wholes)
+    groups, group_codes = factorize([group_of(keys[code]) for code in used.tolist()])
+    size = len(keys)
+    pairs = group_codes.take(used.searchsorted(wholes)).astype(np.int64) * size + shorts
+    new = distinct(pairs)
+    keys += [groups[pair // size] + keys[pair % size] for pair in new.tolist()]
+    for code in distinct(shorts).tolist():
+        keys[code] = ""
+    return size + new.searchsorted(pairs)
+
+
+@inline
+def _key_start(keys: _Keys, code: int, before: int) -> int:
+    """Where the part of a key that must be written begins, after a cell with the code `before`."""
+    start, size = keys.ends[code], keys.cuts[code] - keys.ends[code]
+    same = before >= 0 and keys.data[start + size] == _SEPARATOR == keys.data[keys.cuts[before]]
+    same = same and keys.cuts[before] - keys.ends[before] == size
+    for at in range(size if same else 0):
+        same = same and keys.data[start + at] == keys.data[keys.ends[before] + at]
+    return int(start + size * same)
+
+
 @loop
-def _measure(
-    keys: Bytes,
-    ends: Indexes,
-    starts: Indexes,
-    codes: Codes,
-    values: Floats,
-    rows: Indexes,
-    sizes: Indexes,
-) -> None:
+def _measure(keys: _Keys, cells: Cells, rows: Indexes, sizes: Indexes) -> None:
     for index, row in enumerate(rows):
-        size = ends[0] + 4
-        for cell in range(starts[row], starts[row + 1]):
-            if not np.isnan(values[cell]):
-                size += ends[codes[cell] + 1] - ends[codes[cell]] + 8 * (values[cell] != 1)
+        size, before = keys.ends[0] + 4, -1
+        for cell in range(cells.starts[row], cells.starts[row + 1]):
+            code, value = cells.codes[cell] + 0, cells.values[cell]
+            if not np.isnan(value):
+                size += keys.ends[code + 1] - _key_start(keys, code, before) + 8 * (value != 1)
+                before = code
         sizes[index] += size
 
 
@@ -145,26 +185,20 @@ _ONE_BITS = np.float64(1).view(np.uint64)
 
 
 @loop
-def _write(
-    keys: Bytes,
-    ends: Indexes,
-    starts: Indexes,
-    codes: Codes,
-    bits: Any,
-    rows: Indexes,
-    cursors: Indexes,
-    data: Bytes,
-) -> None:
+def _write(keys: _Keys, cells: Cells, rows: Indexes, cursors: Indexes, data: Bytes) -> None:
     for index, row in enumerate(rows):
-        first = at = _copy(keys, 0, ends[0], data, cursors[index]) + 4
-        for cell in range(starts[row], starts[row + 1]):
-            if np.isnan(np.uint64(bits[cell]).view(np.float64)):
+        first = at = _copy(keys.data, 0, keys.ends[0], data, cursors[index]) + 4
+        before = -1
+        for cell in range(cells.starts[row], cells.starts[row + 1]):
+            code, value = cells.codes[cell] + 0, cells.values[cell]
+            if np.isnan(value):
                 continue
-            at = _copy(keys, ends[codes[cell]], ends[codes[cell] + 1], data, at)
-            if bits[cell] == _ONE_BITS:
+            at = _copy(keys.data, _key_start(keys, code, before), keys.ends[code + 1], data, at)
+            before = code
+            if value == 1:
                 data[at - 1] = ONE
             else:
-                _put(data, at, bits[cell], 8)
+                _put(data, at, np.float64(value).view(np.uint64), 8)
                 at += 8
         _put(data, first - 4, at - first, 4)
         cursors[index] = at
@@ -190,12 +224,14 @@ def _find(starts: Indexes, data: Bytes, name: Bytes, bounds: Indexes) -> None:
 
 
 @kernel
-def _read(data: Bytes, bounds: Indexes) -> tuple[Indexes, Codes, Any]:
+def _read(data: Bytes, bounds: Indexes) -> tuple[Indexes, Codes, Any, Codes]:
+    """Each row's first cell; each cell's key and value, and the last cell with a whole key."""
     most = 0
     for row in range(len(bounds)):
         most += bounds[row, 1] - bounds[row, 0]
     starts = np.empty(len(bounds) + 1, np.int64)
     spans, bits = np.empty((most, 2), np.uint32), np.empty(most, np.uint64)
+    whole = np.empty(most, np.uint32)
     starts[0] = count = 0
     for row in range(len(bounds)):
         at, stop = bounds[row, 0], bounds[row, 1]
@@ -204,11 +240,13 @@ def _read(data: Bytes, bounds: Indexes) -> tuple[Indexes, Codes, Any]:
             while at < stop - 1 and data[np.uint64(at)] < ONE:
                 at += 1
             spans[count, 0], spans[count, 1] = first, at - first
+            is_short = count > starts[row] and data[np.uint64(first)] == _SEPARATOR
+            whole[count] = whole[count - 1] if is_short else count
             has_value = data[np.uint64(at)] == END and at + 9 <= stop
             bits[count] = _get(data, at + 1, 8) if has_value else _ONE_BITS
             at, count = at + 1 + 8 * has_value, count + 1
         starts[row + 1] = count
-    return starts, spans[:count], bits[:count].copy()
+    return starts, spans[:count], bits[:count].copy(), whole[:count]
 
 
 @kernel

@@ -10,7 +10,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from stream_nb.engine.clock import FOREVER, WINDOW, last_time, tick
+from stream_nb.engine.clock import FOREVER, last_time, tick
 from stream_nb.engine.join.arrivals import (
     ANONYMOUS,
     DELETE,
@@ -27,6 +27,7 @@ from stream_nb.engine.join.queue import (
     GONE,
     HELD,
     IN_DOUBT,
+    LARGEST_BALANCE,
     NOWHERE,
     SETTLED,
     WAITING,
@@ -36,6 +37,7 @@ from stream_nb.engine.join.queue import (
     has_room,
     newest,
     previous,
+    waits_since,
 )
 from stream_nb.model.arrays import NO_CLASS, Classes, Flags, Indexes, Structured
 from stream_nb.model.compiled import inline, kernel, loop
@@ -148,7 +150,7 @@ def take_records(join: Context) -> int:
             return NEEDS_ROOM
         at = total.next
         if not total.ends:  # Otherwise this record was begun by the call before.
-            tick(clock, arrivals.times[at])
+            tick(clock, arrivals.times[at], rules.wait)
             total.ends = ENDS_A_RECORD + 1
         now = min(clock.now, rules.until)
         while total.ends > 1:
@@ -192,6 +194,10 @@ def to_compare(queue: Queue, arrivals: Columns) -> Indexes:
 @inline
 def _take(join: Context, at: int, now: int) -> None:
     kind, label = join.arrivals.kinds[at], join.arrivals.labels[at]
+    if kind == EVENT or (kind in (ANONYMOUS, LABELLED) and label == join.rules.default >= 0):
+        header = join.queue.header[0]
+        balance = header.balance + (-1 if kind == EVENT else 1)
+        header.balance = min(max(balance, -LARGEST_BALANCE), LARGEST_BALANCE)
     if kind == ANONYMOUS:
         _step(join, at, _is_new(join, at), label, now, at)
     elif kind in (SETTLED, HELD):
@@ -387,15 +393,11 @@ def _end_next_wait(join: Context, now: int) -> int:
 def _step_aside(join: Context, now: int) -> int:
     """Send the oldest entry to the back if its time, being too late, holds up those behind it."""
     queue, header, wait = join.queue, join.queue.header[0], join.rules.wait
-    if now == NO_TIME:
-        return -1
-    earliest = FOREVER
-    for position in range(header.head + 1, min(header.head + WINDOW, header.tail)):
-        earliest = min(earliest, entry_at(queue, position).since)
-    if earliest == FOREVER or now < earliest + wait + wait // 16:
+    if now == NO_TIME or not waits_since(queue, now - wait - wait // 16):
         return -1
     entry, reference = entry_at(queue, header.head), _reference(join, header.head)
-    position = append(queue, entry.key, entry.since, entry.fingerprint, entry.label, entry.state)
+    since = max(entry.since, now)  # Or it would soon be overdue itself, behind all the others.
+    position = append(queue, entry.key, since, entry.fingerprint, entry.label, entry.state)
     join.out.sources[position - join.rules.first] = reference
     _change(join, header.head, GONE)
     return DONE
@@ -415,9 +417,9 @@ def _is_new(join: Context, at: int) -> bool:
 
 @inline
 def _is_early_exception(join: Context, label: int) -> bool:
-    """Whether only the exceptions bring their labels, while the other events wait for theirs."""
+    """Whether exceptions bring their labels, while most other events wait for the default."""
     header, default = join.queue.header[0], join.rules.default
-    return bool(0 <= default != label and header.waiting and not header.sees_default)
+    return bool(0 <= default != label and header.waiting and header.balance < 0)
 
 
 @inline
@@ -488,8 +490,6 @@ def _step(join: Context, subject: int, predicts: bool, label: int, time: int, ca
     out.subjects[at], out.predicts[at], out.labels[at] = subject, predicts, label
     out.times[at], out.causes[at] = time, cause
     out.totals[0].steps += 1
-    if subject >= 0 and join.arrivals.labels[subject] == join.rules.default >= 0:
-        join.queue.header[0].sees_default = True
 
 
 @inline
