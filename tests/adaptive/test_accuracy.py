@@ -100,3 +100,10 @@ def test_it_recovers_from_a_swap_within_200_events(default_kind, at):
 def test_rows_sorted_by_class_do_not_teach_it_to_repeat_the_last_label():
     X, y = load_iris(return_X_y=True)
     assert (AdaptiveNaiveBayes().fit(X, y).predict(X) == y).mean() > 0.95
+
+
+def test_the_first_events_of_a_rare_class_bring_no_flood():
+    random = np.random.default_rng(0)
+    y = np.isin(np.arange(3000), [300, 1500]).astype(int)
+    run = AdaptiveNaiveBayes(thresholds={1: 0.1}).prequential(random.normal(size=(3000, 3)), y)
+    assert (run.predictions == 1).mean() < 0.03

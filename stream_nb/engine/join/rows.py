@@ -146,7 +146,7 @@ def _index(keys: Bytes) -> _Keys:
 
 
 def _completed(keys: list[str], wholes: Codes, shorts: Codes) -> Indexes:
-    """Codes for short keys with the groups of whole ones. `keys` gains them, and loses the short."""
+    """Codes for short keys in the groups of whole ones. In `keys` they replace the short."""
     used = distinct(wholes)
     groups, group_codes = factorize([group_of(keys[code]) for code in used.tolist()])
     size = len(keys)

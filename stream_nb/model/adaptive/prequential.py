@@ -63,7 +63,7 @@ def predict_then_learn(
         memo = forecast.memos[at] if predicts else room.blend.memo
         if not predicts:
             _recall(memos, step, forecast, memo)
-        scored = predicts or math.isnan(memo[0])
+        scored = predicts or math.isnan(memo[1])  # A memo of one class compares nothing.
         if placed and (scored or teaches):
             conjunctions.locate(experts.grid, room.point, room.boxes.boxes)
             conjunctions.look_up(experts.table.rows, room.boxes)
@@ -85,7 +85,7 @@ def predict_then_learn(
             continue
 
         weight = tracking.relative_weight(tracker, steps.weights[step])
-        if tracking.is_mixed(tracker):
+        if tracker.tables.head[0].returns:  # Sorted rows say nothing of whom to trust.
             blend.learn(experts.blend[0], room.blend, memo, experts.class_codes[label], weight)
         tracking.learn(tracker, room.tracker, readings, scale, cells.values, label, weight)
         comoments.learn(experts.sums, room.point, label, weight, room.gaps)
@@ -97,8 +97,8 @@ def predict_then_learn(
 
 @inline
 def _recall(memos: Memos, step: int, forecast: Forecast, memo: Floats) -> None:
-    """Copy a late lesson's memo. One that is missing begins with NaN."""
+    """Copy a late lesson's memo. One that is missing has no candidates."""
     row, earlier = memos.rows[step], len(memos.earlier)
-    memo[0] = math.nan
+    memo[1] = math.nan
     for at in range(0 if row == NO_MEMO else len(memo)):
         memo[at] = memos.earlier[row, at] if row < earlier else forecast.memos[row - earlier, at]
