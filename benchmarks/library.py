@@ -49,7 +49,7 @@ def kernel(run):
     for numbers, classes in [(10, 4), *OTHER_SHAPES]:
         few = river_rows(numbers, classes)
         features, labels = table(few * run.size(100, 300), numbers=numbers, classes=classes)
-        learner = Learner(ModelSettings())
+        learner = Learner(ModelSettings(outliers="keep"))  # As River and the library do.
         batch = Batch.dense([f"g{name}" for name in features.columns], features.to_numpy())
         steps = Steps.in_order(labels.astype(np.int32), predict=True)
         names = list(map(str, range(classes)))

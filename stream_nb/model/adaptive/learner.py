@@ -32,7 +32,10 @@ LARGEST_INHERITANCE = 2**25
 
 
 class AdaptiveLearner(Learner):
-    """Given a share, it predicts and learns with that shard's tracker; otherwise with its own."""
+    """Given a share, it predicts and learns with that shard's tracker; otherwise with its own.
+
+    The other experts are in `shared`, of which each shard keeps a copy.
+    """
 
     memo_keys = MEMO_KEYS
 
