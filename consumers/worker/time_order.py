@@ -18,8 +18,8 @@ from stream_nb.model.arrays import Indexes
 from stream_nb.table.times import NO_TIME
 
 BUFFER_RECORDS, BUFFER_BYTES = 200_000, 64 << 20
-FEWEST_AHEAD, SHARE_AHEAD = 2_000, 20
-"""The input may lead the join by so many records, or by one in so many of all that it has had."""
+FEWEST_AHEAD, SHARE_AHEAD = 1_000, 20
+"""At each step of the join, the input may go on by so many records, or one in so many of all."""
 LIVE = 60_000
 """A record that is younger than this many milliseconds is never held back for the join."""
 SILENT_SECONDS, PATIENCE_SECONDS = 3.0, 10.0
