@@ -14,6 +14,7 @@ from functools import partial
 import msgspec
 
 from consumers.admin.handover import hand_over
+from consumers.admin.workers import current_workers
 from consumers.hanging import end_hanging
 from consumers.kafka import Claim, Cluster, Interrupted, Member, Partition, connect
 from consumers.state.commit import Transactions
@@ -96,7 +97,7 @@ def _stopped_service(cluster: Cluster, settings: Settings) -> Layout:
     kafka = settings.kafka
     layout = prepare_topics(cluster, settings.topics)
     _await_coordinator(cluster, layout.input(0))
-    if members := len(cluster.group_members()):
+    if members := len(current_workers(cluster, kafka)):
         raise UserError(
             f"the group {kafka.group} has {members} running worker{'s' * (members > 1)}; stop "
             f"all first. One that was killed counts for {kafka.session_timeout:g} s more"

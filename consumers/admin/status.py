@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from consumers.admin.contents import Contents, Values
 from consumers.admin.health import Concern, diagnose
 from consumers.admin.records import Latest
-from consumers.admin.workers import by_name
+from consumers.admin.workers import current_workers
 from consumers.kafka import EARLIEST, LATEST, Cluster, connect
 from consumers.state.follower import Follower
 from consumers.state.log import Note
@@ -110,7 +110,7 @@ def read_status(settings: Settings) -> Status:
             follower.follow(range(layout.stored))
         sources = [source for shard in shards for source in layout.sources(shard)]
         firsts, ends = cluster.offsets(sources, EARLIEST), cluster.offsets(sources, LATEST)
-        members = by_name(cluster.group_members())
+        members = current_workers(cluster, settings.kafka)
         concerns = diagnose(settings, follower, members, _latest_predictions(cluster, settings))
     owners = {number: name for name, owned in members.items() for number in owned}
 

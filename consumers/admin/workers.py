@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from contextlib import closing
 
 from consumers.kafka import Cluster, Interrupted, KafkaSettings, Partition, connect
 from stream_nb.errors import UserError
@@ -25,6 +26,23 @@ def through_kafka_python(kafka: KafkaSettings) -> KafkaSettings:
     """The same brokers and log-in, for what only that client can ask safely."""
     other = {"client": "kafka-python", "options": {}}
     return kafka if kafka.client == "kafka-python" else kafka.model_copy(update=other)
+
+
+def current_workers(cluster: Cluster, kafka: KafkaSettings) -> Workers:
+    """Ask once, through kafka-python as `Roster` does.
+
+    `cluster` is asked only if its log-in, such as one in `kafka.options`, is beyond that client.
+    """
+    if kafka.client == "kafka-python":
+        return by_name(cluster.group_members())
+    try:
+        safe = connect(through_kafka_python(kafka))
+    except (Interrupted, UserError) as error:
+        if isinstance(error, Interrupted) and not kafka.options:
+            raise
+        return by_name(cluster.group_members())
+    with closing(safe):
+        return by_name(safe.group_members())
 
 
 class Roster:

@@ -1,6 +1,7 @@
 """The first line of `status`."""
 
 from consumers.admin import health
+from consumers.kafka.confluent.cluster import ConfluentCluster
 from tests.service.support import events
 
 
@@ -36,3 +37,13 @@ def test_a_model_that_abstains(new_group, run):
         running.until(group.caught_up)
         first = run(group, "status")[1].splitlines()[0]
     assert "abstained on 100 of the last 100 events. model.min_confidence is 0.9999" in first
+
+
+def test_librdkafka_is_not_asked_about_the_group_since_it_may_abort(new_group, run, monkeypatch):
+    monkeypatch.delattr(ConfluentCluster, "group_members")
+    group = new_group("confluent")
+    group.send(events(9))
+    with group.worker() as running:
+        running.until(group.caught_up)
+        assert run(group, "status")[1].startswith("Well: 1 worker")
+        assert run(group, "check")[0] == 0
