@@ -33,8 +33,10 @@ def scoped(expression):
     )
 
 
-def total(metric):
+def total(metric, by=None):
     """A sum over partitions, each counted once even while two workers claim it."""
+    if by:
+        return f"sum by ({by}) (max by (partition, {by}) ({metric}))"
     return f"sum(max by (partition) ({metric}))"
 
 
@@ -230,10 +232,25 @@ def pipeline():
         "largest worker": "max(process_resident_memory_bytes)",
     }
     yield graph("Size", "State, and resident memory.", sizes, "bytes")
-    workers = {"up": "sum(up)", "ready": "sum(stream_nb_ready)"}
-    yield graph("Workers", "Ready means in the group, and restored.", workers).decimals(0)
+    workers = {"up": "sum(up)"} | {
+        state: f"sum(stream_nb_{state})" for state in ("healthy", "ready", "stalled")
+    }
+    about = "Ready means in the group, restored, and not stalled. Run stream-nb status for why."
+    yield graph("Workers", about, workers).decimals(0)
     about = "Kafka was absent or refused. Each is followed by a restore."
     yield graph("Interruptions", about, {"a second": rate("stream_nb_interruptions_total")}, "ops")
+    owned = {"{{instance}}": "sum by (instance) (stream_nb_partitions)"}
+    yield graph("Partitions by worker", "One with none stands idle.", owned).decimals(0)
+    outcomes = "abstained|repeated|replaced|deleted|conflicting"
+    about = "Since the start. A rise in repeated or conflicting ones points to the producers."
+    counts = total(f'stream_nb_events_total{{outcome=~"{outcomes}"}}', "outcome")
+    yield graph("Abstentions, repeats and changes", about, {"{{outcome}}": counts})
+    left_out = {
+        "{{reason}}": total("stream_nb_unlearned_total", "reason"),
+        "tokens_over_limit": total("stream_nb_tokens_over_limit_total"),
+    }
+    about = "Since the start: wild readings, and what did not fit the model's [limits]."
+    yield graph("Left out of lessons", about, left_out)
 
 
 def annotation(name, counter, colour):

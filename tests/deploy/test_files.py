@@ -50,6 +50,14 @@ def test_the_dashboard_is_what_its_script_writes():
     )
 
 
+def test_every_documented_metric_is_on_the_dashboard_or_in_an_alert():
+    metric = re.compile(r"stream_nb_\w+")
+    used = str(list(dashboard_queries())) + (DEPLOY / "prometheus" / "alerts.yml").read_text()
+    shown = {re.sub("_(bucket|sum|count)$", "", name) for name in metric.findall(used)}
+    rows = re.findall(r"^\| (`stream_nb_.*?)\|", (ROOT / "docs/metrics.md").read_text(), re.M)
+    assert set(metric.findall(str(rows))) - shown == set()
+
+
 def test_grafanas_sdk_reads_the_dashboard_and_drops_nothing():
     register_default_plugins()
     assert json.loads(json.dumps(Dashboard.from_json(DASHBOARD), cls=JSONEncoder)) == DASHBOARD
