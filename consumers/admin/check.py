@@ -9,12 +9,13 @@ from typing import cast
 
 from consumers.admin.dry_run import DryRun
 from consumers.admin.finding import Finding
-from consumers.admin.sample import try_input
+from consumers.admin.sample import try_input, try_labels
 from consumers.admin.status import read_status
 from consumers.admin.workers import through_kafka_python
 from consumers.kafka import Cluster, Interrupted, connect
 from consumers.kafka.python.permissions import Permissions
 from consumers.topics import Layout, prepare_topics
+from consumers.worker import Worker
 from stream_nb.errors import TryLater, UserError
 from stream_nb.report.text_tables import several
 from stream_nb.settings.service import Settings
@@ -23,7 +24,12 @@ FAILURES = (UserError, Interrupted, TryLater)
 
 
 def check(settings: Settings) -> Iterator[Finding]:
-    """What is found, step by step. Only a failure to connect keeps the other steps from running."""
+    """What is found, step by step. Only unusable settings, or no connection, end it early."""
+    try:
+        Worker(settings)
+    except FAILURES as failure:
+        yield Finding("settings", "failed", str(failure))
+        return
     with ExitStack() as stack:
         try:
             cluster = stack.enter_context(closing(connect(settings.kafka)))
@@ -41,7 +47,9 @@ def check(settings: Settings) -> Iterator[Finding]:
             stack.callback(permissions.close)
             steps["topics"] = _topics(settings, cluster, permissions)
             steps["permissions"] = _group(settings, permissions)
-        steps |= {"state": _state(settings, cluster), "input": try_input(settings, cluster)}
+        steps["state"] = _state(settings, cluster)
+        steps["input"] = try_input(settings, cluster)
+        steps["labels"] = try_labels(settings, cluster)
         for about, findings in steps.items():
             try:
                 yield from findings

@@ -10,6 +10,7 @@ from typing import Any
 import msgspec
 
 from consumers.admin.records import Record
+from stream_nb.engine.label_records import LabelReader
 from stream_nb.formats.decoder import Decoder
 from stream_nb.formats.registry import Registry
 from stream_nb.settings.events import EventSettings
@@ -40,6 +41,8 @@ class Contents:
         schema = name and str(files("stream_nb.formats.output") / name)
         self._outputs = Decoder(EventSettings(label="", schema=schema), unlimited, registry)
         self._inputs = Decoder(settings.events, unlimited, registry)
+        self._labels = Decoder(LabelReader(settings.engine).names, unlimited, registry)
+        self._label_topic = settings.topics.labels
 
     def predictions(self, records: Sequence[Record], id: str | None = None) -> Iterator[Values]:
         """Each prediction as it was published, with its record's `time`.
@@ -57,7 +60,9 @@ class Contents:
     def dead_letters(self, records: Sequence[Record], id: str | None = None) -> Iterator[Values]:
         """Each dead letter, with the `events` that can be read in it. An id may be its key."""
         for record in records:
-            events = self._inputs.decode([record.value], [record.key], [record.headers])
+            is_label = self._label_topic and record.header("topic") == self._label_topic
+            decoder = self._labels if is_label else self._inputs
+            events = decoder.decode([record.value], [record.key], [record.headers])
             ids = map(id_text, () if events.ids is None else events.ids)
             if id is None or id in ids or record.key == id.encode(errors="replace"):
                 yield {

@@ -1,18 +1,24 @@
-"""The latest input, as a worker would read it."""
+"""The latest input and labels, as a worker would read them."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
 from consumers.admin.finding import Finding
-from consumers.admin.records import Latest
+from consumers.admin.records import Latest, Record
 from consumers.kafka import Cluster
 from consumers.worker.formats import Formats
 from stream_nb.engine import Engine
+from stream_nb.engine.label_records import LabelReader
+from stream_nb.engine.outcome import Source
+from stream_nb.formats.decoder import Decoder
+from stream_nb.formats.registry import Registry
 from stream_nb.model.batch import Batch
 from stream_nb.model.keys import Kind, field_of
 from stream_nb.report.text_tables import several
 from stream_nb.settings.service import Settings
+from stream_nb.table.events import Events
+from stream_nb.table.rejection import Rejection
 
 SAMPLE_RECORDS = 1000
 MOST_NAMED = 12
@@ -25,8 +31,7 @@ def try_input(settings: Settings, cluster: Cluster) -> Iterator[Finding]:
     if not records:
         yield Finding("input", "warning", f"{topic} has no records to try")
         return
-    _, _, _, keys, values, headers = zip(*records, strict=True)
-    events, engine = decoder.decode(values, keys, headers), Engine(settings.engine)
+    events, engine = _decode(decoder, records), Engine(settings.engine)
     outcome = engine.process("0", events)
     labelled = int((events.labels.codes >= 0).sum())
     counts = f"{several(len(outcome.rows), 'event')} to predict and {several(labelled, 'label')}"
@@ -36,18 +41,12 @@ def try_input(settings: Settings, cluster: Cluster) -> Iterator[Finding]:
         "ok" if usable else "failed",
         f"its last {several(len(records), 'record')} give {counts}",
     )
-    for reason in dict.fromkeys(rejection.reason for rejection in outcome.rejections):
-        first, *others = (each for each in outcome.rejections if each.reason == reason)
-        record = records[first.record or 0]
-        where = f"{topic}[{record.partition}] at offset {record.offset}"
-        message = f"{len(others) + 1:,} rejected as {reason}, such as {where}: {first.message}"
-        yield Finding("input", "warning", message)
+    yield from _rejected("input", topic, records, outcome.rejections)
     if not len(outcome.rows):
         return
     for about, names in ("features", _features(outcome.batch)), ("classes", events.labels.classes):
         if names:
-            more = f" and {len(names) - MOST_NAMED:,} more" * (len(names) > MOST_NAMED)
-            yield Finding("input", "ok", f"{about}: {', '.join(names[:MOST_NAMED])}{more}")
+            yield Finding("input", "ok", f"{about}: {_listed(names)}")
     if not (labelled or settings.topics.labels):
         message = f"none has a label under {settings.events.label!r}; check events.label"
         yield Finding("input", "warning", message)
@@ -55,6 +54,49 @@ def try_input(settings: Settings, cluster: Cluster) -> Iterator[Finding]:
         message = f"none has an id under {settings.events.id!r}, for a late label; check events.id"
         yield Finding("input", "warning", message)
     yield from (Finding("input", "warning", hint) for hint in engine.hints())
+
+
+def try_labels(settings: Settings, cluster: Cluster) -> Iterator[Finding]:
+    """What is made of the last records of `topics.labels`, if that is set."""
+    if not (topic := settings.topics.labels):
+        return
+    records = Latest(cluster, topic, SAMPLE_RECORDS).read()
+    if not records:
+        yield Finding("labels", "warning", f"{topic} has no records to try")
+        return
+    reader = LabelReader(settings.engine)
+    decoder = Decoder(reader.names, settings.limits, Registry.of(settings.schema_registry))
+    events = _decode(decoder, records)
+    labels, rejections = reader.read(events, Source(topic))
+    yield Finding(
+        "labels",
+        "ok" if len(labels) or len(rejections) < len(records) else "failed",
+        f"its last {several(len(records), 'record')} give {several(len(labels), 'label')}",
+    )
+    yield from _rejected("labels", topic, records, rejections)
+    if len(labels):
+        yield Finding("labels", "ok", f"classes: {_listed(labels.classes)}")
+
+
+def _decode(decoder: Decoder, records: Sequence[Record]) -> Events:
+    _, _, _, keys, values, headers = zip(*records, strict=True)
+    return decoder.decode(values, keys, headers)
+
+
+def _rejected(
+    about: str, topic: str, records: Sequence[Record], rejections: Sequence[Rejection]
+) -> Iterator[Finding]:
+    for reason in dict.fromkeys(rejection.reason for rejection in rejections):
+        first, *others = (each for each in rejections if each.reason == reason)
+        record = records[first.record or 0]
+        where = f"{topic}[{record.partition}] at offset {record.offset}"
+        message = f"{len(others) + 1:,} rejected as {reason}, such as {where}: {first.message}"
+        yield Finding(about, "warning", message)
+
+
+def _listed(names: Sequence[str]) -> str:
+    more = f" and {len(names) - MOST_NAMED:,} more" * (len(names) > MOST_NAMED)
+    return ", ".join(names[:MOST_NAMED]) + more
 
 
 def _features(batch: Batch) -> list[str]:

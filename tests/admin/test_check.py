@@ -31,6 +31,7 @@ def test_what_would_stop_a_worker_fails(new_group, run):
 
     group = new_group()
     assert "create the topic" in failures(group, topics={"replicas": 3})
+    assert "topics.labels, which is not set" in failures(group, labels={"id": "ref"})
     group.topics.send(group.input, [b"broken"])
     assert "give 0 events" in failures(group)
     group.send(events(9))
@@ -39,3 +40,20 @@ def test_what_would_stop_a_worker_fails(new_group, run):
     assert "as a challenger first" in failures(group, model={"name": "another"})
     loose = group.topics.create()
     assert "cleanup.policy=delete" in failures(group, topics={"waiting": loose})
+
+
+def test_the_topic_of_labels_is_tried_and_its_dead_letters_are_found_by_id(new_group, run):
+    group = new_group()
+    labels = group.service.settings["topics"]["labels"] = group.topics.create()
+    group.topics.send(labels, [b'{"ref": "e1", "label": "a"}', b'{"ref": "e2"}'])
+    status, result = run(group, "check", "--json")
+    assert (status, said(result, "failed")) == (1, "its last 2 records give 0 labels")
+    assert "no field 'id'; see labels.id" in said(result, "warning")
+    status, result = run(group, "check", "--json", labels={"id": "ref"})
+    assert status == 0
+    assert "give 1 label\nclasses: a" in said(result, "ok")
+    assert f"{labels}[0] at offset 1: no field 'label'" in said(result, "warning")
+    with group.worker(labels={"id": "ref"}) as running:
+        running.until(lambda: running.total("rejected"))
+    _, [letter] = run(group, "tail", "--dead-letters", "--id", "e2", "--json", labels={"id": "ref"})
+    assert (letter["topic"], letter["offset"]) == (labels, 1)
