@@ -39,6 +39,14 @@ def test_figures_equal_scikit_learns_on_what_was_published(watch):
         expected = getattr(reference, f"{name}_score")(truth, guesses, average=None)
         found = worker.series(f"class_{name}", "class")
         assert [found["a"], found["b"]] == pytest.approx(expected)
+    rarest = min("ab", key=truth.count)
+    ranked = (
+        [label == rarest for label in truth],
+        first.probabilities[1:, first.classes.index(rarest)],
+    )
+    for name in ("roc_auc", "average_precision"):
+        expected = getattr(reference, f"{name}_score")(*ranked)
+        assert worker.series(name, "class") == pytest.approx({rarest: expected}, abs=0.01)
     pairs = Counter(zip(truth, guesses, strict=True))
     assert Counter(worker.series("confusion_events", "label", "predicted")) == pairs
     assert worker.series("predictions_total", "class") == Counter(guesses)
