@@ -43,6 +43,8 @@ class Contents:
         self._inputs = Decoder(settings.events, unlimited, registry)
         self._labels = Decoder(LabelReader(settings.engine).names, unlimited, registry)
         self._label_topic = settings.topics.labels
+        self.unreadable: Record | None = None
+        """The first record that `predictions` could not decode, perhaps for its format."""
 
     def predictions(self, records: Sequence[Record], id: str | None = None) -> Iterator[Values]:
         """Each prediction as it was published, with its record's `time`.
@@ -50,6 +52,8 @@ class Contents:
         What some other program has written to the topic is left out.
         """
         events = self._outputs.decode([record.value for record in records])
+        if events.rejections and not self.unreadable:
+            self.unreadable = records[events.rejections[0].record or 0]
         for row, at in enumerate(events.records.tolist()):
             if id is None or (events.ids is not None and id_text(events.ids[row]) == id):
                 said = events.table.row(row)

@@ -14,6 +14,8 @@ from stream_nb.cli.service import NO_FLAGS, ServiceFlags
 from stream_nb.cli.spans import EVERYTHING, Span
 from stream_nb.report.text_tables import percent, printable
 
+LONGEST_VALUE = 1000
+
 
 def tail(
     *,
@@ -44,9 +46,16 @@ def tail(
             print(f"Following {topic}. Ctrl-C ends.", file=sys.stderr)
         for records in read(cluster, starts, None if follows else locate(cluster, topic, stop)):
             chosen = [r for r in records if not span.reason or r.header("reason") in span.reason]
+            unreadable = contents.unreadable
             if lines := ["\n".join(spell(each)) for each in describe(chosen, id)]:
                 print("\n".join(lines), flush=True)
                 found += len(lines)
+            if not unreadable and (first := contents.unreadable):
+                print(
+                    f"Records that are not {settings.output.format} are left out, such as {topic}"
+                    f"[{first.partition}] at offset {first.offset}; check output.format",
+                    file=sys.stderr,
+                )
     if id is not None and not found:
         other = "" if dead_letters else "; try --dead-letters"
         print(f"{topic} has nothing for the id {id!r}{other}", file=sys.stderr)
@@ -77,6 +86,8 @@ def _dead_letter(letter: Values) -> Iterator[str]:
     if not (isinstance(value, str) and value.isprintable()) and events:
         [value] = _json(events[0] if len(events) == 1 else events)
     text = value if isinstance(value, str) else f"in Base64: {value['base64']}" if value else ""
+    if len(text) > LONGEST_VALUE:
+        text = f"{text[:LONGEST_VALUE]}... ({len(text) - LONGEST_VALUE:,} more with --json)"
     yield f"    {printable(text)}{' (truncated)' * letter['truncated']}"
 
 

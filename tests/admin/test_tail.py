@@ -72,6 +72,24 @@ def test_dead_letters_come_with_their_reasons(new_group, run):
     assert '"id":"wide"' in shown
 
 
+def test_it_says_when_the_topic_is_in_another_format(new_group, capsys):
+    group = new_group()
+    group.send(events(3))
+    group.drain(output={"format": "avro"})
+    with pytest.raises(SystemExit):
+        group.command("tail", "--id", "e1")
+    assert f"{group.output}[0] at offset 0; check output.format" in capsys.readouterr().err
+
+
+def test_a_long_dead_letter_does_not_flood_the_terminal(new_group, run):
+    group = new_group()
+    group.topics.send(group.input, [b"#" * 50_000])
+    group.drain()
+    words = "tail", "--dead-letters", "--from", 0, "--to", "now"
+    assert run(group, *words)[1].endswith(f" {'#' * 1000}... (49,000 more with --json)\n")
+    assert run(group, *words, "--json")[1][0]["value"] == "#" * 50_000
+
+
 def test_it_follows_from_now_on(new_group):
     group = new_group()
     group.send(events(5))

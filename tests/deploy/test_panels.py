@@ -42,3 +42,13 @@ def test_the_confusion_table_keeps_its_diagonal_when_cells_are_empty(watch):  # 
     (_, labels), *columns = transformed("Confusion counts", rows)
     assert labels == [name for name, _ in columns] == ["a", "b", "c"]
     assert dict(columns) == {c: [cells[r, c] for r in labels] for c in labels}
+
+
+def test_the_learning_curve_is_in_the_order_of_numbers_and_leaves_gaps_empty():
+    points = [("1000", "old", 0.9), ("20", "old", 0.6), ("20", "new", 0.5), ("300", "old", 0.8)]
+    rows = [{"learned": at, "model": model, "Value": share} for at, model, share in points]
+    assert dict(transformed("Accuracy by events learned", rows)) == {
+        "learned\\model": [20, 300, 1000],
+        "old": [0.6, 0.8, 0.9],
+        "new": [0.5, None, None],
+    }
