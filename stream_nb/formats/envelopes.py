@@ -19,8 +19,11 @@ from stream_nb.settings.events import EventSettings
 from stream_nb.table.paths import dig
 from stream_nb.table.rejection import Rejection
 
-UNCHANGED = "__debezium_unavailable_value"
-"""What PostgreSQL's connector writes for a large value that an update has left alone."""
+_PLACEHOLDER = "__debezium_unavailable_value"
+UNCHANGED = _PLACEHOLDER, [_PLACEHOLDER], binary(_PLACEHOLDER.encode())
+"""What PostgreSQL's connector writes for large text, arrays or bytes that an update left alone."""
+DELETED = "__deleted"
+"""The field in which Debezium's unwrapping transformation can mark a delete."""
 
 
 class _Enveloped(msgspec.Struct, forbid_unknown_fields=True):
@@ -82,12 +85,17 @@ def unwrap_changes(parsed: Parsed, settings: EventSettings) -> tuple[Parsed, dic
 
     An update that has a label becomes just a label, since its other columns may give it away.
     """
-    rows, events, deleted = [], [], {}
+    rows, events = [], []
+    deleted: dict[int, Any] = {}
     paths = [path for path in (settings.id, settings.label, settings.time) if path]
     for row, change in enumerate(parsed.table.rows()):
         record, operation, event = int(parsed.records[row]), change.get("op"), change.get("after")
         if not isinstance(operation, str) or not isinstance(change.get("source", event), dict):
-            event = change  # Debezium's own transformation has unwrapped it.
+            # Debezium's own transformation has unwrapped it.
+            if change.get(DELETED) in ("true", True):
+                deleted[record] = change
+                continue
+            event = change
         elif operation == "d":
             deleted[record] = change.get("before")
             continue
@@ -98,10 +106,11 @@ def unwrap_changes(parsed: Parsed, settings: EventSettings) -> tuple[Parsed, dic
             fault = not_an_object(event)
             parsed.rejections.append(Rejection(record, fault.reason, f"'after': {fault}"))
             continue
-        elif operation == "u" and settings.is_label(dig(event, settings.label)):
-            event = {path: dig(event, path) for path in paths}
-        elif UNCHANGED in event.values():
-            event = {name: value for name, value in event.items() if value != UNCHANGED}
+        kept = {name: value for name, value in event.items() if value not in UNCHANGED}
+        is_update = operation == "u" and event is not change
+        if is_update and settings.is_label(dig(kept, settings.label)):
+            kept = {path: dig(kept, path) for path in paths}
+        kept.pop(DELETED, None)
         rows.append(row)
-        events.append(event)
+        events.append(kept)
     return parsed.take(np.array(rows, np.int64), events), deleted

@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from stream_nb.formats.envelopes import unwrap_json
+from stream_nb.formats.parsed import to_json
 from stream_nb.formats.registry import PREFIX_BYTES, Registry
 from stream_nb.table.paths import dig
 from stream_nb.table.rejection import RejectedError
@@ -50,7 +51,7 @@ class Metadata:
         keys = self._decoded_keys(as_json=bool(field) or self.enveloped)
         if field:
             return [key if isinstance(key, RejectedError) else dig(key, field) for key in keys]
-        return [next(iter(k.values())) if type(k) is dict and len(k) == 1 else k for k in keys]
+        return [_as_one_value(key) if type(key) is dict else key for key in keys]
 
     def _decoded_keys(self, as_json: bool) -> list[Any]:
         keys = self.keys or []
@@ -90,3 +91,8 @@ def _text(value: bytes | None) -> str | None:
         return value.decode()
     except UnicodeDecodeError:
         return value.hex()
+
+
+def _as_one_value(key: dict[str, Any]) -> Any:
+    """A key's only field. One of several fields, as a table's may be, is its JSON text."""
+    return next(iter(key.values())) if len(key) == 1 else to_json(key).decode()

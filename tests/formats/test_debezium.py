@@ -6,7 +6,7 @@ from tests.broker.jars import Unavailable
 from tests.broker.topics import wait_for
 from tests.engine.driver import Driver
 from tests.formats.neighbours import Postgres, debezium
-from tests.formats.support import as_json, meaning, new_decoder
+from tests.formats.support import as_json, avro, meaning, new_decoder, record
 
 
 def test_a_connect_schema_explains_its_payload():
@@ -52,6 +52,29 @@ def test_each_kind_of_change():
     *good, [bad] = meaning(decoder, records)
     assert (good, "'after'" in bad) == (meaning(new_decoder(), as_json(plain)), True)
     assert decoder.decode(records).deletes == {3: "1"}
+
+
+def test_a_value_that_an_update_left_alone_is_neither_a_feature_nor_a_label():
+    text = "__debezium_unavailable_value"
+    row = {"id": 1, "x": 2, "label": text, "tags": [text], "blob": text.encode().hex()}
+    sent = as_json([{"op": "u", "source": {}, "after": row}])
+    assert new_decoder(envelope="debezium").decode(sent).table.rows() == [{"id": 1, "x": 2}]
+
+
+def test_an_unwrapped_row_that_is_marked_as_deleted():
+    sent = as_json({"id": 1, "x": 2, "__deleted": mark} for mark in ("false", "true"))
+    events = new_decoder(envelope="debezium").decode(sent)
+    assert (events.table.rows(), events.deletes) == ([{"id": 1, "x": 2}], {1: "1"})
+
+
+def test_a_key_of_several_columns_is_an_id(small_registry):
+    schema, key = record(order="int", line="int"), {"order": 7, "line": 1}
+    keys = [*as_json([key, key | {"line": 2}]), small_registry.add(schema) + avro(schema, key)]
+    insert = {"op": "c", "source": {}, "after": {"x": 1}}
+    decoder = new_decoder(small_registry.url, envelope="debezium", id="$key")
+    events = decoder.decode([*as_json([insert] * 2), None], keys)
+    assert events.ids == ['{"order":7,"line":1}', '{"order":7,"line":2}']
+    assert events.deletes == {2: events.ids[0]}
 
 
 @pytest.mark.parametrize(
