@@ -6,6 +6,7 @@ This is the definition of what a value means. Reading by columns is a shortcut t
 import math
 from bisect import bisect_right
 from collections import Counter
+from datetime import date, time
 from itertools import islice, pairwise
 from operator import attrgetter
 from typing import Any
@@ -27,6 +28,8 @@ from stream_nb.values import (
 )
 
 REMEMBERED_STRINGS = 2_000
+_TEXT = (str, date, time)
+"""The types that JSON carries as strings."""
 by_order = attrgetter("order")
 
 
@@ -148,11 +151,15 @@ class Field:
                 raise RejectedError(f"two fields are named {path[:200]!r}, one of them by nesting")
 
     def _read_array(self, items: list[Any], keys: list[str], values: list[float]) -> None:
-        if not all(item is None or isinstance(item, str) for item in items):
+        if not all(item is None or isinstance(item, _TEXT) for item in items):
             for field in self.members(range(len(items))):
                 field.read(items[field.key], keys, values)  # type: ignore[call-overload]
         elif self.treatment.wanted:
-            tags = sorted(fold(item) for item in items if item is not None)
+            tags = sorted(
+                fold(item if type(item) is str else as_json_type(item))
+                for item in items
+                if item is not None
+            )
             for tag in tags:
                 if self.treatment.kind == "text":
                     self._read_string(tag, keys, values)

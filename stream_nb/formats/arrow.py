@@ -1,6 +1,7 @@
 """Arrow: records that are IPC streams, and the batches that Avro and Protobuf are decoded to."""
 
 import re
+import warnings
 from collections.abc import Sequence
 from functools import partial
 from itertools import groupby
@@ -21,6 +22,9 @@ EXPANSION = 256
 _MILLISECONDS = {"s": 1e3, "ms": 1, "us": 1e-3, "ns": 1e-6}
 _ZSTD_FRAME = 0xFD2FB528
 _IN_THIS_THREAD = pa.ipc.IpcReadOptions(use_threads=False)
+
+# Of a map's equal keys the last counts. Python would remember each warning, with its key.
+warnings.filterwarnings("ignore", "Encountered key", UserWarning, __name__)
 
 
 def arrow_table(batch: Any, conversions: Conversion = None, depth: int = 0) -> Table:

@@ -1,9 +1,13 @@
 """Avro records. pyruhvro reads a batch to columns; fastavro reads the schemas that it cannot."""
 
 import json
+import struct
 from collections.abc import Sequence
 from io import BytesIO
+from itertools import count
+from operator import mul
 from typing import IO, Any, NamedTuple
+from uuid import UUID
 
 import fastavro
 import pyarrow as pa
@@ -15,14 +19,12 @@ from stream_nb.formats.parsed import Parsed, gather, isolating, undecodable
 
 DEEPEST = 34
 """How deep a recursive schema is followed. fastavro would go on until the stack overflows."""
-_PYTHON_TYPES: dict[str, type] = {
-    "int": int,
-    "long": int,
-    "bytes": bytes,
-    "fixed": bytes,
-    "array": list,
-    "map": dict,
-    "record": dict,
+_MAY_BE_LOGICAL = ("int", "long", "bytes", "fixed", "record")
+_SECONDS = (30.4375 * 86_400, 86_400, 0.001)
+"""In each part of a duration: months, days and milliseconds."""
+_FIXED: dict[tuple[str | None, int], Conversion] = {
+    ("uuid", 16): lambda value: str(UUID(bytes=value)),
+    ("duration", 12): lambda value: sum(map(mul, struct.unpack("<3I", value), _SECONDS)),
 }
 
 
@@ -97,6 +99,7 @@ class _Simplifier:
     def __init__(self, named: dict[str, Any]) -> None:
         self._named = named
         self._defined: dict[str, _Plain] = {}
+        self._tags = count()
 
     def simplify(self, schema: Any, depth: int) -> _Plain:
         if isinstance(schema, list):
@@ -116,7 +119,7 @@ class _Simplifier:
         else:
             plain = _Plain(kind, kind, kind, is_empty=kind == "null")
         logical = schema.get("logicalType") or schema.get("connect.name")
-        if plain.kind in _PYTHON_TYPES and (its := conversion(logical, schema.get("scale", 0))):
+        if plain.kind in _MAY_BE_LOGICAL and (its := conversion(logical, schema.get("scale", 0))):
             plain = plain._replace(conversion=its)
         if kind in ("record", "enum", "fixed"):
             self._defined[name] = plain
@@ -132,7 +135,8 @@ class _Simplifier:
             return _Plain(kind, head, head)
         if kind == "fixed":
             size = schema["size"]
-            return _Plain(kind, head | {"size": size}, None, binary, is_empty=not size)
+            read = _FIXED.get((schema.get("logicalType"), size), binary)
+            return _Plain(kind, head | {"size": size}, None, read, is_empty=not size)
         fields = {f["name"]: self.simplify(f["type"], depth + 1) for f in schema["fields"]}
         plain = [{"name": name, "type": its.schema} for name, its in fields.items()]
         bulk = [{"name": name, "type": its.bulk} for name, its in fields.items()]
@@ -158,23 +162,21 @@ class _Simplifier:
         if len(present) == 1 and len(branches) == 2:
             bulk = bulk if all(bulk) else []
             return present[0]._replace(kind="union", schema=schema, bulk=bulk, is_empty=False)
-        # Which branch a value took shows only in its type, and in a record's fields.
-        by_type: dict[type | None, Conversion] = {}
-        for branch in present:
-            kind, its = _PYTHON_TYPES.get(branch.kind), branch.conversion
-            other = by_type.setdefault(kind, its)
-            if isinstance(its, dict):
-                by_type[kind] = its | other if isinstance(other, dict) else other or its
+        if any(branch.conversion for branch in branches):
+            return self._tagged(branches)
+        is_simple = all(isinstance(b.schema, str) and b.bulk == b.kind for b in branches)
+        return _Plain("union", schema, bulk if is_simple and len(bulk) > 1 else None)
 
-        def choose(value: Any) -> Any:
-            return convert(value, by_type.get(type(value)))
+    def _tagged(self, branches: list[_Plain]) -> _Plain:
+        """A record of one field is written as that field is, and its name tells the branch."""
+        by_tag = {f"branch{next(self._tags)}": branch for branch in branches}
+        schema = [
+            {"type": "record", "name": tag, "fields": [{"name": tag, "type": branch.schema}]}
+            for tag, branch in by_tag.items()
+        ]
 
-        is_plain = not any(by_type.values())
-        bulk = (
-            bulk
-            if is_plain and all(isinstance(b.schema, str) and b.bulk == b.kind for b in branches)
-            else []
-        )
-        return _Plain(
-            "union", schema, bulk if len(bulk) > 1 else None, None if is_plain else choose
-        )
+        def untag(tagged: dict[str, Any]) -> Any:
+            [(tag, value)] = tagged.items()
+            return convert(value, by_tag[tag].conversion)
+
+        return _Plain("union", schema, None, untag)

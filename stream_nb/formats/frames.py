@@ -26,7 +26,9 @@ def polars_column(series: "pl.Series") -> Column:
     import polars as pl
 
     dtype = series.dtype
-    if dtype.is_float() or dtype.is_decimal():
+    if dtype.is_decimal():
+        return Column(lambda: plain(series.to_list()), series.cast(pl.Float64).to_numpy())
+    if dtype.is_float():
         return Column.of(series.cast(pl.Float64).to_numpy())
     if dtype.is_integer() and dtype not in (pl.Int128, pl.UInt128):
         numbers = series.to_numpy()

@@ -13,6 +13,8 @@ from decimal import Decimal
 from functools import partial
 from typing import Any, Union
 
+from stream_nb.values import LARGEST
+
 Conversion = Union[Callable[[Any], Any], dict[str, "Conversion"], None]  # noqa: UP007
 """For a value; for each of an object's fields that needs one; or none."""
 
@@ -53,7 +55,14 @@ def decimal(scale: int, unscaled: bytes | str | float) -> float:
     whole = int.from_bytes(_bytes(unscaled), signed=True)
     if whole.bit_length() > 10_000 or abs(scale) > 3_000:
         return math.inf
-    return float(f"{whole}e{-scale}")
+    return exact(Decimal(f"{whole}e{-scale}"))
+
+
+def exact(number: Decimal) -> float:
+    """A whole number that a float would round stays an integer, since it may be an id."""
+    rounded = float(number)
+    is_long = 2**53 <= abs(rounded) <= LARGEST and number == number.to_integral_value()
+    return int(number) if is_long else rounded
 
 
 def binary(value: bytes | str) -> str:
@@ -72,7 +81,7 @@ def plain(value: Any) -> Any:
             return binary(value)
         case timedelta():
             return value.total_seconds()
-    return float(value) if isinstance(value, Decimal) else value
+    return exact(value) if isinstance(value, Decimal) else value
 
 
 _CONVERSIONS: dict[str, Conversion] = {

@@ -48,10 +48,12 @@ _STANDARD = {
 
 _WRAPPERS = "Double Float Int64 UInt64 Int32 UInt32 Bool String Bytes"
 _LIKE_PTARS: dict[str, Callable[[Any], Any]] = {
-    "google.protobuf.Timestamp": lambda m: Timestamp(1e3)(m.seconds + m.nanos / 1e9),
+    "google.protobuf.Timestamp": lambda m: Timestamp(1e-3)(m.seconds * 10**6 + m.nanos // 1000),
     "google.protobuf.Duration": lambda m: m.seconds + m.nanos / 1e9,
-    "google.type.Date": lambda m: date(m.year, m.month, m.day) if m.year else date(1970, 1, 1),
-    "google.type.TimeOfDay": lambda m: time(m.hours, m.minutes, m.seconds, m.nanos // 1000),
+    "google.type.Date": lambda m: (
+        date(m.year, m.month or 1, m.day or 1) if m.year else date(1970, 1, 1)
+    ),
+    "google.type.TimeOfDay": lambda m: time(m.hours % 24, m.minutes, m.seconds, m.nanos // 1000),
 } | dict.fromkeys(
     (f"google.protobuf.{name}Value" for name in _WRAPPERS.split()), lambda m: _object(m)["value"]
 )

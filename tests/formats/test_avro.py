@@ -1,17 +1,19 @@
 import io
 import json
+import struct
 import uuid
 from datetime import UTC, date, datetime, time
 from decimal import Decimal
 
 import fastavro
+import polars as pl
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from stream_nb.formats.avro import AvroFormat
 from stream_nb.replay import replay
-from tests.formats.support import as_json, avro, meaning, new_decoder, record
+from tests.formats.support import arrow, as_json, avro, meaning, new_decoder, record
 
 NOON = datetime(2026, 3, 1, 12, 0, 0, 250_000, UTC)
 MONEY = {"type": "bytes", "logicalType": "decimal", "precision": 9, "scale": 2}
@@ -20,6 +22,10 @@ COLOUR = {"type": "enum", "name": "Colour", "symbols": ["RED", "BLUE"]}
 
 def logical(kind, name):
     return {"type": kind, "logicalType": name}
+
+
+def fixed(name, size):
+    return logical("fixed", name) | {"name": "Fixed", "size": size}
 
 
 def array(items):
@@ -42,6 +48,18 @@ def array(items):
         (["null", "long", "string"], 7, 7),
         (["null", "string", MONEY], Decimal("1.50"), 1.5),
         ([record("A", a="int"), record("B", b=MONEY)], {"b": Decimal("2.00")}, {"b": 2}),
+        ([record("A", x=MONEY), record("B", x="string")], ("B", {"x": "hi"}), {"x": "hi"}),
+        ([record("A", x="bytes"), record("B", x="double")], ("B", {"x": 1.5}), {"x": 1.5}),
+        (
+            ["null", record("A", x=MONEY), record("B", x=MONEY | {"scale": 4})],
+            ("B", {"x": Decimal("1.5000")}),
+            {"x": 1.5},
+        ),
+        ([logical("int", "date"), "long"], 2**40, 2**40),
+        (array(["null", "string", MONEY]), [None, "a", Decimal("1.50")], [None, "a", 1.5]),
+        (fixed("uuid", 16), uuid.UUID(int=10).bytes, str(uuid.UUID(int=10))),
+        (fixed("duration", 12), struct.pack("<3I", 0, 1, 500), 86_400.5),
+        (array(logical("long", "timestamp-millis")), [NOON], [NOON.isoformat()]),
         (MONEY, Decimal("-12.50"), -12.5),
         (["null", MONEY], Decimal("0.07"), 0.07),
         (MONEY | {"type": "fixed", "name": "Money", "size": 4}, Decimal("12.50"), 12.5),
@@ -83,6 +101,16 @@ def test_a_timestamp_is_a_time_in_its_own_unit(small_registry, kind, count):
     decoder = new_decoder(small_registry.url, time="at")
     assert decoder.decode([sent]).times.tolist() == [5_000]
     assert decoder.decode([sent, b'{"at": 6}']).times.tolist() == [5_000, 6_000]
+
+
+def test_long_decimal_ids_stay_apart(small_registry):
+    ids = [10**19 + n for n in range(20)]
+    rows = [{"id": Decimal(its)} for its in ids]
+    schema = record(id=MONEY | {"precision": 20, "scale": 0})
+    prefix, decoder = small_registry.add(schema), new_decoder(small_registry.url)
+    assert decoder.decode([prefix + avro(schema, row) for row in rows]).ids == ids
+    assert decoder.decode([arrow(rows)]).ids == ids
+    assert decoder.from_frame(pl.DataFrame(rows)).ids == ids
 
 
 def test_references_to_other_schemas(small_registry):

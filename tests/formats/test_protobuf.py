@@ -61,6 +61,7 @@ SAME = [
     {},
 ]
 SPELLED_OTHERWISE = [
+    ({"day": {"year": 2026, "month": 3}}, {"day": "2026-03-01"}),
     ({"digest": "/wA=", "took": "1.5s"}, {"digest": "ff00", "took": 1.5}),
     (
         {"day": {"year": 2026, "month": 3, "day": 1}, "colour": 9},
