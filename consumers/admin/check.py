@@ -110,10 +110,9 @@ def _state(settings: Settings, cluster: Cluster) -> Iterator[Finding]:
         status = read_status(settings)
         if problem := next((each.problem for each in status.partitions if each.problem), None):
             raise UserError(problem)
+        yield from (Finding("state", "warning", change) for change in status.changes)
         learned = several(status.models[0].learned, "event")
-        yield Finding(
-            "state", "ok", f"the stored model fits the settings, and has learned {learned}"
-        )
+        yield Finding("state", "ok", f"the stored model opens, and has learned {learned}")
 
 
 @contextmanager

@@ -1,7 +1,7 @@
 """A service at a glance, from its group and its state topic."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 
@@ -60,6 +60,8 @@ class Status(Tabular):
     partitions: list[PartitionStatus]
     models: list[ModelStatus]
     concerns: list[Concern]
+    changes: Sequence[str] = ()
+    """How the stored models were learned otherwise than the settings say."""
 
     def headline(self) -> str:
         """Whether the service is well, and if not, why."""
@@ -141,7 +143,13 @@ def read_status(settings: Settings) -> Status:
     partitions = list(map(of_partition, shards))
     models = [_of_model(engine, name) for name in engine.settings.models]
     return Status(
-        settings.kafka.group, settings.topics.input, len(members), partitions, models, concerns
+        settings.kafka.group,
+        settings.topics.input,
+        len(members),
+        partitions,
+        models,
+        concerns,
+        sorted(engine.changes),
     )
 
 

@@ -37,7 +37,10 @@ def test_what_would_stop_a_worker_fails(new_group, run):
     group.send(events(9))
     group.drain()
     assert "has learned 9 events" in run(group, "check")[1]
-    assert "as a challenger first" in failures(group, model={"name": "another"})
+    assert "stream-nb model reset" in failures(group, model={"name": "other"})
+    assert "learns that field anew" in " ".join(
+        run(group, "check", "--set", 'model.categorical=["x"]')[1].split()
+    )
     loose = group.topics.create()
     assert "cleanup.policy=delete" in failures(group, topics={"waiting": loose})
 
