@@ -212,11 +212,8 @@ class Transactions:
         layout = self._layout
         if layout.relays:
             for shard in shards:
-                labels, to = (
-                    Arrivals.chain([part for part, _ in shard.forward]),
-                    (shard.number + 1) % layout.shards,
-                )
-                yield to, relayed(labels, to, layout.shards)
+                labels = Arrivals.chain([part for part, _ in shard.forward])
+                yield from relayed(labels, shard.number, layout.shards)
         elif shards:
             parts, ranks = zip(*(each for shard in shards for each in shard.forward), strict=True)
             order = np.argsort(np.concatenate(ranks), kind="stable")

@@ -7,12 +7,11 @@ import numpy as np
 
 from consumers.state import pieces
 from stream_nb.engine import Engine, format_1
-from stream_nb.engine.join.arrivals import LABEL, Arrivals
+from stream_nb.engine.join.arrivals import LABEL, RECEIPT, Arrivals
 from stream_nb.engine.join.hashes import partitions_of
-from stream_nb.engine.join.queue import EARLY
 from stream_nb.engine.waiting import partitions_of_rows
 from stream_nb.errors import DamagedError
-from stream_nb.model.arrays import distinct
+from stream_nb.model.arrays import Indexes, distinct
 from stream_nb.table.times import NO_TIME
 
 PARCEL_BYTES = 500_000
@@ -20,17 +19,23 @@ PARCEL_BYTES = 500_000
 
 def by_id(arrivals: Arrivals, joins: int) -> Iterator[tuple[int, Arrivals]]:
     """Share arrivals out among the join's partitions, each in its order."""
-    partitions = partitions_of(arrivals.columns.keys, joins)
+    return _bound_for(partitions_of(arrivals.columns.keys, joins), arrivals)
+
+
+def relayed(labels: Arrivals, shard: int, shards: int) -> Iterator[tuple[int, Arrivals]]:
+    """Copies of early labels go from shard to shard, until one takes them and sends a receipt."""
+    homes = partitions_of_rows(labels.compact().carried) % shards
+    is_receipt, following = labels.columns.kinds == RECEIPT, (shard + 1) % shards
+    kinds = np.where(is_receipt, RECEIPT, LABEL).astype(np.uint8)
+    columns = labels.columns._replace(kinds=kinds, times=np.full(len(labels), NO_TIME))
+    goes = is_receipt | (homes != following)
+    partitions = np.where(is_receipt, homes, following)
+    return _bound_for(partitions[goes], replace(labels, columns=columns.select(goes)))
+
+
+def _bound_for(partitions: Indexes, arrivals: Arrivals) -> Iterator[tuple[int, Arrivals]]:
     for partition in distinct(partitions).tolist():
         yield partition, arrivals.select(partitions == partition)
-
-
-def relayed(labels: Arrivals, to_shard: int, shards: int) -> Arrivals:
-    """Labels that go from shard to shard until they find their events. Back home, they wait."""
-    homes = partitions_of_rows(labels.compact().carried) % shards
-    kinds = np.where(homes == to_shard, EARLY, LABEL).astype(np.uint8)
-    columns = labels.columns._replace(kinds=kinds, times=np.full(len(labels), NO_TIME))
-    return replace(labels, columns=columns)
 
 
 def parcels(arrivals: Arrivals, room: int) -> Iterator[bytes]:

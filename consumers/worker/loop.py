@@ -274,10 +274,11 @@ class Loop:
         """Commit the move of some of what waits: to its id's shard, or round all of them."""
         with self._lock:
             join = self._engine.shard(shard.name).join
-            moved = join.give_up(self._expiries, only_labels=self._layout.relays)
+            relays = self._layout.relays  # Only labels since the growth have come to a wrong shard.
+            moved = join.early_labels(10 * EXPIRIES) if relays else join.give_up(EXPIRIES)
         if len(moved):
             shard.forward.append((moved, np.arange(len(moved))))
-        else:
+        if relays or not len(moved):
             shard.joins, shard.visited = self._layout.placement
             shard.phase = Phase.RUNNING
         shard.changed = True

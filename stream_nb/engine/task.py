@@ -19,6 +19,7 @@ from stream_nb.engine.join.arrivals import (
     LABEL,
     LABELLED,
     NO_ROW,
+    RECEIPT,
     Arrivals,
 )
 from stream_nb.engine.join.hashes import Digests, field_name
@@ -51,7 +52,7 @@ class Task:
         self._models = [Model(n, view, shard.parts[n], settings) for n, view in views.items()]
 
     def process(self, late: LateLabels | None = None, *, relays: bool = False) -> Outcome:
-        """Take the batch. With `relays`, a label that finds no event is handed back to forward."""
+        """Take the batch. With `relays`, a label that finds no event also has a copy forwarded."""
         given, join = self._given, self._join
         if late or not join.is_empty or self._settings.labels.has_updates or not given.is_prompt:
             return self.join((late or (lambda same: same))(given.arrivals()), relays=relays)
@@ -143,11 +144,12 @@ class Task:
             names = [classes[label] for label in labels[at]]
             outcome.rejections += references.dead_letters(at_fault, causes, names)
         if len(plan.refusals):
-            elsewhere = plan.refusals[:, 1] == rules.ELSEWHERE
+            elsewhere = plan.refusals[:, 1] >= rules.ELSEWHERE
             outcome.rejections += references.refusals(plan.refusals[~elsewhere], plan.classes)
             if len(strays := plan.refusals[elsewhere, 0]):
                 records = self._pack(references, strays, np.ones(len(strays), np.bool_), results)
                 outcome.forward = _carrying(arrivals.select(strays), records)
+                outcome.forward.columns.kinds[plan.refusals[elsewhere, 1] == rules.TAKEN] = RECEIPT
         if plan.conflict is not None:
             outcome.conflict = field_name(
                 Batch.stack([given.batch, arrivals.carried.unpack(FEATURES)[0]]), plan.conflict

@@ -7,6 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from consumers.state.forwarding import relayed
 from stream_nb.settings.model import ModelSettings
 from tests.engine.driver import Driver
 
@@ -313,3 +314,14 @@ def test_batches_and_restarts_change_nothing(stream, repeat, default, size):
     assert broken.summary == whole.summary
     assert broken.scores().to_dict() == whole.scores().to_dict()
     assert sorted(p for _, _, p in broken.dead) == sorted(p for _, _, p in whole.dead)
+
+
+def test_after_the_input_grows_an_early_label_waits_while_its_copy_looks_elsewhere():
+    driver = Driver().send([event("old", 1)], shard="1")
+    engine, labels = driver.engine, [label("old", "a"), label("new", "b")]
+    copies = engine.process("0", engine.decoder.from_dicts(labels), relays=True).forward
+    assert driver.send([event("new", 2)]).learned == {"b": 2}
+    [(_, sent)] = relayed(copies, 0, 2)
+    [(home, receipt)] = relayed(engine.join("1", sent, relays=True).forward, 1, 2)
+    engine.join(str(home), receipt, relays=True)
+    assert (driver.end().learned, driver.dead) == ({"a": 1, "b": 2}, [])

@@ -22,6 +22,7 @@ LABEL = 9  # an id and a label, on the input
 TIMED_LABEL = 10  # one from elsewhere, so that its time, not its place, says whether it is late
 FINAL_LABEL = 11  # one whose id never comes again, so that nothing need be remembered
 DELETE = 12
+RECEIPT = 13  # an early label's copy has found its event on another shard
 
 NO_ROW = -1
 _TYPES = ("u1", "<u8", "<i8", "<i4", "<u4")
@@ -146,6 +147,6 @@ class Arrivals:
             )
         except ValueError:
             raise DamagedError("its columns are not equally long") from None
-        if ((kinds > DELETE) | (labels < NO_CLASS) | (labels >= len(parcel.classes))).any():
+        if ((kinds > RECEIPT) | (labels < NO_CLASS) | (labels >= len(parcel.classes))).any():
             raise DamagedError("it holds an impossible number")
         return cls.of(kinds, keys, times, labels, parcel.classes, rows, fingerprints)

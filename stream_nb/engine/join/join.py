@@ -189,16 +189,18 @@ class Join:
             self._as_arrivals(positions[at : at + most]) for at in range(0, len(positions), most)
         )
 
-    def give_up(self, most: int, *, only_labels: bool = False) -> Arrivals:
-        """Take the oldest entries out of the queue, or the oldest early labels."""
-        queue, positions = self.queue, self._positions(EARLY if only_labels else GONE + 1)[:most]
+    def give_up(self, most: int) -> Arrivals:
+        """Take the oldest entries out of the queue."""
+        queue, positions = self.queue, self._positions(GONE + 1)[:most]
         oldest = self._as_arrivals(positions)
-        queue.entries["state"][positions - queue.base] = GONE
         queue.header["waiting"] -= np.count_nonzero(oldest.columns.kinds >= WAITING)
-        if not only_labels:
-            queue.header["head"] = positions[-1] + 1 if len(positions) else queue.tail
-        self.blocks.release(positions)
+        queue.header["head"] = positions[-1] + 1 if len(positions) else queue.tail
+        self.blocks.release(_NONE)
         return oldest
+
+    def early_labels(self, most: int) -> Arrivals:
+        """Copies of the newest labels that wait for their events."""
+        return self._as_arrivals(self._positions(EARLY)[-most:])
 
     def changes(self, whole: bool) -> Iterable[Change]:
         """The summary. Ask for the changes of `blocks` first."""

@@ -18,6 +18,7 @@ from stream_nb.engine.join.arrivals import (
     FINAL_LABEL,
     LABEL,
     LABELLED,
+    RECEIPT,
     TIMED_LABEL,
     Columns,
 )
@@ -54,8 +55,8 @@ ENDS_A_RECORD = 16
 MOST_EFFECTS = 2 * ENDS_A_RECORD + DEPTH + 4
 """More entries, or effects of any one kind, than one record can bring about."""
 
-# Why a label is turned away.
-DUPLICATE, AMBIGUOUS, EXPIRED, EVICTED, ELSEWHERE = range(5)
+# Why a label is turned away; or that its copy goes on to another shard, or has been taken here.
+DUPLICATE, AMBIGUOUS, EXPIRED, EVICTED, ELSEWHERE, TAKEN = range(6)
 # Why the kernel returns.
 DONE, NEEDS_ROOM, NEEDS_PREDICTION = range(3)
 
@@ -207,6 +208,9 @@ def _take(join: Context, at: int, now: int) -> None:
         known = found.settled != NOWHERE and join.rules.updates
         if kind == DELETE:
             _delete(join, at)
+        elif kind == RECEIPT:
+            if found.early != NOWHERE:
+                _change(join, found.early, GONE)
         elif kind in (EVENT, WAITING, IN_DOUBT):
             _event(join, at, now, found)
         elif kind != LABELLED or found.candidates or known:
@@ -295,6 +299,11 @@ def _label(join: Context, at: int, now: int, found: Found) -> None:
     queue, rules, total = join.queue, join.rules, join.out.totals[0]
     kind, label = join.arrivals.kinds[at], join.arrivals.labels[at]
     earlier = found.settled if found.early == NOWHERE else found.early
+    is_copy = kind == LABEL and rules.relays and not _is_new(join, at)
+    if kind == LABEL and rules.relays and not found.events and earlier == NOWHERE:
+        _refuse(join, at, ELSEWHERE, label)
+    elif is_copy:
+        _refuse(join, at, TAKEN, label)
     if found.candidates > 1:
         _cast_doubt(join, at)
         _refuse(join, at, AMBIGUOUS, label)
@@ -302,10 +311,9 @@ def _label(join: Context, at: int, now: int, found: Found) -> None:
         _give_label(join, found.event, label, at, now)
     elif found.events or kind == FINAL_LABEL:
         _refuse(join, at, EXPIRED, label)
-    elif earlier == NOWHERE and kind == LABEL and rules.relays:
-        _refuse(join, at, ELSEWHERE, label)
     elif earlier == NOWHERE:
-        _add(join, at, now, label, EARLY)
+        if not is_copy:
+            _add(join, at, now, label, EARLY)
     elif rules.updates and entry_at(queue, earlier).label == label:
         total.repeated += 1
     elif rules.last_wins and found.early != NOWHERE:
