@@ -107,3 +107,11 @@ def test_the_first_events_of_a_rare_class_bring_no_flood():
     y = np.isin(np.arange(3000), [300, 1500]).astype(int)
     run = AdaptiveNaiveBayes(thresholds={1: 0.1}).prequential(random.normal(size=(3000, 3)), y)
     assert (run.predictions == 1).mean() < 0.03
+
+
+def test_a_stray_row_does_not_pass_sorted_rows_for_mixed_ones():
+    random = np.random.default_rng(0)
+    y = np.repeat([0, 1, 0, 1], [30, 1, 370, 200])
+    X = random.normal(size=(len(y), 8)) + 0.8 * y[:, None]
+    plain, adaptive = (kind().fit(X, y) for kind in (OnlineNaiveBayes, AdaptiveNaiveBayes))
+    assert (adaptive.predict(X) == y).mean() > (plain.predict(X) == y).mean() - 0.03

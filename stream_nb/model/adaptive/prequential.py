@@ -30,6 +30,8 @@ from stream_nb.model.prequential import (
 from stream_nb.model.state import State
 
 GOLDEN = (5**0.5 - 1) / 2
+USUAL = 0.9
+"""A class with this share of the labels comes in long runs even where rows are not sorted."""
 
 
 @loop
@@ -85,7 +87,9 @@ def predict_then_learn(
             continue
 
         weight = tracking.relative_weight(tracker, steps.weights[step])
-        if tracker.tables.head[0].returns:  # Sorted rows say nothing of whom to trust.
+        # Sorted rows say nothing of whom to trust, but the run after a rare class's event does.
+        usual = tracker.tables.head[0].returns > 0 and room.sampled[label] > USUAL
+        if usual or tracking.is_mixed(tracker):
             blend.learn(experts.blend[0], room.blend, memo, experts.class_codes[label], weight)
         tracking.learn(tracker, room.tracker, readings, scale, cells.values, label, weight)
         comoments.learn(experts.sums, room.point, label, weight, room.gaps)
