@@ -54,7 +54,7 @@ class Engine(Shards):
         super().__init__(settings)
         self.decoder = Decoder(settings.events, settings.limits)
         self._forward = forward
-        self._hints = Hints(self.views[settings.champion].reader.rules)
+        self._hints = Hints(self.views, settings.champion)
 
     @classmethod
     def alone(cls, settings: EngineSettings, learners: Mapping[str, Learner] = {}) -> Self:

@@ -3,7 +3,7 @@
 import json
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from difflib import get_close_matches
 from itertools import islice
 
@@ -11,7 +11,7 @@ import numpy as np
 
 from stream_nb.engine.number_hints import about_numbers
 from stream_nb.engine.outcome import UNCLASSED, UNPLACED, WILD
-from stream_nb.features.rules import Rules
+from stream_nb.engine.view import View
 from stream_nb.formats import envelopes
 from stream_nb.model.arrays import Indexes
 from stream_nb.model.batch import Batch
@@ -42,8 +42,9 @@ _UNLEARNED = {
 class Hints:
     """Judges fields by the first thousand events of one shard."""
 
-    def __init__(self, rules: Rules) -> None:
-        self._rules = rules
+    def __init__(self, views: Mapping[str, View], champion: str) -> None:
+        self._rules = views[champion].reader.rules
+        self._views, self._champion = views, champion
         self._samples: dict[str, list[Batch]] | None = defaultdict(list)
         self._sizes: Counter[str] = Counter()
         self._classes_checked = 0
@@ -123,15 +124,19 @@ class Hints:
     def _about_thresholds(self, model: Statistics, *, only_misspelt: bool = False) -> Iterator[str]:
         """Until the stream ends, a name that is like no class may be that of a rare one."""
         classes = {_loosely(name): name for name in model.classes}
-        settings = self._rules.model
-        named = dict.fromkeys(settings.thresholds, "thresholds")
-        for name, setting in (named | dict.fromkeys(settings.flag_rate, "flag_rate")).items():
+        named = (
+            (name, f"model.{key}" if owner == self._champion else f"{key} of the model {owner!r}")
+            for owner, view in self._views.items()
+            for key in ("thresholds", "flag_rate")
+            for name in getattr(view.learner.settings, key)
+        )
+        for name, setting in named:
             if not classes or class_name(name) in model.classes:
                 continue
             like = get_close_matches(_loosely(name), classes, 1, 0.8)
             if like or not only_misspelt:
                 advice = f"did you mean {classes[like[0]]!r}?" if like else "check its spelling"
-                yield f"model.{setting} names the class {name!r}, which no label has had; {advice}"
+                yield f"{setting} names the class {name!r}, which no label has had; {advice}"
 
     def _about_sample(self, model: Statistics) -> Iterator[str]:
         samples, self._samples = self._samples, None
@@ -140,7 +145,7 @@ class Hints:
         batch = Batch.stack(samples[max(samples, key=self._sizes.__getitem__)])
         if envelope := envelopes.advice(set(map(field_of, batch.keys))):
             yield envelope
-        for name in sorted(self._rules.unmet):
+        for name in sorted(self._unmet()):
             yield (
                 f"the settings name the field {name!r}, which the first {len(batch):,} events "
                 "lack; check its spelling"
@@ -152,6 +157,12 @@ class Hints:
             )
         yield from _about_fields(batch)
         yield from about_numbers(batch, self._rules)
+
+    def _unmet(self) -> set[str]:
+        """The champion alone answers for `[events]`, since a challenger may skip a whole object."""
+        events = self._rules.events
+        named = set().union(*(view.reader.rules.unmet for view in self._views.values()))
+        return self._rules.unmet | named - {*events.include, *events.ignore, *events.ranges}
 
 
 def _about_labels(classes: list[str]) -> Iterator[str]:
@@ -215,8 +226,8 @@ def _about_fields(batch: Batch) -> Iterator[str]:
             len(np.unique(tokens[cells])) > 0.9 * len(cells) > 0.45 * len(batch)
         ):
             yield (
-                f"{field_of(group)!r} almost never repeats, like an id, so it teaches nothing; "
-                f"set {_ignore(field_of(group))}"
+                f"{field_of(group)!r} almost never repeats in the first {len(batch):,} events; "
+                f"if it is an id, set {_ignore(field_of(group))}"
             )
 
 

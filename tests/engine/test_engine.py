@@ -2,12 +2,13 @@ import math
 from dataclasses import replace
 from itertools import permutations
 
+import polars as pl
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from stream_nb import OnlineNaiveBayes
-from stream_nb.engine import Engine
+from stream_nb.engine import Engine, EngineSettings
 from stream_nb.errors import MisfitError, UserError
 from stream_nb.model.summary import summarize
 from stream_nb.settings.model import ModelSettings
@@ -162,3 +163,18 @@ def test_a_likely_mistake_is_pointed_out_once(make, settings, hint):
     for start in range(0, 2400, 600):
         driver.send([MIXED[n % 60] | make(n) for n in range(start, start + 600)])
     assert [hint in given for given in driver.hints] == [True]
+
+
+@pytest.mark.parametrize(
+    ("settings", "hint"),
+    [
+        ({"include": ("x", "tga")}, "the field 'tga'"),
+        ({"ignore": ("tga",)}, "the field 'tga'"),
+        ({"flag_rate": {"c": 0.1}}, "flag_rate of the model 'other' names the class 'c'"),
+    ],
+)
+def test_a_challengers_misspelt_name_is_pointed_out(settings, hint):
+    models = {"default": ModelSettings(), "other": ModelSettings(**settings)}
+    engine = Engine(EngineSettings(models=models))
+    engine.process("0", engine.decoder.from_frame(pl.DataFrame(MIXED)))
+    assert [hint in given for given in engine.hints()] == [True]
