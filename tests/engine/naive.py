@@ -28,6 +28,7 @@ class NaiveJoin:
         self.balance = self.doubt = self.behind = 0
 
     def record(self, time, id_=None, label=None, *, from_topic=False, **features):
+        self.forwarded = from_topic
         self._tick(time)
         if id_ is not None and label is None:
             self.balance = max(self.balance - 1, -100)
@@ -136,6 +137,8 @@ class NaiveJoin:
             older.gone, label = True, label or older.label
         self.queue.append(event := Entry(id_, "event", now, features, label))
         for early in self._of(id_, "early"):
+            if self.forwarded and early.since >= now + self.wait:
+                return
             self._give(now, event, early.label)
             early.gone = True
 

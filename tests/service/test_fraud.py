@@ -107,7 +107,7 @@ def test_status_says_why_a_cold_start_abstains(new_group):
 def test_without_a_topic_of_labels_events_go_to_their_partitions(
     new_group, replayed, kept, tmp_path, capsys, monkeypatch
 ):
-    monkeypatch.setattr("consumers.state.commit.CHECKPOINT_BYTES", 1000)
+    monkeypatch.setattr("consumers.state.commit.PAGE_BYTES", 1000)
     group, saved = new_group(partitions=3), tmp_path / "saved.model"
     rows = [*events(20), *events(900, 20, label=False)]
     write(tmp_path / "rows.jsonl", [(0, row | {"t": n}) for n, row in enumerate(rows)])

@@ -89,7 +89,7 @@ def test_a_file_as_windows_saves_it(load):
     [
         ("kafka.bootstrap_server = 'x'", "did you mean kafka.bootstrap_servers?"),
         ("topic.input = 'x'", "did you mean topics?"),
-        ("model.ignore = ['x']", "did you mean events.ignore?"),
+        ("model.missing = ['x']", "did you mean events.missing?"),
         ("challengers = [{name = 'a', knd = 'plain'}]", "did you mean challengers.kind?"),
         ("[[challengers]]", "give each challenger its own name"),
         ("[challengers]", "[[challengers]]"),

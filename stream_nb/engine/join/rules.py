@@ -271,6 +271,8 @@ def _event(join: Context, at: int, now: int, found: Found) -> None:
     )
     if found.early != NOWHERE:
         early = entry_at(join.queue, found.early)
+        if early.since >= now + rules.wait and not _is_new(join, at):
+            return  # It was forwarded sooner than the event, but is too late by its time.
         _give_label(join, position, early.label, _reference(join, found.early), now)
         _change(join, found.early, GONE)
     elif final:
