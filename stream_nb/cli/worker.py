@@ -3,6 +3,7 @@
 import ctypes
 import gc
 import signal
+import sys
 from contextlib import suppress
 
 from consumers.http.server import serve
@@ -30,6 +31,7 @@ def worker(*, flags: ServiceFlags = NO_FLAGS) -> None:
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, stop)
     _reuse_memory()
+    sys.setswitchinterval(0.0005)  # Or each step of a commit waits 5 ms for the interpreter.
     gc.freeze()  # The collector need never search what the imports have made.
     with flags.explaining(), serve(running, settings.http):
         running.run()
