@@ -11,7 +11,6 @@ import numpy as np
 
 from stream_nb.engine.clock import FOREVER
 from stream_nb.engine.input import Input, record_times
-from stream_nb.engine.join import rules
 from stream_nb.engine.join.arrivals import (
     ANONYMOUS,
     DELETE,
@@ -22,11 +21,11 @@ from stream_nb.engine.join.arrivals import (
     RECEIPT,
     Arrivals,
 )
+from stream_nb.engine.join.context import ELSEWHERE, NOBODY, PREDICTED, TAKEN
 from stream_nb.engine.join.hashes import Digests, field_name
 from stream_nb.engine.join.join import MOST_CLASSES, Plan
 from stream_nb.engine.join.queue import EARLY
 from stream_nb.engine.join.rows import Rows
-from stream_nb.engine.join.rules import NOBODY, PREDICTED
 from stream_nb.engine.outcome import Outcome, chain
 from stream_nb.engine.published import Published
 from stream_nb.engine.scoring import Model, Result, Work
@@ -144,12 +143,12 @@ class Task:
             names = [classes[label] for label in labels[at]]
             outcome.rejections += references.dead_letters(at_fault, causes, names)
         if len(plan.refusals):
-            elsewhere = plan.refusals[:, 1] >= rules.ELSEWHERE
+            elsewhere = plan.refusals[:, 1] >= ELSEWHERE
             outcome.rejections += references.refusals(plan.refusals[~elsewhere], plan.classes)
             if len(strays := plan.refusals[elsewhere, 0]):
                 records = self._pack(references, strays, np.ones(len(strays), np.bool_), results)
                 outcome.forward = _carrying(arrivals.select(strays), records)
-                outcome.forward.columns.kinds[plan.refusals[elsewhere, 1] == rules.TAKEN] = RECEIPT
+                outcome.forward.columns.kinds[plan.refusals[elsewhere, 1] == TAKEN] = RECEIPT
         if plan.conflict is not None:
             outcome.conflict = field_name(
                 Batch.stack([given.batch, arrivals.carried.unpack(FEATURES)[0]]), plan.conflict

@@ -11,11 +11,10 @@ import msgspec
 import numpy as np
 
 from stream_nb.engine.input import Input
-from stream_nb.engine.join import rules
 from stream_nb.engine.join.arrivals import NO_ROW, Arrivals, LabelRecord
 from stream_nb.engine.join.blocks import Blocks
+from stream_nb.engine.join.context import AMBIGUOUS, DUPLICATE, EVICTED, EXPIRED, NOBODY
 from stream_nb.engine.join.rows import Rows, Section
-from stream_nb.engine.join.rules import NOBODY
 from stream_nb.engine.outcome import per_row
 from stream_nb.engine.stores import pack, unpack
 from stream_nb.errors import DamagedError
@@ -28,14 +27,14 @@ from stream_nb.table.rejection import Origin, Reason, Rejection
 ID, FEATURES, PREDICTION = "i", "x", "p"
 
 _REFUSALS = {
-    rules.DUPLICATE: (Reason.DUPLICATE_LABEL, "{!r} already has a label, or its wait has ended"),
-    rules.AMBIGUOUS: (
+    DUPLICATE: (Reason.DUPLICATE_LABEL, "{!r} already has a label, or its wait has ended"),
+    AMBIGUOUS: (
         Reason.AMBIGUOUS_LABEL,
         "several different events wait under the id {!r}; if they are versions of one thing, "
         "set labels.updates = true",
     ),
-    rules.EXPIRED: (Reason.UNMATCHED_LABEL, "no event {!r} was waiting for this label (expired)"),
-    rules.EVICTED: (Reason.UNMATCHED_LABEL, "{!r} was evicted: see limits.waiting_bytes"),
+    EXPIRED: (Reason.UNMATCHED_LABEL, "no event {!r} was waiting for this label (expired)"),
+    EVICTED: (Reason.UNMATCHED_LABEL, "{!r} was evicted: see limits.waiting_bytes"),
 }
 
 

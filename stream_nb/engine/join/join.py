@@ -20,8 +20,20 @@ from stream_nb.engine.clock import CLOCK, FOREVER, advance
 from stream_nb.engine.join import rules
 from stream_nb.engine.join.arrivals import LABELLED, Arrivals
 from stream_nb.engine.join.blocks import Blocks
+from stream_nb.engine.join.context import (
+    COUNTS,
+    MOST_EFFECTS,
+    NOBODY,
+    PREDICTED,
+    TOTALS,
+    Context,
+    Effects,
+    Features,
+    Parameters,
+)
 from stream_nb.engine.join.hashes import Digests
 from stream_nb.engine.join.queue import (
+    DEPTH,
     EARLY,
     ENTRY,
     GONE,
@@ -32,7 +44,6 @@ from stream_nb.engine.join.queue import (
     is_due,
 )
 from stream_nb.engine.join.rows import Rows
-from stream_nb.engine.join.rules import MOST_EFFECTS, NOBODY, Context, Effects, Features, Rules
 from stream_nb.engine.stores import Change, pack, unpack
 from stream_nb.errors import DamagedError
 from stream_nb.model.arrays import NO_CLASS, Classes, Codes, Flags, Indexes, Structured, distinct
@@ -50,7 +61,7 @@ _Count = Annotated[int, msgspec.Meta(ge=0, le=2**60)]
 
 
 class Plan(NamedTuple):
-    """Steps that predict an event, learn it, or both. `rules.py` says what a reference is."""
+    """Steps that predict an event, learn it, or both. `context.py` says what a reference is."""
 
     subjects: Indexes  # references
     predicts: Flags
@@ -90,7 +101,7 @@ class Join:
         self._settings = settings
         self._classes: dict[str, int] = {}
         self._stored_classes = self._evicted = self._oldest = 0
-        self._changed = _NONE
+        self._changed, self._found = _NONE, np.empty(DEPTH, np.int64)
 
     def __len__(self) -> int:
         """How many events and labels are waiting."""
@@ -151,10 +162,10 @@ class Join:
             if digests and not self._settings.has_updates and (columns.kinds == LABELLED).any():
                 positions = distinct(rules.to_compare(self.queue, columns))
                 features = Features(digests(self.blocks.read(positions)), positions)
-            given = self._rules(arrivals.events, until, fallback, relays)
+            params = self._parameters(arrivals.events, until, fallback, relays)
             out = Effects.empty(len(arrivals) + 4 * MOST_EFFECTS)
             out.totals["next"], out.totals["ends"] = progress
-            context = Context(self.queue, given, columns, features, out)
+            context = Context(self.queue, params, columns, features, out, self._found)
             self.queue.reserve(len(arrivals) - progress[0] + MOST_EFFECTS)
             while (status := rules.take_records(context)) == rules.NEEDS_ROOM:
                 context = context._replace(out=context.out.doubled())
@@ -166,8 +177,10 @@ class Join:
         """End up to `most` of the waits that are over by `now`, and say whether that was all."""
         most = min(most, 2 * (self.queue.tail - self.queue.head) + 1)
         self.queue.reserve(most)
-        given, columns = self._rules(0, now, 0, False), Arrivals.none().columns
-        context = Context(self.queue, given, columns, _NO_FEATURES, Effects.empty(most))
+        params, columns = self._parameters(0, now, 0, False), Arrivals.none().columns
+        context = Context(
+            self.queue, params, columns, _NO_FEATURES, Effects.empty(most), self._found
+        )
         finished = rules.end_waits(context, now, most)
         return self._plan(context), finished
 
@@ -255,17 +268,17 @@ class Join:
     def _code(self, name: str) -> int:
         return self._classes.setdefault(name, len(self._classes))
 
-    def _rules(self, events: int, until: int, fallback: int, relays: bool) -> Rules:
+    def _parameters(self, events: int, until: int, fallback: int, relays: bool) -> Parameters:
         settings, name = self._settings, class_name(self._settings.default)
-        special = {None: NO_CLASS, OWN_PREDICTION: rules.PREDICTED}
+        special = {None: NO_CLASS, OWN_PREDICTION: PREDICTED}
         default = self._code(name) if name and name not in special else special[name]
         modes = settings.repeat == "last", settings.has_updates, relays
         now = events, self.queue.tail, max(until, NO_TIME), fallback, self._evicted
-        return Rules(self.wait, default, *modes, *now)
+        return Parameters(self.wait, default, *modes, *now)
 
     def _plan(self, context: Context) -> Plan:
-        out, queue, first = context.out, self.queue, context.rules.first
-        total = dict(zip(rules.TOTALS.names or (), out.totals.item(), strict=True))
+        out, queue, first = context.out, self.queue, context.params.first
+        total = dict(zip(TOTALS.names or (), out.totals.item(), strict=True))
         self._changed = out.changes[: total["changes"]]
         # Entries that have left the queue again may have been overwritten.
         states = np.zeros(queue.tail - first, np.uint8)
@@ -282,7 +295,7 @@ class Join:
                 states,
                 out.refusals[: total["refusals"]],
                 out.delays[: total["delays"]],
-                {name: total[name] for name in rules.COUNTS if total[name]},
+                {name: total[name] for name in COUNTS if total[name]},
                 total["conflict"] if total["conflicting"] else None,
             ]
         )

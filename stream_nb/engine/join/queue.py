@@ -46,6 +46,8 @@ HEADER = np.dtype(
     ]
 )
 NOWHERE = -1
+DEPTH = 32
+"""How many of an id's latest entries a record is compared with."""
 LARGEST_BALANCE = 100
 FULLEST, EMPTIEST = 0.8, 0.6
 """The bounds on the share of the index's slots that is in use."""
@@ -116,14 +118,24 @@ def _slot_of(queue: Queue, key: Any) -> int:
 
 
 @inline
-def newest(queue: Queue, key: Any) -> int:
-    """The position of an id's newest entry, or NOWHERE."""
-    offset = queue.slots[_slot_of(queue, key)]
+def entries_of(queue: Queue, key: Any, positions: Indexes) -> int:
+    """Write the positions of an id's latest entries, newest first, and return their number."""
+    count, position = 0, _newest(queue, _slot_of(queue, key))
+    while position != NOWHERE and count < DEPTH:
+        positions[count] = position
+        count, position = count + 1, _previous(queue, position)
+    return count
+
+
+@inline
+def _newest(queue: Queue, slot: int) -> int:
+    """The position that a slot leads to, or NOWHERE."""
+    offset = queue.slots[slot]
     return int(queue.header[0].indexed + offset - 1) if offset else NOWHERE
 
 
 @inline
-def previous(queue: Queue, position: int) -> int:
+def _previous(queue: Queue, position: int) -> int:
     """The position of the same id's entry before this one, or NOWHERE."""
     back = entry_at(queue, position).back
     return int(position - back) if back and position - back >= queue.header[0].head else NOWHERE
@@ -133,17 +145,13 @@ def previous(queue: Queue, position: int) -> int:
 def append(queue: Queue, key: Any, since: int, fingerprint: int, label: int, state: int) -> int:
     """Add an entry, and return its position."""
     header, slot = queue.header[0], _slot_of(queue, key)
-    position = header.tail
-    before = header.indexed + queue.slots[slot] - 1 if queue.slots[slot] else NOWHERE
+    position, before = header.tail, _newest(queue, slot)
     while before != NOWHERE and entry_at(queue, before).state == GONE:
-        before = previous(queue, before)
+        before = _previous(queue, before)
     entry = entry_at(queue, position)
     entry.key, entry.since, entry.fingerprint = key, since, fingerprint
-    entry.back, entry.label, entry.state = (
-        0 if before == NOWHERE else position - before,
-        label,
-        state,
-    )
+    entry.label, entry.state = label, state
+    entry.back = 0 if before == NOWHERE else position - before
     queue.slots[slot] = position - header.indexed + 1
     header.tail += 1
     header.waiting += state >= WAITING

@@ -1,12 +1,9 @@
 """The join's rules: what each record does, and what happens when a wait ends.
 
 docs/late-labels.md has them in words, and tests/engine/naive.py in plain Python.
-
-The kernel names an event or a label by a *reference*: its place among the arrivals, or the
-complement (~) of its position if it was already in the queue.
 """
 
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 import numpy as np
 
@@ -22,8 +19,28 @@ from stream_nb.engine.join.arrivals import (
     TIMED_LABEL,
     Columns,
 )
-from stream_nb.engine.join.hashes import Digests, first_conflict
+from stream_nb.engine.join.context import (
+    AMBIGUOUS,
+    DUPLICATE,
+    ELSEWHERE,
+    ENDS_A_RECORD,
+    EVICTED,
+    EXPIRED,
+    MOST_EFFECTS,
+    NOBODY,
+    PREDICTED,
+    TAKEN,
+    Context,
+    add_entry,
+    add_step,
+    reference_of,
+    refuse,
+    remember,
+    set_state,
+)
+from stream_nb.engine.join.hashes import first_conflict
 from stream_nb.engine.join.queue import (
+    DEPTH,
     EARLY,
     GONE,
     HELD,
@@ -34,104 +51,23 @@ from stream_nb.engine.join.queue import (
     WAITING,
     Queue,
     append,
+    entries_of,
     entry_at,
     has_room,
-    newest,
-    previous,
     waits_since,
 )
-from stream_nb.model.arrays import NO_CLASS, Classes, Flags, Indexes, Structured
+from stream_nb.model.arrays import NO_CLASS, Indexes, Structured
 from stream_nb.model.compiled import inline, kernel, loop
 from stream_nb.table.times import NO_TIME
 
-PREDICTED = -2
-"""As a label: whatever was predicted for the event."""
-NOBODY = -(2**63)
-"""As a reference: none."""
-DEPTH = 32
-"""How many of an id's latest entries a record is compared with."""
-ENDS_A_RECORD = 16
-"""The most waits that end before one record, so that a batch's work is bounded."""
-MOST_EFFECTS = 2 * ENDS_A_RECORD + DEPTH + 4
-"""More entries, or effects of any one kind, than one record can bring about."""
-
-# Why a label is turned away; or that its copy goes on to another shard, or has been taken here.
-DUPLICATE, AMBIGUOUS, EXPIRED, EVICTED, ELSEWHERE, TAKEN = range(6)
-# Why the kernel returns.
-DONE, NEEDS_ROOM, NEEDS_PREDICTION = range(3)
-
-COUNTS = ("expired", "evicted", "replaced", "overruled", "repeated", "deleted", "conflicting")
-_SIZES = ("steps", "refusals", "changes", "delays")
-TOTALS = np.dtype([(name, "i8") for name in (*COUNTS, *_SIZES, "next", "ends", "conflict")])
-
-
-class Rules(NamedTuple):
-    """The settings, and what holds for one call. Times are in milliseconds."""
-
-    wait: int
-    default: int  # a class, PREDICTED or NO_CLASS
-    last_wins: bool
-    updates: bool
-    relays: bool  # whether a label's event may be waiting on another shard
-    events: int  # arrivals with a row below this are yet to be predicted
-    first: int  # the first position that this call fills
-    until: int  # no wait is ended by a later time
-    fallback: int  # the time of records that have none, while none has had one
-    evicted: int  # positions below this have no room
-
-
-class Effects(NamedTuple):
-    """What the kernel hands back. `totals` says how much of each array is filled."""
-
-    totals: Structured
-    # The steps: predict an event, learn it, or both.
-    subjects: Indexes
-    predicts: Flags
-    labels: Classes
-    times: Indexes
-    causes: Indexes  # the label's record, or NOBODY for a default
-    refusals: Indexes  # a label's reference, why, and its class
-    sources: Indexes  # the reference of each new entry
-    changes: Indexes  # positions of earlier entries that have changed
-    delays: Indexes  # from each joined event to its label
-
-    @classmethod
-    def empty(cls, most: int) -> Self:
-        """Room for so many of each."""
-        subjects, times, causes, sources, changes, delays = (
-            np.empty(most, np.int64) for _ in range(6)
-        )
-        predicts, labels = np.empty(most, np.bool_), np.empty(most, np.int32)
-        totals, refusals = np.zeros(1, TOTALS), np.empty((most, 3), np.int64)
-        return cls(
-            totals, subjects, predicts, labels, times, causes, refusals, sources, changes, delays
-        )
-
-    def doubled(self) -> Self:
-        """The same, with twice the room."""
-        return type(self)._make([self.totals, *(np.concatenate([each, each]) for each in self[1:])])
-
-
-class Features(NamedTuple):
-    """Digests of the arrivals' rows, followed by those of the entries at `positions`."""
-
-    digests: Digests
-    positions: Indexes
-
-
-class Context(NamedTuple):
-    """All that the kernel is given."""
-
-    queue: Queue
-    rules: Rules
-    arrivals: Columns
-    features: Features
-    out: Effects
+# Why the kernel returns, or why it ends no more waits.
+DONE, NEEDS_ROOM, NEEDS_PREDICTION, NOT_DUE = range(4)
 
 
 class Found(NamedTuple):
     """What the queue holds of an arrival's id."""
 
+    entries: int  # whose positions are at the start of `Context.found`
     events: int  # that wait
     candidates: int  # those of them that a label could be for
     event: int  # the position of one such, or NOWHERE; as are the next two
@@ -143,24 +79,24 @@ class Found(NamedTuple):
 @loop
 def take_records(join: Context) -> int:
     """Take the arrivals from `totals.next` on. Call it again after providing what it needs."""
-    queue, rules, arrivals, total = join.queue, join.rules, join.arrivals, join.out.totals[0]
+    queue, params, arrivals, total = join.queue, join.params, join.arrivals, join.out.totals[0]
     clock = queue.clock[0]
     while total.next < len(arrivals.kinds):
-        used = max(total.steps, total.refusals, total.changes, queue.header[0].tail - rules.first)
+        used = max(total.steps, total.refusals, total.changes, queue.header[0].tail - params.first)
         if used + MOST_EFFECTS > len(join.out.subjects) or not has_room(queue, MOST_EFFECTS):
             return NEEDS_ROOM
         at = total.next
         if not total.ends:  # Otherwise this record was begun by the call before.
-            tick(clock, arrivals.times[at], rules.wait)
+            tick(clock, arrivals.times[at], params.wait)
             total.ends = ENDS_A_RECORD + 1
-        now = min(clock.now, rules.until)
+        now = min(clock.now, params.until)
         while total.ends > 1:
             status = _end_next_wait(join, now)
             if status == NEEDS_PREDICTION:
                 return NEEDS_PREDICTION
             total.ends = total.ends - 1 if status == DONE else 1
         time = arrivals.times[at] if arrivals.times[at] != NO_TIME else last_time(clock)
-        _take(join, at, max(now, rules.fallback if time == NO_TIME else time))
+        _take(join, at, max(now, params.fallback if time == NO_TIME else time))
         total.next, total.ends = at + 1, 0
     return DONE
 
@@ -168,7 +104,7 @@ def take_records(join: Context) -> int:
 @loop
 def end_waits(join: Context, now: int, most: int) -> bool:
     """End up to `most` of the waits that are over by `now`. True if no more are."""
-    while most and _end_next_wait(join, now) >= 0:
+    while most and _end_next_wait(join, now) != NOT_DUE:
         most -= 1
     return most > 0
 
@@ -176,46 +112,41 @@ def end_waits(join: Context, now: int, most: int) -> bool:
 @kernel
 def to_compare(queue: Queue, arrivals: Columns) -> Indexes:
     """The waiting events whose features must be compared with a labelled arrival's."""
-    found = [NOWHERE]
+    wanted, found = [NOWHERE], np.empty(DEPTH, np.int64)  # Numba can't type an empty list.
     for at in range(len(arrivals.kinds)):
-        position = newest(queue, arrivals.keys[at]) if arrivals.kinds[at] == LABELLED else NOWHERE
-        for _ in range(DEPTH):
-            if position == NOWHERE:
-                break
-            entry = entry_at(queue, position)
-            if _is_open(entry) and entry.fingerprint != arrivals.fingerprints[at]:
-                found.append(position)
-            position = previous(queue, position)
-    positions = np.empty(len(found) - 1, np.int64)
-    for at in range(len(positions)):
-        positions[at] = found[at + 1]
-    return positions
+        if arrivals.kinds[at] == LABELLED:
+            for position in found[: entries_of(queue, arrivals.keys[at], found)]:
+                entry = entry_at(queue, position)
+                if _is_open(entry) and entry.fingerprint != arrivals.fingerprints[at]:
+                    wanted.append(position)
+    return np.array(wanted)[1:]
 
 
 @inline
 def _take(join: Context, at: int, now: int) -> None:
+    """Choose the rule for an arrival."""
     kind, label = join.arrivals.kinds[at], join.arrivals.labels[at]
-    if kind == EVENT or (kind in (ANONYMOUS, LABELLED) and label == join.rules.default >= 0):
+    if kind == EVENT or (kind in (ANONYMOUS, LABELLED) and label == join.params.default >= 0):
         header = join.queue.header[0]
         balance = header.balance + (-1 if kind == EVENT else 1)
         header.balance = min(max(balance, -LARGEST_BALANCE), LARGEST_BALANCE)
     if kind == ANONYMOUS:
-        _step(join, at, _is_new(join, at), label, now, at)
+        add_step(join, at, _is_new(join, at), label, now, at)
     elif kind in (SETTLED, HELD):
-        _add(join, at, now, label, kind)
+        add_entry(join, at, now, label, kind)
     else:
         found = _look_up(join, at)
-        known = found.settled != NOWHERE and join.rules.updates
+        known = found.settled != NOWHERE and join.params.updates
         if kind == DELETE:
-            _delete(join, at)
+            _delete(join, found)
         elif kind == RECEIPT:
             if found.early != NOWHERE:
-                _change(join, found.early, GONE)
+                set_state(join, found.early, GONE)
         elif kind in (EVENT, WAITING, IN_DOUBT):
             _event(join, at, now, found)
         elif kind != LABELLED or found.candidates or known:
             _label(join, at, now, found)
-        elif join.rules.updates:
+        elif join.params.updates:
             _event(join, at, now, found)
         else:
             _labelled_event(join, at, now, found)
@@ -226,10 +157,8 @@ def _look_up(join: Context, at: int) -> Found:
     queue, kind, fingerprint = join.queue, join.arrivals.kinds[at], join.arrivals.fingerprints[at]
     events = candidates = 0
     event = early = settled = NOWHERE
-    is_retry, position = False, newest(queue, join.arrivals.keys[at])
-    for _ in range(DEPTH):
-        if position == NOWHERE:
-            break
+    is_retry, entries = False, entries_of(queue, join.arrivals.keys[at], join.found)
+    for position in join.found[:entries]:
         entry = entry_at(queue, position)
         if entry.state == EARLY:
             early = position
@@ -239,45 +168,46 @@ def _look_up(join: Context, at: int) -> Found:
             same = entry.fingerprint == fingerprint
             events, is_retry = events + 1, is_retry or same
             if kind == TIMED_LABEL:
-                fits = join.arrivals.times[at] < entry.since + join.rules.wait
+                fits = join.arrivals.times[at] < entry.since + join.params.wait
             else:
-                fits = kind != LABELLED or join.rules.updates or same or _agrees(join, at, position)
+                fits = (
+                    kind != LABELLED or join.params.updates or same or _agrees(join, at, position)
+                )
             if fits:
                 candidates, event = candidates + 1, position
-        position = previous(queue, position)
-    return Found(events, candidates, event, early, settled, is_retry)
+    return Found(entries, events, candidates, event, early, settled, is_retry)
 
 
 @inline
 def _event(join: Context, at: int, now: int, found: Found) -> None:
     """An event that has to wait: it lacks a label, or a later one may overrule its own."""
-    rules, total, label = join.rules, join.out.totals[0], join.arrivals.labels[at]
-    final = label != NO_CLASS and not rules.last_wins and found.early == NOWHERE
+    params, total, label = join.params, join.out.totals[0], join.arrivals.labels[at]
+    final = label != NO_CLASS and not params.last_wins and found.early == NOWHERE
     if final and not _is_early_exception(join, label):
-        _step(join, at, _is_new(join, at), label, now, at)
-        _add(join, at, now, label, SETTLED)
+        add_step(join, at, _is_new(join, at), label, now, at)
+        add_entry(join, at, now, label, SETTLED)
         return
     if _is_new(join, at):
-        _step(join, at, True, NO_CLASS, now, NOBODY)
-    if found.is_retry or (rules.updates and found.settled != NOWHERE):
+        add_step(join, at, True, NO_CLASS, now, NOBODY)
+    if found.is_retry or (params.updates and found.settled != NOWHERE):
         total.repeated += 1
         return
-    if rules.updates and found.event != NOWHERE:
+    if params.updates and found.event != NOWHERE:
         total.replaced += 1
         label = entry_at(join.queue, found.event).label if label == NO_CLASS else label
-        _change(join, found.event, GONE)
-    position = _add(
+        set_state(join, found.event, GONE)
+    position = add_entry(
         join, at, now, label, IN_DOUBT if join.arrivals.kinds[at] == IN_DOUBT else WAITING
     )
     if found.early != NOWHERE:
         early = entry_at(join.queue, found.early)
-        if early.since >= now + rules.wait and not _is_new(join, at):
+        if early.since >= now + params.wait and not _is_new(join, at):
             return  # It was forwarded sooner than the event, but is too late by its time.
-        _give_label(join, position, early.label, _reference(join, found.early), now)
-        _change(join, found.early, GONE)
+        _give_label(join, position, early.label, reference_of(join, found.early), now)
+        set_state(join, found.early, GONE)
     elif final:
-        _change(join, position, HELD)
-        _add(join, at, now, label, SETTLED)
+        set_state(join, position, HELD)
+        add_entry(join, at, now, label, SETTLED)
 
 
 @inline
@@ -286,50 +216,50 @@ def _labelled_event(join: Context, at: int, now: int, found: Found) -> None:
     label = join.arrivals.labels[at]
     if found.events:
         join.out.totals[0].conflicting += 1
-        _cast_doubt(join, at)
+        _mark_in_doubt(join, found)
     if not _is_early_exception(join, label):
-        _step(join, at, _is_new(join, at), label, now, at)
+        add_step(join, at, _is_new(join, at), label, now, at)
         return
     if _is_new(join, at):
-        _step(join, at, True, NO_CLASS, now, NOBODY)
-    _add(join, at, now, label, HELD)
+        add_step(join, at, True, NO_CLASS, now, NOBODY)
+    add_entry(join, at, now, label, HELD)
 
 
 @inline
 def _label(join: Context, at: int, now: int, found: Found) -> None:
     """A late label, which may have come before its event."""
-    queue, rules, total = join.queue, join.rules, join.out.totals[0]
+    queue, params, total = join.queue, join.params, join.out.totals[0]
     kind, label = join.arrivals.kinds[at], join.arrivals.labels[at]
     earlier = found.settled if found.early == NOWHERE else found.early
-    is_copy = kind == LABEL and rules.relays and not _is_new(join, at)
-    if kind == LABEL and rules.relays and not found.events and earlier == NOWHERE:
-        _refuse(join, at, ELSEWHERE, label)
+    is_copy = kind == LABEL and params.relays and not _is_new(join, at)
+    if kind == LABEL and params.relays and not found.events and earlier == NOWHERE:
+        refuse(join, at, ELSEWHERE, label)
     elif is_copy:
-        _refuse(join, at, TAKEN, label)
+        refuse(join, at, TAKEN, label)
     if found.candidates > 1:
-        _cast_doubt(join, at)
-        _refuse(join, at, AMBIGUOUS, label)
+        _mark_in_doubt(join, found)
+        refuse(join, at, AMBIGUOUS, label)
     elif found.candidates:
         _give_label(join, found.event, label, at, now)
     elif found.events or kind == FINAL_LABEL:
-        _refuse(join, at, EXPIRED, label)
+        refuse(join, at, EXPIRED, label)
     elif earlier == NOWHERE:
         if not is_copy:
-            _add(join, at, now, label, EARLY)
-    elif rules.updates and entry_at(queue, earlier).label == label:
+            add_entry(join, at, now, label, EARLY)
+    elif params.updates and entry_at(queue, earlier).label == label:
         total.repeated += 1
-    elif rules.last_wins and found.early != NOWHERE:
+    elif params.last_wins and found.early != NOWHERE:
         total.overruled += 1
-        _change(join, found.early, GONE)
-        _add(join, at, now, label, EARLY)
+        set_state(join, found.early, GONE)
+        add_entry(join, at, now, label, EARLY)
     else:
-        _refuse(join, at, DUPLICATE, label)
+        refuse(join, at, DUPLICATE, label)
 
 
 @inline
 def _give_label(join: Context, position: int, label: int, cause: int, now: int) -> None:
     """Where silence means a class, labels come before it, so they too are learned at the end."""
-    out, rules, entry = join.out, join.rules, entry_at(join.queue, position)
+    out, params, entry = join.out, join.params, entry_at(join.queue, position)
     total, final = out.totals[0], cause >= 0 and join.arrivals.kinds[cause] == FINAL_LABEL
     if entry.label == NO_CLASS:
         out.delays[total.delays] = max(now - entry.since, 0)
@@ -339,77 +269,74 @@ def _give_label(join: Context, position: int, label: int, cause: int, now: int) 
     else:
         total.overruled += 1
     entry.label = label
-    if rules.last_wins and not final:
-        _change(join, position, entry.state)
+    if params.last_wins and not final:
+        set_state(join, position, entry.state)
         return
-    if rules.default < 0:
-        _step(join, _reference(join, position), False, label, entry.since, cause)
-    _change(join, position, GONE if rules.default < 0 else HELD)
+    if params.default < 0:
+        add_step(join, reference_of(join, position), False, label, entry.since, cause)
+    set_state(join, position, GONE if params.default < 0 else HELD)
     if not final:
-        _remember(join, entry, now, label)
+        remember(join, entry, now, label)
 
 
 @inline
-def _delete(join: Context, at: int) -> None:
-    position = newest(join.queue, join.arrivals.keys[at])
-    for _ in range(DEPTH):
-        if position == NOWHERE:
-            break
+def _delete(join: Context, found: Found) -> None:
+    """A tombstone drops the events of its id that have no label yet."""
+    for position in join.found[: found.entries]:
         entry = entry_at(join.queue, position)
         if _is_open(entry) and entry.label == NO_CLASS:
             join.out.totals[0].deleted += 1
-            _change(join, position, GONE)
-        position = previous(join.queue, position)
+            set_state(join, position, GONE)
 
 
 @inline
 def _end_next_wait(join: Context, now: int) -> int:
-    """End the oldest wait, and say DONE. If it is not over, return -1."""
-    queue, rules, total = join.queue, join.rules, join.out.totals[0]
+    """End the oldest wait, and say DONE. If it is not over, say NOT_DUE."""
+    queue, params, total = join.queue, join.params, join.out.totals[0]
     header = queue.header[0]
     while header.head < header.tail and entry_at(queue, header.head).state == GONE:
         header.head += 1
     if header.head == header.tail:
-        return -1
+        return NOT_DUE
     position = header.head
-    entry, reference = entry_at(queue, position), _reference(join, position)
-    evicted, label = position < rules.evicted, entry.label
-    if not evicted and now < entry.since + rules.wait:
-        return _step_aside(join, now)
+    entry, reference = entry_at(queue, position), reference_of(join, position)
+    evicted, label = position < params.evicted, entry.label
+    if not evicted and now < entry.since + params.wait:
+        return _requeue(join, now)
     if entry.state == EARLY:
-        _refuse(join, reference, EVICTED if evicted else EXPIRED, label)
+        refuse(join, reference, EVICTED if evicted else EXPIRED, label)
     elif entry.state != SETTLED:
-        if evicted and rules.default != NO_CLASS:  # The labelled are no fair sample by themselves.
+        if evicted and params.default != NO_CLASS:  # The labelled are no fair sample by themselves.
             if label != NO_CLASS:
-                _refuse(join, reference, EVICTED, label)
+                refuse(join, reference, EVICTED, label)
             label = NO_CLASS
         elif label == NO_CLASS and entry.state == WAITING:
-            label = rules.default
+            label = params.default
         if label == PREDICTED and reference >= 0 and _is_new(join, reference):
             return NEEDS_PREDICTION
         total.evicted += evicted
         total.expired += not evicted and entry.state != HELD
         if label != NO_CLASS:
             cause = NOBODY if entry.label == NO_CLASS else reference
-            _step(join, reference, False, label, entry.since, cause)
-            if rules.updates and entry.state != HELD and now < FOREVER:
-                _remember(join, entry, entry.since + rules.wait, entry.label)
-    _change(join, position, GONE)
+            add_step(join, reference, False, label, entry.since, cause)
+            if params.updates and entry.state != HELD and now < FOREVER:
+                remember(join, entry, entry.since + params.wait, entry.label)
+    set_state(join, position, GONE)
     header.head += 1
     return DONE
 
 
 @inline
-def _step_aside(join: Context, now: int) -> int:
+def _requeue(join: Context, now: int) -> int:
     """Send the oldest entry to the back if its time, being too late, holds up those behind it."""
-    queue, header, wait = join.queue, join.queue.header[0], join.rules.wait
+    queue, header, wait = join.queue, join.queue.header[0], join.params.wait
     if now == NO_TIME or not waits_since(queue, now - wait - wait // 16):
-        return -1
-    entry, reference = entry_at(queue, header.head), _reference(join, header.head)
+        return NOT_DUE
+    entry, reference = entry_at(queue, header.head), reference_of(join, header.head)
     since = max(entry.since, now)  # Or it would soon be overdue itself, behind all the others.
     position = append(queue, entry.key, since, entry.fingerprint, entry.label, entry.state)
-    join.out.sources[position - join.rules.first] = reference
-    _change(join, header.head, GONE)
+    join.out.sources[position - join.params.first] = reference
+    set_state(join, header.head, GONE)
     return DONE
 
 
@@ -422,13 +349,13 @@ def _is_open(entry: Structured) -> bool:
 @inline
 def _is_new(join: Context, at: int) -> bool:
     """Whether an arrival is an event that has yet to be predicted."""
-    return bool(0 <= join.arrivals.rows[at] < join.rules.events)
+    return bool(0 <= join.arrivals.rows[at] < join.params.events)
 
 
 @inline
 def _is_early_exception(join: Context, label: int) -> bool:
     """Whether exceptions bring their labels, while most other events wait for the default."""
-    header, default = join.queue.header[0], join.rules.default
+    header, default = join.queue.header[0], join.params.default
     return bool(0 <= default != label and header.waiting and header.balance < 0)
 
 
@@ -436,7 +363,7 @@ def _is_early_exception(join: Context, label: int) -> bool:
 def _agrees(join: Context, at: int, position: int) -> bool:
     """Whether an arrival gives none of a waiting event's features another value."""
     digests, positions = join.features
-    reference = _reference(join, position)
+    reference = reference_of(join, position)
     if reference >= 0:
         row = join.arrivals.rows[reference]
     else:
@@ -454,56 +381,8 @@ def _agrees(join: Context, at: int, position: int) -> bool:
 
 
 @inline
-def _cast_doubt(join: Context, at: int) -> None:
-    position = newest(join.queue, join.arrivals.keys[at])
-    for _ in range(DEPTH):
-        if position == NOWHERE:
-            break
+def _mark_in_doubt(join: Context, found: Found) -> None:
+    """A label may have been meant for any of an id's waiting events, so none gets the default."""
+    for position in join.found[: found.entries]:
         if entry_at(join.queue, position).state == WAITING:
-            _change(join, position, IN_DOUBT)
-        position = previous(join.queue, position)
-
-
-@inline
-def _reference(join: Context, position: int) -> int:
-    first = join.rules.first
-    return int(join.out.sources[position - first]) if position >= first else ~position
-
-
-@inline
-def _add(join: Context, at: int, since: int, label: int, state: int) -> int:
-    key, fingerprint = join.arrivals.keys[at], join.arrivals.fingerprints[at]
-    position = append(join.queue, key, since, fingerprint, label, state)
-    join.out.sources[position - join.rules.first] = at
-    return position
-
-
-@inline
-def _remember(join: Context, event: Structured, since: int, label: int) -> None:
-    position = append(join.queue, event.key, since, event.fingerprint, label, SETTLED)
-    join.out.sources[position - join.rules.first] = NOBODY
-
-
-@inline
-def _change(join: Context, position: int, state: int) -> None:
-    entry, total = entry_at(join.queue, position), join.out.totals[0]
-    join.queue.header[0].waiting -= state < WAITING <= entry.state
-    entry.state = state
-    if position < join.rules.first:
-        join.out.changes[total.changes] = position
-        total.changes += 1
-
-
-@inline
-def _step(join: Context, subject: int, predicts: bool, label: int, time: int, cause: int) -> None:
-    out, at = join.out, join.out.totals[0].steps
-    out.subjects[at], out.predicts[at], out.labels[at] = subject, predicts, label
-    out.times[at], out.causes[at] = time, cause
-    out.totals[0].steps += 1
-
-
-@inline
-def _refuse(join: Context, reference: int, why: int, label: int) -> None:
-    refusal = join.out.refusals[join.out.totals[0].refusals]
-    refusal[0], refusal[1], refusal[2] = reference, why, label
-    join.out.totals[0].refusals += 1
+            set_state(join, position, IN_DOUBT)
