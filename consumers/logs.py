@@ -4,7 +4,7 @@ import json
 import logging
 from datetime import UTC, datetime
 
-from stream_nb.report.text_tables import printable
+from stream_nb.display import printable
 from stream_nb.settings.worker import LogSettings
 
 OURS = ("consumers", "stream_nb")

@@ -16,8 +16,8 @@ from consumers.kafka import Cluster, Interrupted, connect
 from consumers.kafka.python.permissions import Permissions
 from consumers.topics import Layout, prepare_topics
 from consumers.worker import Worker
+from stream_nb.display import several
 from stream_nb.errors import TryLater, UserError
-from stream_nb.report.text_tables import several
 from stream_nb.settings.service import Settings
 
 FAILURES = (UserError, Interrupted, TryLater)

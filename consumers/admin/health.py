@@ -8,9 +8,9 @@ from consumers.admin.contents import Values
 from consumers.admin.workers import Workers
 from consumers.kafka import EARLIEST, LATEST
 from consumers.state.follower import Follower
+from stream_nb.display import duration, several
 from stream_nb.engine import Engine
 from stream_nb.engine.scoring import why_abstaining
-from stream_nb.report.text_tables import duration, several
 from stream_nb.settings.service import Settings
 
 STALL_SECONDS = 30.0

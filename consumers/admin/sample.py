@@ -8,6 +8,7 @@ from consumers.admin.finding import Finding
 from consumers.admin.records import Latest, Record
 from consumers.kafka import Cluster
 from consumers.worker.formats import Formats
+from stream_nb.display import listed, several
 from stream_nb.engine import Engine
 from stream_nb.engine.label_records import LabelReader
 from stream_nb.engine.outcome import Source
@@ -15,7 +16,6 @@ from stream_nb.formats.decoder import Decoder
 from stream_nb.formats.registry import Registry
 from stream_nb.model.batch import Batch
 from stream_nb.model.keys import Kind, field_of
-from stream_nb.report.text_tables import several
 from stream_nb.settings.service import Settings
 from stream_nb.table.events import Events
 from stream_nb.table.rejection import Rejection
@@ -46,7 +46,7 @@ def try_input(settings: Settings, cluster: Cluster) -> Iterator[Finding]:
         return
     for about, names in ("features", _features(outcome.batch)), ("classes", events.labels.classes):
         if names:
-            yield Finding("input", "ok", f"{about}: {_listed(names)}")
+            yield Finding("input", "ok", f"{about}: {listed(names, MOST_NAMED)}")
     if not (labelled or settings.topics.labels):
         message = f"none has a label under {settings.events.label!r}; check events.label"
         yield Finding("input", "warning", message)
@@ -75,7 +75,7 @@ def try_labels(settings: Settings, cluster: Cluster) -> Iterator[Finding]:
     )
     yield from _rejected("labels", topic, records, rejections)
     if len(labels):
-        yield Finding("labels", "ok", f"classes: {_listed(labels.classes)}")
+        yield Finding("labels", "ok", f"classes: {listed(labels.classes, MOST_NAMED)}")
 
 
 def _decode(decoder: Decoder, records: Sequence[Record]) -> Events:
@@ -92,11 +92,6 @@ def _rejected(
         where = f"{topic}[{record.partition}] at offset {record.offset}"
         message = f"{len(others) + 1:,} rejected as {reason}, such as {where}: {first.message}"
         yield Finding(about, "warning", message)
-
-
-def _listed(names: Sequence[str]) -> str:
-    more = f" and {len(names) - MOST_NAMED:,} more" * (len(names) > MOST_NAMED)
-    return ", ".join(names[:MOST_NAMED]) + more
 
 
 def _features(batch: Batch) -> list[str]:

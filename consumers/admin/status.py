@@ -14,10 +14,11 @@ from consumers.state.follower import Follower
 from consumers.state.log import Note
 from consumers.state.restore import log_loss
 from consumers.topics import find_topics
+from stream_nb.display import percent, several
 from stream_nb.engine import Engine
 from stream_nb.errors import TryLater, UserError
 from stream_nb.evaluation.scoreboard import merge
-from stream_nb.report.text_tables import Tabular, TextTable, several
+from stream_nb.report.text_tables import Tabular, TextTable
 from stream_nb.settings.service import Settings
 
 LATEST_PREDICTIONS = 100
@@ -77,12 +78,12 @@ class Status(Tabular):
                 p.owner or "none",
                 *(f"{n:,}" for n in (p.lag, p.learned, p.waiting, p.dead_letters)),
                 "none" if p.checkpoint_age is None else f"{p.checkpoint_age:,.0f} s",
-                _percent(p.accuracy),
+                percent(p.accuracy),
             ]
             for p in self.partitions
         ]
         header = ["", "Owner", "Lag", "Learned", "Waiting", "Rejected", "Checkpoint", "Accuracy"]
-        workers = f"{self.workers} worker{'s' * (self.workers != 1)}"
+        workers = several(self.workers, "worker")
         problems = "\n".join(p.problem for p in self.partitions if p.problem)
         yield TextTable(
             f"Partitions of {self.input}: group {self.group}, {workers}", header, rows, problems, 2
@@ -92,7 +93,7 @@ class Status(Tabular):
                 m.name + " (champion)" * (at == 0 and len(self.models) > 1),
                 f"{m.learned:,}",
                 *map(
-                    _percent,
+                    percent,
                     (m.accuracy, m.rolling_accuracy, m.majority_baseline, m.repeat_baseline),
                 ),
             ]
@@ -168,7 +169,3 @@ def _of_model(engine: Engine, name: str) -> ModelStatus:
     learned = sum(part.learner.statistics.learned for part in parts)
     shares = scores.accuracy, scores.rolling.accuracy
     return ModelStatus(name, learned, scores.scored, *shares, *scores.baselines)
-
-
-def _percent(share: float | None) -> str:
-    return "-" if share is None else f"{share:.1%}"

@@ -13,8 +13,8 @@ from rich.text import Text
 
 from consumers.demo.sample import SWAPPED
 from consumers.demo.traffic import Progress
+from stream_nb.display import percent
 from stream_nb.report.terminal_chart import Chart, Line
-from stream_nb.report.text_tables import percent
 
 COLOURS = ("cyan", "magenta", "green", "blue")
 ROWS_BESIDE_CHARTS = 13

@@ -13,10 +13,10 @@ from prometheus_client.utils import floatToGoString
 
 from consumers.metrics.activity import OTHER, Histogram
 from consumers.metrics.monitor import Monitor, ShardSnapshot
+from stream_nb.display import printable
 from stream_nb.engine.outcome import UNLEARNED
 from stream_nb.evaluation.scoreboard import merge
 from stream_nb.evaluation.scores import Scores
-from stream_nb.report.text_tables import printable
 from stream_nb.settings.http import HttpSettings
 from stream_nb.table.rejection import Reason
 

@@ -11,11 +11,12 @@ from shiny import ui
 
 from stream_nb.app.guard import MEGABYTE, too_large
 from stream_nb.app.wording import READING
+from stream_nb.display import percent
 from stream_nb.errors import UserError
 from stream_nb.formats.files.options import ReadOptions
 from stream_nb.replay import Progress
 from stream_nb.report.markup import parts
-from stream_nb.report.text_tables import TextTable, percent
+from stream_nb.report.text_tables import TextTable
 
 Form = Mapping[str, str]
 

@@ -1,6 +1,5 @@
 """`stream-nb check`."""
 
-import json as json_text
 import sys
 
 from rich.console import Console
@@ -8,8 +7,9 @@ from rich.text import Text
 
 from consumers.admin.check import check as findings_of
 from stream_nb.cli.options import Switch
+from stream_nb.cli.output import print_json
 from stream_nb.cli.service import NO_FLAGS, ServiceFlags
-from stream_nb.report.text_tables import printable
+from stream_nb.display import printable
 
 STYLES = {"ok": "green", "warning": "yellow", "failed": "bold red"}
 
@@ -32,6 +32,6 @@ def check(*, json: Switch = False, flags: ServiceFlags = NO_FLAGS) -> None:
     passed = all(finding.result != "failed" for finding in findings)
     if json:
         listed = [finding._asdict() for finding in findings]
-        print(json_text.dumps({"passed": passed, "findings": listed}, indent=2))
+        print_json({"passed": passed, "findings": listed})
     if not passed:
         sys.exit(1)

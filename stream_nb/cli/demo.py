@@ -5,14 +5,11 @@ import os
 import signal
 import sys
 from pathlib import Path
-from typing import Annotated
-
-from cyclopts import Parameter
 
 from consumers.demo.settings import demo_settings
 from consumers.demo.show import show, started
 from stream_nb.cli.app import announce, check_port, load_app
-from stream_nb.cli.options import Repeated
+from stream_nb.cli.options import Repeated, Switch
 from stream_nb.cli.service import ServiceFlags
 from stream_nb.errors import UserError
 from stream_nb.settings.http import HttpSettings
@@ -22,7 +19,7 @@ from stream_nb.settings.loading import load_settings
 def demo(
     *,
     seconds: float | None = None,
-    app: Annotated[bool, Parameter(negative=())] = False,
+    app: Switch = False,
     app_port: int | None = None,
     config: Path | None = None,
     set: Repeated = (),

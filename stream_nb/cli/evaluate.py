@@ -3,9 +3,10 @@
 from pathlib import Path
 
 from stream_nb import replay as history
+from stream_nb.cli.model_flags import NO_MODEL_FLAGS, ModelFlags
 from stream_nb.cli.options import NO_READ_FLAGS, ReadFlags, Repeated
+from stream_nb.cli.result_flags import NO_RESULT_FLAGS, ResultFlags
 from stream_nb.cli.service import ServiceFlags
-from stream_nb.cli.trial import NO_MODEL_FLAGS, NO_RESULT_FLAGS, ModelFlags, ResultFlags
 from stream_nb.errors import UserError
 
 

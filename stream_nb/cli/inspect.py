@@ -1,23 +1,16 @@
 """`stream-nb inspect`."""
 
-import json as json_text
 from pathlib import Path
-from typing import Annotated
 
-from cyclopts import Parameter
 from rich.console import Console
 
+from stream_nb.cli.options import Switch
+from stream_nb.cli.output import print_json
 from stream_nb.model.saved import SavedModels
 from stream_nb.report.summary import ModelSummary
 
 
-def inspect(
-    model: Path,
-    /,
-    *,
-    json: Annotated[bool, Parameter(negative=())] = False,
-    name: str | None = None,
-) -> None:
+def inspect(model: Path, /, *, json: Switch = False, name: str | None = None) -> None:
     """Show what a saved model has learned.
 
     Args:
@@ -27,6 +20,6 @@ def inspect(
     """
     summary = ModelSummary.of(SavedModels.load(model).choose(name).learner())
     if json:
-        print(json_text.dumps(summary.to_dict(), indent=2))
+        print_json(summary.to_dict())
     else:
         Console().print(summary)

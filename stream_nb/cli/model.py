@@ -8,6 +8,7 @@ from cyclopts import App
 from consumers.admin.rewrite import end_hanging_transactions, repair, replace_models
 from consumers.admin.stored import export_models
 from stream_nb.cli.service import NO_FLAGS, ServiceFlags
+from stream_nb.display import several
 from stream_nb.errors import MisfitError, UserError
 from stream_nb.model.saved import SavedModels
 
@@ -85,4 +86,4 @@ def _report(notes: list[str]) -> None:
 
 def _learned(saved: SavedModels, name: str | None = None) -> str:
     chosen = saved.choose(name if name in saved.models else None)
-    return f"a model that has learned {chosen.snapshot.learned:,} events"
+    return f"a model that has learned {several(chosen.snapshot.learned, 'event')}"

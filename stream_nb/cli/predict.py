@@ -7,11 +7,12 @@ from cyclopts import Parameter
 
 from stream_nb import replay as history
 from stream_nb.cli.options import NO_READ_FLAGS, ReadFlags, Switch
+from stream_nb.cli.output import print_notes, standard_error
+from stream_nb.cli.progress import progress_bar
 from stream_nb.cli.saved import load_model
-from stream_nb.cli.trial import errors, progress_bar
+from stream_nb.display import several
 from stream_nb.errors import UserError
 from stream_nb.replay.feed import refuse_overwriting
-from stream_nb.report.text_tables import printable
 
 
 def predict(
@@ -46,8 +47,6 @@ def predict(
             reading=reading,
             progress=progress,
         )
-    console = errors()
-    for remark in (*remarks.notes, *remarks.first_bad):
-        console.print(printable(str(remark)))
+    print_notes(remarks.lines)
     rejected = f" Rejected: {remarks.bad:,}." if remarks.bad else ""
-    console.print(f"Predicted {events:,} rows.{rejected}", style="dim")
+    standard_error().print(f"Predicted {several(events, 'row')}.{rejected}", style="dim")

@@ -3,14 +3,15 @@
 from contextlib import closing, suppress
 from time import monotonic
 
-from rich.console import Console
 from rich.live import Live
 
 from consumers.kafka import Interrupted, connect
 from consumers.produce import Sender
 from consumers.produce import produce as send_rows
 from stream_nb.cli.options import NO_READ_FLAGS, ReadFlags
+from stream_nb.cli.output import print_notes, standard_error
 from stream_nb.cli.service import NO_FLAGS, ServiceFlags
+from stream_nb.display import several
 from stream_nb.errors import UserError
 from stream_nb.formats.files.context import Fields
 from stream_nb.formats.files.reader import Reader
@@ -28,14 +29,10 @@ def produce(
 ) -> None:
     """Send a file's rows to the input topic as events, keyed by their ids.
 
-    Parameters
-    ----------
-    files
-        Any files that replay reads, in order. "-" is standard input.
-    rate
-        Records a second. By default, as fast as the broker takes them.
-    time
-        Stamp each record with this field's time, not with the present.
+    Args:
+        files: Any files that replay reads, in order. "-" is standard input.
+        rate: Records a second. By default, as fast as the broker takes them.
+        time: Stamp each record with this field's time, not with the present.
     """
     settings = flags.load()
     fields = Fields.of(settings.events, settings.engine.models.values(), [time] if time else [])
@@ -50,12 +47,11 @@ def produce(
 
 def _send(reader: Reader, sender: Sender, settings: Settings, time: str | None) -> None:
     """However it ends, say how much of the input is in the topic."""
-    console = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
-    started = monotonic()
+    console, started = standard_error(), monotonic()
 
     def progress() -> str:
         pace = sender.sent / max(monotonic() - started, 1e-3)
-        return f"{sender.sent:,} records to {sender.topic}, {pace:,.0f} a second"
+        return f"{several(sender.sent, 'record')} to {sender.topic}, {pace:,.0f} a second"
 
     try:
         with Live(console=console, get_renderable=progress, transient=True):
@@ -73,7 +69,6 @@ def _send(reader: Reader, sender: Sender, settings: Settings, time: str | None) 
         fate = f"{some}the first {sender.delivered:,} records are in {sender.topic}"
         raise UserError(f"{error} ({fate})") from None
     remarks = reader.remarks
-    for remark in (*remarks.notes, *remarks.first_bad):
-        console.print(str(remark))
+    print_notes(remarks.lines)
     left_out = f" Bad rows left out: {remarks.bad:,}." if remarks.bad else ""
     print(f"Sent {progress()}.{left_out}")

@@ -8,9 +8,10 @@ from typing import Annotated, Any
 from cyclopts import Parameter
 
 from stream_nb import replay as history
+from stream_nb.cli.model_flags import NO_MODEL_FLAGS, ModelFlags
 from stream_nb.cli.options import NO_READ_FLAGS, ReadFlags, Switch
+from stream_nb.cli.result_flags import NO_RESULT_FLAGS, ResultFlags
 from stream_nb.cli.service import NO_FLAGS, ServiceFlags
-from stream_nb.cli.trial import NO_MODEL_FLAGS, NO_RESULT_FLAGS, ModelFlags, ResultFlags
 from stream_nb.errors import UserError
 from stream_nb.formats.registry import Registry
 from stream_nb.replay.sources import Topic
@@ -46,7 +47,7 @@ def replay(
         delay: Hold each label back for so many events, or for a duration such as 2h.
         time: The field that holds each event's time, by which waits end.
         score_from: Leave the events before this time out of the figures.
-        skip_labels: Leave out the labels of a spell, such as 2026-03-01..2026-03-08.
+        skip_labels: Leave out the labels of a period, such as 2026-03-01..2026-03-08.
         drift: Look for drift in the errors and the features. A report always does.
     """
     if files and topic:
@@ -57,8 +58,8 @@ def replay(
         raise UserError("name a file to replay, or give --topic")
     if labels and labels_topic:
         raise UserError("give --labels or --labels-topic, not both")
-    spell = skip_labels.partition("..")[::2] if skip_labels else None
-    if spell and not all(spell):
+    period = skip_labels.partition("..")[::2] if skip_labels else None
+    if period and not all(period):
         raise UserError("--skip-labels takes FROM..TO, such as 2026-03-01..2026-03-08")
     settings = flags.load()
     engine = model.over(settings.engine)
@@ -80,7 +81,7 @@ def replay(
                 delay=delay,
                 labels=late,
                 score_from=score_from,
-                skip_labels=spell,
+                skip_labels=period,
                 time=time or engine.events.time,
                 compare=model.compare,
                 drift=drift or bool(results.report),

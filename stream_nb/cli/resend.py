@@ -1,6 +1,5 @@
 """`stream-nb resend`."""
 
-import json as json_text
 import sys
 from contextlib import closing
 
@@ -9,6 +8,7 @@ from rich.console import Console
 from consumers.admin.resend import REFUSALS, Resender
 from consumers.kafka import connect
 from stream_nb.cli.options import Switch
+from stream_nb.cli.output import print_json
 from stream_nb.cli.service import NO_FLAGS, ServiceFlags
 from stream_nb.cli.spans import EVERYTHING, Span
 
@@ -32,7 +32,7 @@ def resend(
     with flags.explaining(), closing(connect(settings.kafka)) as cluster:
         tally = Resender(cluster, settings, really=yes, again=again).run(span.reason, *bounds)
     if json:
-        print(json_text.dumps(tally.to_dict(), indent=2))
+        print_json(tally.to_dict())
     else:
         Console().print(tally)
     if yes and tally.total(*REFUSALS):

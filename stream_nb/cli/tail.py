@@ -12,7 +12,7 @@ from consumers.kafka import connect
 from stream_nb.cli.options import Switch
 from stream_nb.cli.service import NO_FLAGS, ServiceFlags
 from stream_nb.cli.spans import EVERYTHING, Span
-from stream_nb.report.text_tables import percent, printable
+from stream_nb.display import percent, printable
 
 LONGEST_VALUE = 1000
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from stream_nb.engine.fit import fitting_cells
+from stream_nb.engine.compatibility import fitting_cells
 from stream_nb.engine.flagging import flag, turn_round
 from stream_nb.engine.join.rows import Rows
 from stream_nb.engine.outcome import UNCLASSED, UNPLACED, WILD

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import asdict, replace
 
-from stream_nb.engine.fit import changed_fields, changed_settings, needed_settings
+from stream_nb.engine.compatibility import changed_fields, changed_settings, needed_settings
 from stream_nb.engine.format_1 import open_shard
 from stream_nb.engine.shard import MODEL, Part, Shard, StoredModel
 from stream_nb.engine.view import View

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from stream_nb.engine.fit import with_room_freed
+from stream_nb.engine.compatibility import with_room_freed
 from stream_nb.engine.shard import Part
 from stream_nb.features.reader import Reader
 from stream_nb.model.arrays import Codes

@@ -15,7 +15,7 @@ from stream_nb.errors import UserError
 from stream_nb.model.arrays import Indexes
 from stream_nb.replay.delay import Delay, DelayedLabels
 from stream_nb.replay.feed import Feed
-from stream_nb.replay.late_labels import DueLabels, Spell, ranked
+from stream_nb.replay.late_labels import DueLabels, Period, ranked
 from stream_nb.replay.sources import Part
 from stream_nb.table.times import FORMS, NO_TIME
 
@@ -23,10 +23,10 @@ USE_LABELS = "give them as --labels FILE, or --labels-topic, and the events' tim
 
 
 class Backtest:
-    """Labels come late from `delay` or from `labels`. Those of the `skipped` spell are left out."""
+    """Labels come late from `delay` or from `labels`. Those of `skipped` are left out."""
 
     def __init__(
-        self, engine: Engine, feed: Feed, delay: Delay | None, labels: Feed | None, skipped: Spell
+        self, engine: Engine, feed: Feed, delay: Delay | None, labels: Feed | None, skipped: Period
     ) -> None:
         self._engine, self._feed, self._labels = engine, feed, labels
         self._join = engine.shard(ONLY_SHARD).join
@@ -37,7 +37,7 @@ class Backtest:
         elif labels:
             with labels.opened(None):
                 self._late = DueLabels(skipped, self._read_labels(labels))
-        elif skipped != Spell():
+        elif skipped != Period():
             self._late = DueLabels(skipped)
         self._out_of_order = 0
 

@@ -8,7 +8,7 @@ import numpy as np
 from stream_nb.engine.join.arrivals import ANONYMOUS, DELETE, EVENT, FINAL_LABEL, Arrivals
 from stream_nb.errors import UserError
 from stream_nb.model.arrays import NO_CLASS, Indexes
-from stream_nb.replay.late_labels import DueLabels, Spell
+from stream_nb.replay.late_labels import DueLabels, Period
 from stream_nb.settings.engine import parse_duration
 from stream_nb.table.times import NO_TIME
 
@@ -38,7 +38,7 @@ class DelayedLabels(DueLabels):
     An event without a label waits only if `silence` stands for one.
     """
 
-    def __init__(self, delay: Delay, skipped: Spell, *, silence: bool) -> None:
+    def __init__(self, delay: Delay, skipped: Period, *, silence: bool) -> None:
         super().__init__(skipped)
         self._delay, self._unlabelled = delay, EVENT if silence else ANONYMOUS
         self._events = 0

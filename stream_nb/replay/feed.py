@@ -8,6 +8,7 @@ from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from stream_nb.display import printable
 from stream_nb.engine import Engine, Outcome, Source
 from stream_nb.errors import UserError
 from stream_nb.formats import envelopes
@@ -21,7 +22,6 @@ from stream_nb.model.arrays import Indexes
 from stream_nb.model.saved import StrPath
 from stream_nb.replay import sources
 from stream_nb.replay.sources import OFFSET_BITS, Part, Topic
-from stream_nb.report.text_tables import printable
 from stream_nb.settings.events import EventSettings
 from stream_nb.table.events import Events
 from stream_nb.table.rejection import Rejection
@@ -149,7 +149,8 @@ class Feed:
             hint = "; if that is no header, give --skip-lines or --columns" * (
                 "header" in first.message
             )
-            raise UserError(f"all {remarks.bad:,} rows are bad; the first: {first}{hint}")
+            every = f"all {remarks.bad:,} rows are bad; the first"
+            raise UserError(f"{every if remarks.bad > 1 else 'the only row is bad'}: {first}{hint}")
         if not count:
             raise UserError(f"there are no events in {names}" if names else "there are no events")
 

@@ -37,20 +37,20 @@ def ranked(
         yield first, found
 
 
-class Spell(NamedTuple):
+class Period(NamedTuple):
     """A time in which labels are not to be trusted, in milliseconds. `stop` is not part of it."""
 
     start: int = FOREVER
     stop: int = FOREVER
 
     def covers(self, arrivals: Arrivals) -> Flags:
-        """Which arrivals bring a label within the spell."""
+        """Which arrivals bring a label within the period."""
         _, _, times, labels, _, _ = arrivals.columns
         within: Flags = (self.start <= times) & (times < self.stop) & (labels != NO_CLASS)
         return within
 
     def without_labels(self, arrivals: Arrivals) -> Arrivals:
-        """An event loses a label of the spell, and gets no default in its place."""
+        """An event loses a label of the period, and gets no default in its place."""
         if not (bad := self.covers(arrivals)).any():
             return arrivals
         columns = arrivals.columns
@@ -63,10 +63,10 @@ class Spell(NamedTuple):
 class DueLabels:
     """Labels that each come before the first event at or past some moment.
 
-    Those that it is given may be in any order. Those of the `skipped` spell are left out.
+    Those that it is given may be in any order. Those of the `skipped` period are left out.
     """
 
-    def __init__(self, skipped: Spell, labels: Iterable[Arrivals] = ()) -> None:
+    def __init__(self, skipped: Period, labels: Iterable[Arrivals] = ()) -> None:
         self._skipped = skipped
         self._held: deque[tuple[Arrivals, Indexes]] = deque()
         every = skipped.without_labels(Arrivals.chain(list(labels)))

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
+from stream_nb.display import listed
 from stream_nb.engine import Engine, EngineSettings, Outcome
 from stream_nb.errors import UserError
 from stream_nb.features.short_texts import words_of
@@ -74,13 +75,15 @@ def predict(
                 progress(Progress(feed.rows, part.fraction))
         feed.require_events(events)
         if known and len(absent) == len(known):
-            raise UserError(f"the rows have none of the model's features: {_listed(known)}")
+            names = listed(known, MOST_NAMED)
+            raise UserError(f"the rows have none of the model's features: {names}")
     if missing := [field for field in known if field in absent]:
-        feed.note(f"no row has a value for these features of the model: {_listed(missing)}")
+        names = listed(missing, MOST_NAMED)
+        feed.note(f"no row has a value for these features of the model: {names}")
     if new := [field for field in known if field in unlearned and field not in absent]:
         feed.note(
             "every value of these features is new to the model, and gives no evidence; check "
-            f"that they are spelled as when it learned: {_listed(new)}"
+            f"that they are spelled as when it learned: {listed(new, MOST_NAMED)}"
         )
     return Predicted(events, feed.remarks())
 
@@ -125,10 +128,6 @@ def _fitted(rows: Sequence[Malformed], names: list[str]) -> pl.DataFrame:
     last = len(names) - 1
     cells = ([cell or "" for cell in row.cells] for row in rows)
     return text_frame(names, [[*(row + [""] * last)[:last], ",".join(row[last:])] for row in cells])
-
-
-def _listed(names: list[str]) -> str:
-    return ", ".join(names[:MOST_NAMED]) + (", …" if names[MOST_NAMED:] else "")
 
 
 def _used_keys(batch: Batch) -> set[str]:

@@ -17,7 +17,7 @@ from stream_nb.replay.comparison import Compare, Comparison
 from stream_nb.replay.delay import Delay
 from stream_nb.replay.drift_points import DriftPoints
 from stream_nb.replay.feed import Feed, Listener, Progress, predictions_of, rows_of
-from stream_nb.replay.late_labels import Spell
+from stream_nb.replay.late_labels import Period
 from stream_nb.replay.result import Result
 from stream_nb.replay.sample import Sample
 from stream_nb.replay.sources import Topic, with_declarations
@@ -75,7 +75,7 @@ def replay(
         for why in filter(needs_times.get, needs_times):
             raise UserError(f"{why}, so name the events' time with --time")
     start = NO_TIME if score_from is None else _time(score_from, "--score-from")
-    skipped = Spell(*(_time(end, "--skip-labels") for end in skip_labels or ()))
+    skipped = Period(*(_time(end, "--skip-labels") for end in skip_labels or ()))
     if wait and settings.labels.default is None:
         settings = replace(settings, labels=replace(settings.labels, wait=NEVER))
     data, settings = with_declarations(data, settings, reading, keep_text=predictions is not None)

@@ -1,10 +1,10 @@
 """The report of a run: as a file, in a notebook and in the app."""
 
+from stream_nb.display import percent
 from stream_nb.report import charts, tables
 from stream_nb.report.features import distributions
 from stream_nb.report.findings import Findings
 from stream_nb.report.markup import STYLE, macros, parts
-from stream_nb.report.text_tables import percent
 
 _report = macros(
     "report.html", STYLE=STYLE, parts=parts, charts=charts, tables=tables, percent=percent

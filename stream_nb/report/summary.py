@@ -3,9 +3,10 @@
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, Self
 
+from stream_nb.display import percent, several
 from stream_nb.model.learner import Learner
 from stream_nb.model.summary import Class, Feature, Summary, priors_of, summarize
-from stream_nb.report.text_tables import Tabular, TextTable, percent, several
+from stream_nb.report.text_tables import Tabular, TextTable
 
 MOST_CLASSES = 12
 MOST_ROWS = 60

@@ -5,10 +5,11 @@ from pathlib import PurePath
 
 import numpy as np
 
+from stream_nb.display import listed, percent, several
 from stream_nb.evaluation.performance import Performance
 from stream_nb.evaluation.scores import Scores
 from stream_nb.report.findings import Findings
-from stream_nb.report.text_tables import TextTable, percent
+from stream_nb.report.text_tables import TextTable
 from stream_nb.settings.events import EventSettings
 
 MOST_CLASSES = 30
@@ -21,16 +22,14 @@ MAJORITY, REPEAT = "majority", "repeat last"
 def title(result: Findings) -> str:
     """What was run on what."""
     names = [PurePath(source).name for source in result.sources]
-    more = f" and {len(names) - 1} more" if len(names) > 2 else ""
     kind = "Replay" if result.method == "replay" else "Evaluation"
-    return f"{kind} of {' and '.join(names[: 1 if more else 2])}{more}"
+    return f"{kind} of {' and '.join(names) if len(names) == 2 else listed(names, 1)}"
 
 
 def setup(result: Findings) -> str:
     """Which model predicted which column of which data, and what it was not shown."""
     events, kind = EventSettings.stored(result.saved.events), result.saved.choose().settings.kind
-    data = ", ".join(PurePath(source).name for source in result.sources[:MOST_SOURCES])
-    data += ", …" * (len(result.sources) > MOST_SOURCES)
+    data = listed((PurePath(source).name for source in result.sources), MOST_SOURCES)
     text = f"{kind.capitalize()} Naive Bayes predicts “{events.label}” in {data}."
     if events.include:
         text += f" Features: {', '.join(events.include)}."
@@ -42,7 +41,7 @@ def setup(result: Findings) -> str:
 def counts(result: Findings) -> str:
     """How it was run, and on how much."""
     scores = result.scores
-    parts = [f"{result.events:,} events", f"{scores.scored:,} scored"]
+    parts = [several(result.events, "event"), f"{scores.scored:,} scored"]
     if result.method == "replay" and result.events > scores.labels:
         parts.append(f"{result.events - scores.labels:,} without a label")
     if scores.labels - scores.scored > 1:

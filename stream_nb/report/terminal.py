@@ -6,10 +6,10 @@ from rich.console import RenderableType
 from rich.table import Table
 from rich.text import Text
 
+from stream_nb.display import percent, printable
 from stream_nb.report import tables
 from stream_nb.report.findings import Findings
 from stream_nb.report.terminal_chart import Chart, Line, learning_curve
-from stream_nb.report.text_tables import percent, printable
 
 
 def summary(result: Findings) -> Iterator[RenderableType]:

@@ -7,34 +7,13 @@ from collections.abc import Iterator, Sequence
 from itertools import accumulate
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from stream_nb.display import printable
+
 if TYPE_CHECKING:  # The library loads Rich and Jinja only when it has something to show.
     from rich.console import RenderableType
 
 GAP = 3
 CONTINUED = ", continued"
-
-
-def printable(text: str) -> str:
-    """Spell out control characters, so that data can't forge a line or drive a terminal."""
-    return "".join(letter if letter.isprintable() else repr(letter)[1:-1] for letter in text)
-
-
-def percent(share: float | None) -> str:
-    """A share for people to read."""
-    return "-" if share is None else f"{share:.1%}"
-
-
-def several(count: int, one: str, many: str = "") -> str:
-    """A count with its noun."""
-    return f"{count:,} {one if count == 1 else many or one + 's'}"
-
-
-def duration(seconds: float) -> str:
-    """A length of time, roughly."""
-    for size, unit in ((86_400, "days"), (3600, "h"), (60, "min")):
-        if seconds >= 2 * size:
-            return f"{seconds / size:,.0f} {unit}"
-    return f"{max(seconds, 0):.0f} s"
 
 
 class TextTable(NamedTuple):

@@ -147,3 +147,13 @@ def test_predict_explains_on_request(command):
     assert last["explanation"]["contributions"] == pytest.approx(weightiest)
     assert "explanation" not in command("predict", "m.nb", "rows.csv").out
     assert "suit the name" in command("predict", "m.nb", "rows.csv", "--json", "-o", "p.csv").err
+
+
+def test_one_row_is_counted_in_the_singular(command):
+    labelled(200).write_csv("rows.csv")
+    labelled(1).write_csv("one.csv")
+    Path("bad.jsonl").write_text("{oops\n")
+    assert command("replay", "rows.csv", "--save", "m.nb").status == 0
+    assert "Predicted 1 row." in command("predict", "m.nb", "one.csv").err
+    assert ": 1 event, " in command("replay", "one.csv").out
+    assert "the only row is bad: bad.jsonl" in command("predict", "m.nb", "bad.jsonl").err

@@ -7,9 +7,9 @@ from htmltools import Tag, TagChild, tags
 
 from stream_nb.app import widgets
 from stream_nb.app.model import Model
+from stream_nb.display import listed, percent
 from stream_nb.model.explanation import Explanation
 from stream_nb.report.features import class_colours
-from stream_nb.report.text_tables import percent
 
 MOST_FIELDS = 200
 MOST_BARS = 12
@@ -81,33 +81,30 @@ def _reasons(why: Explanation, colours: Mapping[str, str], causes: Mapping[str, 
     if rest := parts[MOST_BARS:]:
         parts[MOST_BARS:] = [(f"({len(rest)} others)", sum(part for _, part in rest))]
     parts.append(("(prior)", why.prior))
-    winner, rival = str(why.prediction), str(why.runner_up)
+    winner, runner_up = str(why.prediction), str(why.runner_up)
     low, high = min(0, *(part for _, part in parts)), max(0, *(part for _, part in parts))
     span = high - low or 1
     bars = (
         _bar(
             name,
             f"{part:+,.2f}" if abs(part) < 1e6 else f"{part:+.2g}",
-            colours.get(winner if part > 0 else rival, "other"),
+            colours.get(winner if part > 0 else runner_up, "other"),
             (min(part, 0) - low) / span,
             abs(part) / span,
         )
         for name, part in parts
     )
     return tags.figure(
-        tags.h4(f"Why {winner} rather than {rival}"),
+        tags.h4(f"Why {winner} rather than {runner_up}"),
         tags.div(*bars, class_="shares reasons"),
         widgets.caption(f"Each part of the log odds. Above zero, it speaks for {winner}."),
-        *(
-            tags.p(tags.b(f"No evidence from {_listed(names)}:"), f" {cause}.", class_="silent")
-            for cause, names in silent.items()
-        ),
+        *(_no_evidence(names, cause) for cause, names in silent.items()),
     )
 
 
-def _listed(names: list[str]) -> str:
-    more = f" and {len(names) - MOST_BARS} more" * (len(names) > MOST_BARS)
-    return ", ".join(map(widgets.brief, names[:MOST_BARS])) + more
+def _no_evidence(names: list[str], cause: str) -> Tag:
+    fields = listed(map(widgets.brief, names), MOST_BARS)
+    return tags.p(tags.b(f"No evidence from {fields}:"), f" {cause}.", class_="silent")
 
 
 def _bar(name: str, figure: str, colour: str, start: float, length: float) -> list[Tag]:

@@ -11,11 +11,12 @@ from consumers.admin.contents import Values
 from consumers.admin.records import Record
 from stream_nb.app import widgets
 from stream_nb.app.watch import REFRESH_SECONDS, Failure, Sight, Watcher
+from stream_nb.display import duration, percent, printable, several
 from stream_nb.replay import Progress
 from stream_nb.report import charts, tables
 from stream_nb.report.markup import parts
 from stream_nb.report.plot import Axis
-from stream_nb.report.text_tables import TextTable, duration, percent, printable, several
+from stream_nb.report.text_tables import TextTable
 
 RATE_MOMENTS = 6
 MOST_PARTITIONS = 24

@@ -9,9 +9,9 @@ from stream_nb.app import widgets
 from stream_nb.app.jobs import Job
 from stream_nb.app.model import Model
 from stream_nb.app.visit import Visit
+from stream_nb.display import several
 from stream_nb.model.saved import SavedModels
 from stream_nb.report.features import distributions
-from stream_nb.report.text_tables import several
 
 WIDE_COLUMNS = 3
 

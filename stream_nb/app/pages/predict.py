@@ -16,9 +16,9 @@ from stream_nb.app.pages import event
 from stream_nb.app.pages.model import title
 from stream_nb.app.visit import Visit
 from stream_nb.app.wording import plain_remarks
+from stream_nb.display import several
 from stream_nb.replay import predict
 from stream_nb.replay.feed import Listener
-from stream_nb.report.text_tables import several
 
 SHOWN_ROWS = 10
 OUTPUT_NAME = "predictions.csv"
@@ -144,7 +144,7 @@ def _predict(
     summary = f"Predicted {several(events, 'row')} of {file.name}.{rejected}"
     shown = TagList(
         tags.div(tags.p(summary), download, class_="done"),
-        widgets.notes([*remarks.notes, *map(str, remarks.first_bad)]),
+        widgets.notes(remarks.lines),
         widgets.table("The first rows", names, rows),
     )
     return Predicted(output, shown)

@@ -74,6 +74,11 @@ class Remarks:
     empty: int = 0
     notes: list[str] = field(default_factory=list)
 
+    @property
+    def lines(self) -> list[str]:
+        """The notes, and then the first bad rows."""
+        return [*self.notes, *map(str, self.first_bad)]
+
     def reject(self, source: str, line: int, message: str) -> None:
         """Count a bad row."""
         self.bad += 1

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import replace
 
+from stream_nb.display import listed
 from stream_nb.formats.files.chunk import SHOWN
 from stream_nb.formats.files.context import loosely
 from stream_nb.formats.files.reader import Reader
@@ -28,8 +29,8 @@ def declared_settings(reader: Reader, settings: EngineSettings) -> EngineSetting
     if index and not (events.include or events.features):
         events = replace(events, ignore=[*events.ignore, *index])
         reader.remarks.note(
-            f"left out, as a saved index or row names: {_listed(index)}; to use it as a feature, "
-            "save it as an ordinary column with a name"
+            f"left out, as a saved index or row names: {listed(map(repr, index), SHOWN)}; "
+            "to use it as a feature, save it as an ordinary column with a name"
         )
     models = {name: _with_categories(reader, events, m) for name, m in settings.models.items()}
     return replace(settings, events=events, models=models)
@@ -51,8 +52,8 @@ def _with_categories(reader: Reader, events: EventSettings, model: ModelSettings
     by_type = ["the file's own types"] * (None in found.values())
     reasons = " and ".join(by_type + [f"codes such as {code!r}"] * bool(code))
     reader.remarks.note(
-        f"read as categories, because of {reasons}: {_listed(list(found))}; a worker needs "
-        "model.categorical for that; name any that are measurements in --numeric"
+        f"read as categories, because of {reasons}: {listed(map(repr, found), SHOWN)}; "
+        "a worker needs model.categorical for that; name any that are measurements in --numeric"
     )
     return replace(model, categorical=[*model.categorical, *found])
 
@@ -66,8 +67,3 @@ def _is_open(name: str, events: EventSettings, model: ModelSettings) -> bool:
 
 def _is_under(name: str, paths: Iterable[str]) -> bool:
     return any(name == path or name.startswith(f"{path}.") for path in paths)
-
-
-def _listed(names: list[str]) -> str:
-    more = f" and {len(names) - SHOWN:,} more" if len(names) > SHOWN else ""
-    return ", ".join(map(repr, names[:SHOWN])) + more

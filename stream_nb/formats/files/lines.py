@@ -13,6 +13,7 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
+from stream_nb.display import several
 from stream_nb.formats.files.chunk import Chunk, Malformed
 from stream_nb.formats.files.context import Context
 from stream_nb.formats.files.declarations import FIRST_ROWS
@@ -121,8 +122,7 @@ class LineParser:
             elif not "".join(cells).strip():
                 self.context.remarks.empty += bool(cells)
             elif len(cells) < len(names) or "".join(cells[len(names) :]).strip():
-                fields = "1 field" if len(cells) == 1 else f"{len(cells)} fields"
-                problem = f"{fields} where the header has {len(names)}"
+                problem = f"{several(len(cells), 'field')} where the header has {len(names):,}"
                 malformed.append(Malformed(first + index, problem, cells))
             else:
                 rows[index] = cells[: len(names)]

@@ -1,4 +1,4 @@
-"""How stored statistics and features differ from what the present settings would make.
+"""Whether stored models and waiting events still fit the settings, once those have changed.
 
 Each kind of a field has keys of its own, so workers that read it differently can share a model.
 """
