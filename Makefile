@@ -8,7 +8,7 @@ demo: .venv/.app
 	$(BIN)/stream-nb demo $(ARGS)
 
 test: .venv/.dev
-	$(BIN)/pytest --numprocesses=auto --maxprocesses=4 $(ARGS)
+	$(BIN)/pytest --numprocesses=auto --maxprocesses=4 --maxschedchunk=30 $(ARGS)
 
 lint: .venv/.dev
 	$(BIN)/ruff check .

@@ -2,6 +2,7 @@
 
 import time
 import uuid
+from collections import deque
 from contextlib import closing
 from functools import lru_cache
 
@@ -35,6 +36,9 @@ class Topics:
         self.admin = AdminClient(self.client)
         at_once = self.client | {"isolation.level": "read_uncommitted", "enable.auto.commit": False}
         self._onlooker = lru_cache(8)(lambda group: Consumer(at_once | {"group.id": group}))
+        # Each send has a new producer, which knows no stale metadata. A few are made ahead,
+        # because librdkafka waits half a second before it asks for a producer's id.
+        self._producers = deque()
 
     def create(self, name=None, partitions=1, config=None):
         """Make a topic, by default under a new name, and return its name once it is served."""
@@ -62,18 +66,20 @@ class Topics:
         except KafkaException:
             return {}
 
+    def _producer(self):
+        failures = []
+        config = {
+            "enable.idempotence": True,
+            "message.max.bytes": 16 << 20,
+            "delivery.report.only.error": True,
+            "on_delivery": lambda error, _: failures.append(error),
+        }
+        return Producer(self.client | config), failures
+
     def send(self, topic, values, **fields):
         """Send each of `values`: bytes, None, or a dict of `Producer.produce`'s arguments."""
-        failures = []
-        producer = Producer(
-            self.client
-            | {
-                "enable.idempotence": True,
-                "message.max.bytes": 16 << 20,
-                "delivery.report.only.error": True,
-                "on_delivery": lambda error, _: failures.append(error),
-            }
-        )
+        self._producers.extend(self._producer() for _ in range(max(1, 4 - len(self._producers))))
+        producer, failures = self._producers.popleft()
         for count, value in enumerate(values, 1):
             producer.produce(topic, **fields | (value if type(value) is dict else {"value": value}))
             if count % 50_000 == 0:

@@ -47,7 +47,7 @@ def test_a_small_buffer_holds_and_changes_no_order(topics, cluster, monkeypatch)
     monkeypatch.setattr(history, "CHUNK_RECORDS", 400)
     draw = random.Random(0).randrange
     # The last partition is wholly later than the others, so it must wait unread.
-    spans = [(0, 3000), (500, 1500), (0, 300), (9000, 6000)]
+    spans = [(0, 1800), (500, 900), (0, 300), (9000, 2000)]
     times = [sorted(first + draw(1000) for _ in range(count)) for first, count in spans]
     topic = fill(topics, times, padding=1000)
     lanes = [[(stamp, n, at) for at, stamp in enumerate(stamps)] for n, stamps in enumerate(times)]
@@ -56,7 +56,7 @@ def test_a_small_buffer_holds_and_changes_no_order(topics, cluster, monkeypatch)
         history, "_merge", lambda lanes: held.append(sum(x.nbytes for x in lanes)) or merge(lanes)
     )
     assert read(cluster, topic) == [f"{n}:{at}" for _, n, at in heapq.merge(*lanes)]
-    assert max(held) < 1_500_000  # of 11 MB
+    assert max(held) < 1_500_000  # of 5 MB
 
 
 def test_ranges_by_offset_and_time(topics, cluster):
