@@ -9,13 +9,15 @@ def kernel(run):
 Any module of this package may define some. Import heavy libraries inside the function.
 """
 
+import os
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 from pathlib import Path
 
-SHARED_DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
+DATA = Path(os.environ.get("PUBLIC_DATA") or Path(__file__).parents[2] / "shared/data").resolve()
+"""The folder of the public data sets, which CONTRIBUTING.md lists."""
 
 
 class Skip(Exception):
@@ -60,10 +62,10 @@ class Run:
         return quick if self.quick else full
 
     def data(self, name: str) -> Path:
-        """A public data set that is kept beside the checkout."""
-        if not (SHARED_DATA / name).exists():
-            raise Skip(f"../shared/data/{name} is absent")
-        return SHARED_DATA / name
+        """The path of a public data set."""
+        if not (DATA / name).exists():
+            raise Skip(f"{name} is not in the folder that PUBLIC_DATA names")
+        return DATA / name
 
 
 Benchmark = Callable[[Run], Iterator[Figure]]

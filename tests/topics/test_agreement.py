@@ -5,8 +5,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from tests.conftest import shared_folder
 from tests.faults.launcher import ForkingService
+from tests.model.cases import ALL
 
 
 def answers(lines):
@@ -42,9 +42,8 @@ def test_file_topic_and_worker_agree(name, settings, topics, shared_data, tmp_pa
 
 def test_the_model_cases_hold_through_the_worker(topics, tmp_path):
     """Each case needs a service of its own, which mostly waits, so several run at once."""
-    cases = json.loads((shared_folder("cases") / "model.json").read_text())
     with ThreadPoolExecutor(6) as threads:
-        checks = {case["name"]: threads.submit(check, case, topics, tmp_path) for case in cases}
+        checks = {case["name"]: threads.submit(check, case, topics, tmp_path) for case in ALL}
     assert checks
     assert {name: done.exception() for name, done in checks.items() if done.exception()} == {}
 
