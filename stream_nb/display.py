@@ -4,12 +4,18 @@
 ('1 row', '1,200 classes', '25.6%', 'a, b and 2 more')
 """
 
+import json
 from collections.abc import Iterable
 
 
 def printable(text: str) -> str:
     """Spell out control characters, so that data can't forge a line or drive a terminal."""
     return "".join(letter if letter.isprintable() else repr(letter)[1:-1] for letter in text)
+
+
+def quoted(text: str) -> str:
+    """Text as a string of TOML, for advice on a setting."""
+    return json.dumps(text, ensure_ascii=False)
 
 
 def percent(share: float | None) -> str:

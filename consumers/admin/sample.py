@@ -2,8 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 
-import numpy as np
-
 from consumers.admin.finding import Finding
 from consumers.admin.records import Latest, Record
 from consumers.kafka import Cluster
@@ -96,6 +94,4 @@ def _rejected(
 
 def _features(batch: Batch) -> list[str]:
     """Each field that has a value, with the kind that it is read as."""
-    _, codes, values = batch.cells
-    keys = map(batch.keys.__getitem__, np.unique(codes[~np.isnan(values)]).tolist())
-    return sorted({f"{field_of(key)} ({Kind(key[0]).name.lower()})" for key in keys})
+    return sorted({f"{field_of(key)} ({Kind(key[0]).name.lower()})" for key in batch.used_keys()})

@@ -1,15 +1,13 @@
 """The model that a visitor has trained or opened."""
 
-import tempfile
 from collections.abc import Mapping
 from dataclasses import asdict
-from pathlib import Path
 from typing import Any
 
 import tomli_w
 
 from stream_nb.errors import UserError
-from stream_nb.estimators.classifiers import load
+from stream_nb.estimators.classifiers import from_saved
 from stream_nb.features.reader import Reader
 from stream_nb.model.keys import Kind, field_of
 from stream_nb.model.saved import SavedModels
@@ -52,9 +50,7 @@ class Model:
         self.title, self.example = title, example
         self.saved = SavedModels({DEFAULT_MODEL: chosen}, file.events)
         self.events, self.settings = EventSettings.stored(file.events), chosen.settings
-        with tempfile.TemporaryDirectory() as folder:
-            self.saved.save(path := Path(folder, FILE_NAME))
-            self.classifier = load(path)
+        self.classifier = from_saved(self.saved)
         self.summary = self.classifier.summary()
         if not self.summary.classes:
             raise UserError(f"{title} has learned nothing")

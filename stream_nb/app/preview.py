@@ -2,10 +2,8 @@
 
 import json
 from collections import Counter, defaultdict
-from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -20,6 +18,7 @@ from stream_nb.model.batch import Batch
 from stream_nb.model.keys import Kind, field_of
 from stream_nb.replay import configure
 from stream_nb.replay.sources import from_reader
+from stream_nb.table.paths import flattened
 from stream_nb.values import storable
 
 SAMPLE_ROWS = 1000
@@ -67,7 +66,7 @@ def preview(path: Path, reading: ReadOptions) -> Preview:
         events = list(map(part.events.table.row, range(len(part.events))))
     else:
         events = part.frame.head(SAMPLE_ROWS).to_dicts()
-    names = dict.fromkeys(name for event in events for name, _ in _cells(event, ""))
+    names = dict.fromkeys(name for event in events for name, _ in flattened(event))
     if len(names) < 2:
         raise UserError(
             f"{path} has {'one column' if names else 'no columns'}, so not both a label and a "
@@ -77,7 +76,7 @@ def preview(path: Path, reading: ReadOptions) -> Preview:
         raise UserError(f"{path} has {len(names):,} columns, and the limit is {most:,}")
 
     del events[min(SAMPLE_ROWS, SAMPLE_CELLS // len(names)) :]
-    rows = [dict(_cells(event, "")) for event in events]
+    rows = [dict(flattened(event)) for event in events]
     given = engine.read(engine.decoder.from_dicts(events))
     engine.watch("", given, given.screened[0])
     found = filter(None, map(IGNORE.search, engine.hints()))
@@ -88,7 +87,7 @@ def preview(path: Path, reading: ReadOptions) -> Preview:
     columns = [
         Column(
             name,
-            [row.get(name, "") for row in rows],
+            [_text(row.get(name)) for row in rows],
             kinds.get(name, []),
             hints.get(name),
             name in indexes,
@@ -98,14 +97,10 @@ def preview(path: Path, reading: ReadOptions) -> Preview:
     return Preview(path, reading, columns, list(map(plainly, reader.remarks.notes)))
 
 
-def _cells(event: dict[str, Any], prefix: str) -> Iterator[tuple[str, str]]:
-    for name, value in event.items():
-        if isinstance(value, dict):
-            yield from _cells(value, f"{prefix}{name}.")
-        elif isinstance(value, bool | list):
-            yield prefix + name, json.dumps(value, ensure_ascii=False, default=str)
-        else:
-            yield prefix + name, "" if value is None or value != value else str(value)
+def _text(value: object) -> str:
+    if isinstance(value, bool | list | dict):
+        return json.dumps(value, ensure_ascii=False, default=str)
+    return "" if value is None or value != value else str(value)
 
 
 def _kinds(batch: Batch, names: dict[str, None]) -> dict[str, list[Kind]]:

@@ -12,7 +12,7 @@ from stream_nb.cli.progress import progress_bar
 from stream_nb.cli.saved import load_model
 from stream_nb.display import several
 from stream_nb.errors import UserError
-from stream_nb.replay.feed import refuse_overwriting
+from stream_nb.formats.files.destination import refuse_overwriting
 
 
 def predict(

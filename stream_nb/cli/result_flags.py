@@ -16,9 +16,9 @@ from stream_nb.cli.output import print_json, standard_error
 from stream_nb.cli.progress import progress_bar
 from stream_nb.display import several
 from stream_nb.errors import UserError
-from stream_nb.formats.files.destination import STANDARD_OUTPUT, check_writable
+from stream_nb.formats.files.destination import STANDARD_OUTPUT, check_writable, refuse_overwriting
 from stream_nb.replay import Result
-from stream_nb.replay.feed import Listener, refuse_overwriting
+from stream_nb.replay.feed import Listener
 
 
 @Parameter(name="*", group="Results")

@@ -153,7 +153,11 @@ def load(path: StrPath, name: str | None = None) -> Classifier:
     ...     load(f"{folder}/model").predict_one([8.0])
     'large'
     """
-    file = SavedModels.load(path)
+    return from_saved(SavedModels.load(path), name)
+
+
+def from_saved(file: SavedModels, name: str | None = None) -> Classifier:
+    """The classifier for one of a file's models."""
     saved = file.choose(name)
     settings = saved.settings
     events = EventSettings.stored(file.events)

@@ -117,6 +117,12 @@ class Batch:
             self.keys, self.beside([Selection(self, rows)], len(rows)).cells, self.width
         )
 
+    def used_keys(self) -> set[str]:
+        """The keys for which some row has a value."""
+        _, codes, values = self.cells
+        used = np.flatnonzero(np.bincount(codes[~np.isnan(values)]))
+        return {self.keys[code] for code in used.tolist()}
+
     def blank_rows(self) -> Flags:
         """Which rows have no value at all."""
         return _blank(*self.cells)

@@ -19,7 +19,7 @@ Compare = str | Iterable[Any] | Mapping[str, Any]
 
 
 class Comparison:
-    """The models are the engine's challengers. Each of River's comes with a learner of its own."""
+    """Makes engines in which the compared models, ours or River's, are the challengers."""
 
     def __init__(self, settings: EngineSettings, compare: Compare = ()) -> None:
         models = dict(settings.models)
@@ -52,7 +52,7 @@ class Comparison:
         return Engine.alone(replace(self.settings, models=models), learners)
 
     def is_order_free(self, name: str) -> bool:
-        """Whether a model ends up the same, whatever the order of its lessons."""
+        """Whether a model ends up the same, whatever the order of its events."""
         model = self.settings.models[name]
         return model.kind == "plain" and not model.half_life and name not in self._river
 

@@ -1,11 +1,11 @@
-"""Where a replay met drift, as marks along its scored predictions."""
+"""Where along its scored predictions a replay met drift."""
 
 from stream_nb.engine import Outcome
 from stream_nb.evaluation.drift import ErrorDrift, FeatureDrift
 from stream_nb.evaluation.scores import Scores
-from stream_nb.report.findings import Mark
+from stream_nb.report.findings import DriftPoint
 
-MOST_MARKS = 1000
+MOST_POINTS = 1000
 
 
 class DriftPoints:
@@ -14,20 +14,21 @@ class DriftPoints:
     def __init__(self) -> None:
         self._errors, self._features = ErrorDrift(), FeatureDrift()
         self._events = 0
-        self._rises: list[Mark] = []
+        self._rises: list[DriftPoint] = []
         self._shifts: list[tuple[int, str]] = []
 
     def add(self, outcome: Outcome) -> None:
         """Take the next outcome."""
         for at, _, before, after in self._errors.update(outcome.scored[outcome.model]):
-            self._rises.append(Mark(at, None, f"errors rose from {before:.0%} to {after:.0%}"))
+            words = f"errors rose from {before:.0%} to {after:.0%}"
+            self._rises.append(DriftPoint(at, None, words))
         for at, feature, _ in self._features.update(outcome.batch, outcome.rows):
             self._shifts.append((int(outcome.learned[at - self._events - 1]) + 1, feature))
-        del self._rises[MOST_MARKS:], self._shifts[MOST_MARKS:]
+        del self._rises[MOST_POINTS:], self._shifts[MOST_POINTS:]
         self._events += len(outcome.rows)
 
-    def marks(self, scores: Scores) -> list[Mark]:
+    def marks(self, scores: Scores) -> list[DriftPoint]:
         """The first thousand of each kind, in order. A shift is placed by the labels before it."""
         share = scores.scored / max(scores.labels, 1)
-        shifts = [Mark(round(n * share), name, f"{name} shifted") for n, name in self._shifts]
-        return sorted(self._rises + shifts, key=lambda mark: mark.scored)
+        shifts = [DriftPoint(round(n * share), name, f"{name} shifted") for n, name in self._shifts]
+        return sorted(self._rises + shifts, key=lambda point: point.scored)

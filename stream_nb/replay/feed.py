@@ -5,7 +5,6 @@ import os
 import re
 from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import ExitStack, closing, contextmanager
-from pathlib import Path
 from typing import Any, NamedTuple
 
 from stream_nb.display import printable
@@ -14,6 +13,7 @@ from stream_nb.errors import UserError
 from stream_nb.formats import envelopes
 from stream_nb.formats.files.chunk import SHOWN, BadRow, Remarks
 from stream_nb.formats.files.context import Fields
+from stream_nb.formats.files.destination import refuse_overwriting
 from stream_nb.formats.files.options import ReadOptions
 from stream_nb.formats.files.prefetch import prefetch
 from stream_nb.formats.files.reader import Reader
@@ -24,6 +24,7 @@ from stream_nb.replay import sources
 from stream_nb.replay.sources import OFFSET_BITS, Part, Topic
 from stream_nb.settings.events import EventSettings
 from stream_nb.table.events import Events
+from stream_nb.table.paths import flattened
 from stream_nb.table.rejection import Rejection
 
 MOST_LISTED = 40
@@ -41,7 +42,10 @@ Listener = Callable[[Progress], object]
 
 
 class Feed:
-    """Iterate over it once. `also` names further fields, whose spelling columns should take."""
+    """A run's input of any kind, as decoded parts. It can be iterated over once.
+
+    `also` names further fields, whose spelling columns should take.
+    """
 
     def __init__(
         self,
@@ -207,22 +211,6 @@ def predictions_of(outcome: Outcome) -> Predictions:
     return Predictions(outcome.classes, *said)
 
 
-def refuse_overwriting(inputs: Iterable[StrPath], *outputs: StrPath | None) -> None:
-    """No output may take the place of an input."""
-    existing = [path for path in map(Path, inputs) if path.is_file()]
-    for output in filter(None, outputs):
-        if Path(output).is_file() and any(path.samefile(output) for path in existing):
-            raise UserError(f"{output} is also an input; write to another file")
-
-
 def _field_names(events: Events) -> list[str]:
     rows = (events.table.row(row) for row in range(min(len(events), 20)))
-    return list(dict.fromkeys(name for row in rows for name in _paths(row, "", 3)))
-
-
-def _paths(event: dict[Any, Any], prefix: str, depth: int) -> Iterator[str]:
-    for name, value in event.items():
-        if isinstance(value, dict) and depth:
-            yield from _paths(value, f"{prefix}{name}.", depth - 1)
-        else:
-            yield f"{prefix}{name}"
+    return list(dict.fromkeys(name for row in rows for name, _ in flattened(row, 3)))

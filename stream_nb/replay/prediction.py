@@ -16,7 +16,6 @@ from stream_nb.formats.files.lines import text_frame
 from stream_nb.formats.files.options import ReadOptions
 from stream_nb.formats.files.writer import Predictions, Rows
 from stream_nb.model.arrays import NO_CLASS
-from stream_nb.model.batch import Batch
 from stream_nb.model.keys import field_of
 from stream_nb.model.saved import SavedModels, StrPath
 from stream_nb.model.state import PRIOR_SLOT
@@ -66,7 +65,7 @@ def predict(
             feed.reject(part.source, outcome.rejections)
             events += len(outcome.rows)
             if unlearned:
-                used = _used_keys(outcome.batch)
+                used = outcome.batch.used_keys()
                 absent -= set(map(field_of, used))
                 telling = (k for k in used if k in learned or words_of(learner.statistics, k))
                 unlearned -= set(map(field_of, telling))
@@ -128,9 +127,3 @@ def _fitted(rows: Sequence[Malformed], names: list[str]) -> pl.DataFrame:
     last = len(names) - 1
     cells = ([cell or "" for cell in row.cells] for row in rows)
     return text_frame(names, [[*(row + [""] * last)[:last], ",".join(row[last:])] for row in cells])
-
-
-def _used_keys(batch: Batch) -> set[str]:
-    _, codes, values = batch.cells
-    used = np.flatnonzero(np.bincount(codes[~np.isnan(values)]))
-    return {batch.keys[code] for code in used.tolist()}

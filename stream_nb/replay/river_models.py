@@ -1,4 +1,4 @@
-"""River's classifiers as contenders: the same events, late labels and scoring as ours get."""
+"""River's classifiers as challengers: they get the same events, labels and scoring as ours."""
 
 import difflib
 import inspect

@@ -14,29 +14,29 @@ GOLDEN = np.uint32(2_654_435_761)
 
 
 class Sample:
-    """Keeps the events whose tickets, which follow from their positions, are lowest."""
+    """Bottom-k sampling: it keeps the events whose positions have the lowest hashes."""
 
     def __init__(self) -> None:
         self._columns: dict[str, int] = {}
         self._seen = 0
-        self._tickets = np.empty(0, np.uint32)
+        self._hashes = np.empty(0, np.uint32)
         self._values = np.empty((0, MOST_FEATURES))
         self._predicted = np.empty(0, object)
 
     def add(self, batch: Batch, rows: Indexes, predicted: Classes, classes: list[str]) -> None:
         """Take the predictions for these rows of a batch."""
-        tickets = (np.arange(len(rows), dtype=np.uint32) + np.uint32(self._seen % 2**32)) * GOLDEN
+        hashes = (np.arange(len(rows), dtype=np.uint32) + np.uint32(self._seen % 2**32)) * GOLDEN
         self._seen += len(rows)
-        bar = self._tickets[-1] if len(self._tickets) == MOST_POINTS else 2**32 - 1
-        new = np.flatnonzero((tickets <= bar) & (predicted != NO_CLASS))
-        new = new[np.argsort(tickets[new])[:MOST_POINTS]]
+        highest = self._hashes[-1] if len(self._hashes) == MOST_POINTS else 2**32 - 1
+        new = np.flatnonzero((hashes <= highest) & (predicted != NO_CLASS))
+        new = new[np.argsort(hashes[new])[:MOST_POINTS]]
         if not len(new):
             return
-        tickets = np.append(self._tickets, tickets[new])
-        kept = np.argsort(tickets)[:MOST_POINTS]
+        hashes = np.append(self._hashes, hashes[new])
+        kept = np.argsort(hashes)[:MOST_POINTS]
         names = np.array(classes, object)[predicted[new]]
         numbers = self._numbers(batch.take(rows[new].astype(np.uint32)))
-        self._tickets, self._predicted = tickets[kept], np.append(self._predicted, names)[kept]
+        self._hashes, self._predicted = hashes[kept], np.append(self._predicted, names)[kept]
         self._values = np.concatenate([self._values, numbers])[kept]
 
     def points(self) -> Points:

@@ -20,7 +20,7 @@ class Points(NamedTuple):
     predicted: list[str]
 
 
-class Mark(NamedTuple):
+class DriftPoint(NamedTuple):
     """Drift that was noticed at the `scored`-th prediction: in a feature, or else in the errors."""
 
     scored: int
@@ -45,7 +45,7 @@ class Findings:
     performances: dict[str, Performance]
     saved: SavedModels
     points: Points
-    drift: list[Mark] | None = None
+    drift: list[DriftPoint] | None = None
 
     def __post_init__(self) -> None:
         plain = self.saved.models and self.saved.choose().settings.kind == "plain"

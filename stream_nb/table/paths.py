@@ -35,6 +35,15 @@ def dig(event: Any, path: str) -> Any:
     return next((value for value in found if value is not None), None)
 
 
+def flattened(event: Any, depth: int = DEEPEST, prefix: str = "") -> Iterator[tuple[str, Any]]:
+    """An object's values by their paths. Arrays stay whole, as do objects below `depth`."""
+    for name, value in event.items() if isinstance(event, dict) else ():
+        if isinstance(value, dict) and depth:
+            yield from flattened(value, depth - 1, f"{prefix}{name}.")
+        else:
+            yield f"{prefix}{name}", value
+
+
 def leaves(value: Any, path: str = "", depth: int = 0) -> Iterator[str]:
     """The path of each single value that is not missing."""
     if type(value) not in (str, dict):

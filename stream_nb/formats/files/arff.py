@@ -46,7 +46,7 @@ def read_arff(stream: IO[bytes], context: Context) -> Iterator[Chunk]:
     attributes = _attributes(head[:start], context)
     blocks.skip(start)
     padding = int(next(filter(None, head[start:]), "").endswith(","))
-    names, rows = [attribute.name for attribute in attributes], Rows(attributes, context)
+    names, rows = [attribute.name for attribute in attributes], IrregularRows(attributes, context)
     dialect = Dialect(names, ",", "'", padding, rows, '"\\%{', ("?", " ?"))
     for chunk in LineParser(dialect, context).chunks(blocks, start + 1):
         yield _as_declared(chunk, attributes)
@@ -72,7 +72,7 @@ def _attributes(head: list[str], context: Context) -> list[Attribute]:
     return attributes
 
 
-class Rows:
+class IrregularRows:
     """Parses the lines that are more than values between commas."""
 
     def __init__(self, attributes: list[Attribute], context: Context) -> None:

@@ -9,6 +9,7 @@ from typing import Any
 import polars as pl
 
 from stream_nb.formats.records import parse_json
+from stream_nb.table.paths import flattened
 
 FIRST_ROWS = 1_000
 CODE = r"^\s*0[0-9]+\s*$"
@@ -59,17 +60,10 @@ class Declarations:
             objects = pl.DataFrame([c for c in rows if c.dtype == pl.Struct]).to_dicts()
         columns: dict[str, list[str]] = {}
         for each in objects[:FIRST_ROWS]:
-            for path, value in _leaves(each, "", 8):
-                columns.setdefault(path, []).append(value)
+            for path, value in flattened(each, 7):
+                if isinstance(value, str | int | float):
+                    columns.setdefault(path, []).append(str(value))
         self.index += [n for n in columns if INDEX.fullmatch(n) and n not in self.index]
         for name, values in columns.items():
             if any(value.startswith("0") and value.isdigit() for value in values):
                 yield pl.Series(name, values)
-
-
-def _leaves(event: Any, prefix: str, depth: int) -> Iterator[tuple[str, str]]:
-    for name, value in event.items() if isinstance(event, dict) and depth else ():
-        if isinstance(value, str | int | float):
-            yield prefix + name, str(value)
-        else:
-            yield from _leaves(value, f"{prefix}{name}.", depth - 1)

@@ -3,7 +3,7 @@
 import os
 import sys
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import IO
@@ -11,17 +11,18 @@ from typing import IO
 from xopen import xopen
 
 from stream_nb.errors import UserError
+from stream_nb.model.saved import StrPath
 
 STANDARD_OUTPUT = "-"
 
 
-def is_stream(path: str | os.PathLike[str]) -> bool:
+def is_stream(path: StrPath) -> bool:
     """Whether a path is standard output, a pipe or a device, which cannot be replaced."""
     target = Path(path)
     return os.fspath(path) == STANDARD_OUTPUT or (target.exists() and not target.is_file())
 
 
-def check_writable(path: str | os.PathLike[str]) -> None:
+def check_writable(path: StrPath) -> None:
     """Refuse a path at which no file can be made."""
     target = Path(path).resolve()
     if target.is_dir():
@@ -30,8 +31,16 @@ def check_writable(path: str | os.PathLike[str]) -> None:
         raise UserError(f"cannot write {path}: there is no folder {Path(path).parent}")
 
 
+def refuse_overwriting(inputs: Iterable[StrPath], *outputs: StrPath | None) -> None:
+    """No output may take the place of an input."""
+    existing = [path for path in map(Path, inputs) if path.is_file()]
+    for output in filter(None, outputs):
+        if Path(output).is_file() and any(path.samefile(output) for path in existing):
+            raise UserError(f"{output} is also an input; write to another file")
+
+
 @contextmanager
-def replacing(path: str | os.PathLike[str]) -> Iterator[IO[bytes]]:
+def replacing(path: StrPath) -> Iterator[IO[bytes]]:
     """A file that takes this path only once it is whole. "-" is standard output."""
     target = Path(path)
     if os.fspath(path) == STANDARD_OUTPUT:
@@ -50,7 +59,7 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[IO[bytes]]:
             _replace(target, draft)
 
 
-def unnamed_file(beside: str | os.PathLike[str]) -> IO[bytes]:
+def unnamed_file(beside: StrPath) -> IO[bytes]:
     """A file that is gone with the process, however that ends, unless it is given a name."""
     folder = Path(beside).resolve().parent
     try:
@@ -59,7 +68,7 @@ def unnamed_file(beside: str | os.PathLike[str]) -> IO[bytes]:
         return tempfile.TemporaryFile(dir=folder)
 
 
-def give_name(file: IO[bytes], path: str | os.PathLike[str]) -> bool:
+def give_name(file: IO[bytes], path: StrPath) -> bool:
     """Put an unnamed file in a path's place, if the system can do so without copying it."""
     file.flush()
     target = Path(path).resolve()

@@ -12,24 +12,15 @@ Format = Literal["csv", "tsv", "jsonl", "parquet", "excel", "arff", "avro"]
 class ReadOptions:
     """How to read files.
 
-    Parameters
-    ----------
-    format
-        The files' format. By default their names and first bytes tell.
-    encoding
-        The text encoding. By default UTF-8, UTF-16 or Windows-1252, whichever fits.
-    separator
-        The character between fields, or "tab". By default the first rows tell.
-    decimal
-        The decimal mark, for numbers such as 1,234 that can be read two ways.
-    skip_lines
-        The number of lines above the header. By default titles are recognised.
-    columns
-        Column names with commas between them, for a file that has no header.
-    sheet
-        The worksheet. By default the first that has the label column.
-    numeric
-        Columns to read as numbers though the file has them as codes or categories.
+    Attributes:
+        format: The files' format. By default their names and first bytes tell.
+        encoding: The text encoding. By default UTF-8, UTF-16 or Windows-1252, whichever fits.
+        separator: The character between fields, or "tab". By default the first rows tell.
+        decimal: The decimal mark, for numbers such as 1,234 that can be read two ways.
+        skip_lines: The number of lines above the header. By default titles are recognised.
+        columns: Column names with commas between them, for a file that has no header.
+        sheet: The worksheet. By default the first that has the label column.
+        numeric: Columns to read as numbers though the file has them as codes or categories.
     """
 
     format: Format | None = None
