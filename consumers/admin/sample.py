@@ -63,7 +63,8 @@ def try_labels(settings: Settings, cluster: Cluster) -> Iterator[Finding]:
         yield Finding("labels", "warning", f"{topic} has no records to try")
         return
     reader = LabelReader(settings.engine)
-    decoder = Decoder(reader.names, settings.limits, Registry.of(settings.schema_registry))
+    registry = Registry.of(settings.schema_registry)
+    decoder = Decoder(reader.names, settings.limits, registry, reader.per)
     events = _decode(decoder, records)
     labels, rejections = reader.read(events, Source(topic))
     yield Finding(

@@ -39,7 +39,7 @@ class Queries:
         """It follows the engine, which `serve` replaces when there is a newer model."""
         settings, last = self._worker.engine.settings, self._last_decoder
         if last is None or last.settings is not settings.events:
-            last = self._last_decoder = Decoder(settings.events, settings.limits)
+            last = self._last_decoder = Decoder(settings.events, settings.limits, per=settings.per)
         return last
 
     async def predict(self, body: bytes) -> bytes:

@@ -17,8 +17,11 @@ class Formats:
     def __init__(self, settings: Settings) -> None:
         self.output, self._topics = settings.output, settings.topics
         self._registry = Registry.of(settings.schema_registry)
-        self.decoder = Decoder(settings.events, settings.limits, self._registry)
-        self._labels = Decoder(LabelReader(settings.engine).names, settings.limits, self._registry)
+        self.decoder = Decoder(
+            settings.events, settings.limits, self._registry, settings.engine.per
+        )
+        labels = LabelReader(settings.engine)
+        self._labels = Decoder(labels.names, settings.limits, self._registry, labels.per)
         _ = self.decoder.custom, self.decoder.schema  # A mistake in them stops the worker now.
         self._undecoded: Records | None = None
 

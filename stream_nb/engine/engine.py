@@ -52,7 +52,7 @@ class Engine(Shards):
 
     def __init__(self, settings: EngineSettings, *, forward: bool = False) -> None:
         super().__init__(settings)
-        self.decoder = Decoder(settings.events, settings.limits)
+        self.decoder = Decoder(settings.events, settings.limits, per=settings.per)
         self._forward = forward
         self._hints = Hints(self.views, settings.champion)
 

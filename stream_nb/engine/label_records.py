@@ -19,7 +19,7 @@ from stream_nb.values import class_name
 
 
 class LabelReader:
-    """Every record is a late label. Its fields, other than its id, label and time, are ignored."""
+    """Every record is a late label. Its fields, other than those named, are ignored."""
 
     def __init__(self, settings: EngineSettings) -> None:
         events, labels = settings.events, settings.labels
@@ -28,7 +28,8 @@ class LabelReader:
         self.names = replace(
             events, id=labels.id or events.id, label=label, time=labels.time or events.time
         )
-        self.decoder = Decoder(self.names, settings.limits)
+        self.per = settings.models[settings.champion].per and (labels.tenant or settings.per)
+        self.decoder = Decoder(self.names, settings.limits, per=self.per)
 
     def read(self, events: Events, source: Source) -> tuple[Arrivals, list[Rejection]]:
         """The labels among what `decoder` gave, and the dead letters."""

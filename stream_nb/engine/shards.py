@@ -146,5 +146,5 @@ def _goes_on(shard: Shard, models: Mapping[str, StoredModel]) -> bool:
 
 
 def _reads_alike(one: ModelSettings, other: ModelSettings) -> bool:
-    reading = ("categorical", "text", "counts", "bins", "default_kind", "include", "ignore")
+    reading = ("categorical", "text", "counts", "bins", "default_kind", "include", "ignore", "per")
     return all(getattr(one, name) == getattr(other, name) for name in reading)

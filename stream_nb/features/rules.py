@@ -45,7 +45,7 @@ class Rules:
     def treatment(self, path: str, apart: Collection[str] = ()) -> Treatment:
         """How to read the field at this path of the event. It is not under the paths `apart`."""
         events = self.events
-        if path in (events.id, events.label, events.time):
+        if path in (events.id, events.label, events.time, self.model.per or None):
             return _unwanted(path, leads_to_wanted=False)
         if events.features:
             prefix = events.features + "."

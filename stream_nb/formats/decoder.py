@@ -26,7 +26,7 @@ from stream_nb.model.arrays import NO_CLASS
 from stream_nb.settings.events import EventSettings
 from stream_nb.settings.model import Limits
 from stream_nb.table.columns import Column, tabulate
-from stream_nb.table.envelope import Labels, read_ids, read_labels
+from stream_nb.table.envelope import Labels, Tenants, read_ids, read_labels
 from stream_nb.table.events import Events
 from stream_nb.table.paths import dig
 from stream_nb.table.rejection import Faults, Reason, RejectedError
@@ -47,12 +47,19 @@ _NOT_SET_UP = {
 
 
 class Decoder:
-    """Finds events' ids, labels and times. Features get their meaning later, from a Reader."""
+    """Finds events' ids, labels and times, and with `per` their tenants.
+
+    Features get their meaning later, from a Reader.
+    """
 
     def __init__(
-        self, settings: EventSettings, limits: Limits, registry: Registry | None = None
+        self,
+        settings: EventSettings,
+        limits: Limits,
+        registry: Registry | None = None,
+        per: str = "",
     ) -> None:
-        self.settings, self.limits, self.registry = settings, limits, registry
+        self.settings, self.limits, self.registry, self.per = settings, limits, registry, per
         self._json: Format = parse_connect if settings.envelope else JsonParser().parse
 
     def without_features(self) -> Self:
@@ -190,22 +197,31 @@ class Decoder:
         events = Events(parsed.table, ids, labels, faults, parsed.records, parsed.as_json, sent)
         events.rejections, events.skipped = parsed.rejections, parsed.skipped
         events.in_array = parsed.in_array.tolist() if parsed.in_array.any() else None
-        events.envelope = settings.id, settings.label, settings.time or ""
+        events.envelope = settings.id, settings.label, settings.time or "", self.per
+        if self.per:
+            column = _lookup(self.per, parsed, metadata, faults) or Column(lambda: [None] * size)
+            events.tenants = Tenants.read(column, limit, faults)
         if settings.time:
             time_column = time_column or Column.of(np.full(size, np.nan))
             events.times = read_times(time_column, settings.time, faults)
         if deleted or (parsed.skipped and sent):
-            events.deletes = self._deletes(deleted, sent or (), metadata)
+            events.deletes = self._deletes(deleted, sent or (), metadata, settings.id, KEY)
+            if self.per:
+                events.deleted_tenants = self._deletes(deleted, sent or (), metadata, self.per)
         return events
 
     def _deletes(
-        self, deleted: dict[int, Any], sent: Sequence[bytes | None], metadata: Metadata
+        self,
+        deleted: dict[int, Any],
+        sent: Sequence[bytes | None],
+        metadata: Metadata,
+        path: str,
+        *otherwise: str,
     ) -> dict[int, str]:
-        """A tombstone's id is its key, or the part of its key that is named as the id is."""
-        path = self.settings.id
+        """Each delete's value at a path. A tombstone's is the part of its key that is so named."""
         ids = {record: dig(row, path) for record, row in deleted.items()}
         tombstones = [record for record, value in enumerate(sent) if value is None]
-        for source in [path] if is_metadata(path) else [f"{KEY}.{path}", KEY]:
+        for source in [path] if is_metadata(path) else [f"{KEY}.{path}", *otherwise]:
             lacking = [record for record in (*deleted, *tombstones) if ids.get(record) is None]
             if lacking and (values := metadata.values(source)):
                 ids |= {record: values[record] for record in lacking}

@@ -134,7 +134,10 @@ def from_reader(reader: Reader, decoder: Decoder, classes: Iterable[str] = ()) -
 
 def from_topic(topic: Topic, decoder: Decoder) -> Iterator[Part]:
     """A topic's records, with their own times."""
-    sizes, decoder = PartSizes(), Decoder(decoder.settings, decoder.limits, topic.registry)
+    sizes, decoder = (
+        PartSizes(),
+        Decoder(decoder.settings, decoder.limits, topic.registry, decoder.per),
+    )
 
     def stated_times(*records: Any) -> Indexes:
         events, times = _patiently(decoder, *records), np.full(len(records[0]), NO_TIME)

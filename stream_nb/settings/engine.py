@@ -28,7 +28,7 @@ def parse_duration(text: str) -> int:
 
 @dataclass(frozen=True)
 class LabelSettings:
-    """The `[labels]` table. Its last four keys describe the records of `topics.labels`."""
+    """The `[labels]` table. Its last five keys describe the records of `topics.labels`."""
 
     wait: str = "7d"
     default: bool | int | float | str | None = None
@@ -37,6 +37,7 @@ class LabelSettings:
     id: str | None = None
     label: str | None = None
     time: str | None = None
+    tenant: str | None = None
     value: bool | int | float | str | None = None
 
     def __post_init__(self) -> None:
@@ -57,7 +58,7 @@ class LabelSettings:
     @property
     def describes_records(self) -> bool:
         """Whether they say how to read a topic or a file that carries only labels."""
-        return (self.id, self.label, self.time, self.value) != (None,) * 4
+        return (self.id, self.label, self.time, self.tenant, self.value) != (None,) * 5
 
     @property
     def silent_class(self) -> str | None:
@@ -80,6 +81,15 @@ class EngineSettings:
     def __post_init__(self) -> None:
         if self.events.envelope == "debezium":  # Its records are versions of rows.
             object.__setattr__(self, "labels", replace(self.labels, updates=True))
+        if len(fields := sorted({model.per for model in self.models.values()} - {""})) > 1:
+            raise UserError(f"all models must have the same tenants, not both {fields[:2]}")
+        if self.per and self.per in (self.events.id, self.events.label, self.events.time):
+            raise UserError(f"{self.per!r} cannot name the tenant as well as the id, label or time")
+
+    @property
+    def per(self) -> str:
+        """The field that names each event's tenant, if any model has tenants."""
+        return max(model.per for model in self.models.values())
 
     @property
     def champion(self) -> str:

@@ -31,6 +31,8 @@ class ModelSettings:
     include: Sequence[str] = ()
     ignore: Sequence[str] = ()
     flag_rate: Mapping[str, float] = field(default_factory=dict)
+    per: str = ""
+    """The field that names each event's tenant, if each tenant has a model of its own."""
 
     def __post_init__(self) -> None:
         if self.kind not in ("plain", "adaptive"):
@@ -72,6 +74,7 @@ class Limits:
     depth: int = 32
     id_bytes: int = 256
     probabilities: int = 1_000_000
+    tenants: int = 100_000
     classes: int = 1_000
     features: int = 10_000
     model_bytes: int = 2**30

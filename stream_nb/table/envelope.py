@@ -1,17 +1,21 @@
-"""Reading the two parts of an event that are not features: its id and its label."""
+"""Reading the parts of an event that are not features: its id, its label and its tenant."""
 
+from collections.abc import Sequence
 from contextlib import suppress
 from functools import cache
-from typing import Annotated, Any, NamedTuple
+from typing import Annotated, Any, NamedTuple, Self
 
 import msgspec
 import numpy as np
 
-from stream_nb.model.arrays import NO_CLASS, Classes
+from stream_nb.model.arrays import NO_CLASS, Classes, Codes
 from stream_nb.settings.events import EventSettings
+from stream_nb.table.coded import factorize
 from stream_nb.table.columns import Column
 from stream_nb.table.rejection import Faults, Reason, RejectedError
-from stream_nb.values import as_json_type, class_name, fold
+from stream_nb.values import as_json_type, class_name, fold, id_text
+
+NO_TENANT = -1
 
 
 class Labels(NamedTuple):
@@ -20,6 +24,43 @@ class Labels(NamedTuple):
     classes: list[str]
     codes: Classes
     given: list[Any]
+
+
+class Tenants(NamedTuple):
+    """Each row's tenant as a position in `names`, or NO_TENANT. A name may repeat."""
+
+    names: list[str]
+    codes: Classes
+
+    @classmethod
+    def of(cls, names: Sequence[str | None]) -> Self:
+        """The tenants of rows that each have a name, or none."""
+        distinct, codes = factorize(names)
+        return cls._named(distinct, codes)
+
+    @classmethod
+    def read(cls, column: Column, limit: int, faults: Faults) -> Self:
+        """Tenants are compared as ids are, so that 7 and "7" are one."""
+        distinct, codes = column.coded()
+        faulty: Faults = {}
+        values = read_ids(Column(lambda: distinct), limit, faulty, "tenant") or [None] * len(
+            distinct
+        )
+        _blame(codes, faulty, faults)
+        is_text = set(map(type, values)) == {str}
+        return cls._named(values if is_text else list(map(id_text, values)), codes)
+
+    @classmethod
+    def _named(cls, names: list[Any], codes: Codes) -> Self:
+        if all(names):
+            return cls(names, codes.astype(np.int32))
+        present = np.array(list(map(bool, names)))
+        places = np.where(present, present.cumsum() - 1, NO_TENANT).astype(np.int32)
+        return cls(list(filter(None, names)), places.take(codes))
+
+    def tolist(self) -> list[str | None]:
+        """Each row's tenant."""
+        return list(map([*self.names, None].__getitem__, self.codes.tolist()))
 
 
 def read_labels(column: Column, settings: EventSettings, limit: int, faults: Faults) -> Labels:
@@ -42,13 +83,11 @@ def read_labels(column: Column, settings: EventSettings, limit: int, faults: Fau
             positions[name] = len(given)
             given.append(value)
         position_of.append(positions[name])
-    if faulty:
-        for row in np.flatnonzero(np.isin(codes, list(faulty))).tolist():
-            faults.setdefault(row, faulty[int(codes[row])])
+    _blame(codes, faulty, faults)
     return Labels(list(positions), np.array(position_of, np.int32).take(codes), given)
 
 
-def read_ids(column: Column, limit: int, faults: Faults) -> list[Any] | None:
+def read_ids(column: Column, limit: int, faults: Faults, part: str = "id") -> list[Any] | None:
     """Each row's id as it was sent, or None if no row has one."""
     ids = column.values
     with suppress(msgspec.ValidationError, UnicodeEncodeError):
@@ -62,10 +101,17 @@ def read_ids(column: Column, limit: int, faults: Faults) -> list[Any] | None:
         return ids
     ids = [value if type(value) is str else as_json_type(value) for value in ids]
     for row, value in enumerate(ids):
-        if value is not None and (fault := _fault("id", value, value, limit)):
+        if value is not None and (fault := _fault(part, value, value, limit)):
             faults.setdefault(row, fault)
             ids[row] = None
     return ids
+
+
+def _blame(codes: Codes, faulty: Faults, faults: Faults) -> None:
+    """Give each row the fault of its value."""
+    if faulty:
+        for row in np.flatnonzero(np.isin(codes, list(faulty))).tolist():
+            faults.setdefault(row, faulty[int(codes[row])])
 
 
 @cache

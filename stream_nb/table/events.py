@@ -7,7 +7,7 @@ from typing import Any
 
 from stream_nb.model.arrays import Flags, Indexes
 from stream_nb.table.columns import Table
-from stream_nb.table.envelope import Labels
+from stream_nb.table.envelope import Labels, Tenants
 from stream_nb.table.rejection import Faults, Reason, Rejection
 from stream_nb.values import id_text
 
@@ -33,10 +33,14 @@ class Events:
     skipped: int = 0
     times: Indexes | None = None
     """Each row's `events.time` in milliseconds, or NO_TIME. None if that setting is not made."""
+    tenants: Tenants | None = None
+    """None unless `model.per` is set."""
     envelope: Sequence[str] = ()
-    """The paths of the id, the label and the time."""
+    """The paths of the id, the label, the time and the tenant."""
     deletes: dict[int, str] = field(default_factory=dict)
     """For each record that is a tombstone or one of Debezium's deletes, the id that is gone."""
+    deleted_tenants: dict[int, str] = field(default_factory=dict)
+    """The tenant of each of those that names one."""
 
     def __len__(self) -> int:
         return self.table.size
@@ -70,5 +74,5 @@ class Events:
         return Rejection(int(self.records[row]), reason, message, payload)
 
     def has_only(self, rows: Indexes) -> Flags:
-        """Whether each of these rows has no value outside its id, its label and its time."""
+        """Whether each of these rows has no value outside its id, label, time and tenant."""
         return ~self.table.has_values(rows, self.envelope)

@@ -69,6 +69,7 @@ class Fields:
         every = False
         for model in models:
             known += [*model.counts, *model.bins]
+            verbatim += [model.per] if model.per else []
             every |= model.default_kind == "categorical"
             verbatim += [prefix + name for name in (*model.categorical, *model.text)]
         return cls(tuple(known), tuple(verbatim), every, tuple(events.missing))
