@@ -1,6 +1,7 @@
 """The long fault run: each client, with labels on the input and on a topic of their own.
 
-The clients run side by side on one cluster, and everything is verified after each fault.
+The four campaigns run side by side on one cluster. After each fault the workers must catch up, and
+after every few, all that they have ever written is verified.
 The seed fixes the events and the order of the faults.
 """
 
@@ -19,7 +20,7 @@ from pathlib import Path
 from tests.broker.cluster import Cluster
 from tests.broker.topics import Topics
 from tests.faults import faults
-from tests.faults.campaign import Campaign
+from tests.faults.campaign import RECOVERY_SECONDS, Campaign
 from tests.faults.traps import COMMIT_STEPS, LABEL_STEP
 
 CLIENTS = ["confluent", "kafka-python"]
@@ -28,7 +29,10 @@ STOCK_TIMERS = {
     "group.initial.rebalance.delay.ms": 3000,
     "broker.heartbeat.interval.ms": 2000,
     "broker.session.timeout.ms": 9000,
+    "log.cleaner.backoff.ms": 15_000,
+    "log.retention.check.interval.ms": 300_000,
 }
+FAULTS_A_ROUND = 5
 
 
 def repertoire(cluster, labels_topic):
@@ -62,31 +66,34 @@ def schedule(named, count, seed):
     return itertools.islice(itertools.chain.from_iterable(passes), count)
 
 
-def run(cluster, folder, client, count, seed):
-    """One client's faults. Returns how many of each kind struck, and how many records passed."""
-    struck, records, topics = Counter(), Counter(), Topics(cluster.bootstrap)
-    for labels_topic in (False, True):
-        setup = f"{client}, labels on {'their own topic' if labels_topic else 'the input'}"
-        own_seed = f"{seed} {setup}"
-        with Campaign(topics, folder, client, labels_topic, own_seed) as campaign:
-            campaign.muster()
-            named = repertoire(cluster, labels_topic)
-            for name, strike in schedule(named, math.ceil(count / 2), own_seed):
-                started = time.monotonic()
-                try:
-                    strike(campaign)
+def run(cluster, folder, client, labels_topic, count, seed):
+    """One campaign. Returns how many faults of each kind struck, and how many records passed."""
+    setup = f"{client}, labels on {'their own topic' if labels_topic else 'the input'}"
+    struck, topics, seed = Counter(), Topics(cluster.bootstrap), f"{seed} {setup}"
+    with Campaign(topics, folder, client, labels_topic, seed) as campaign:
+        campaign.muster()
+        for name, strike in schedule(repertoire(cluster, labels_topic), count, seed):
+            started = time.monotonic()
+            struck[name.split()[0]] += 1
+            try:
+                strike(campaign)
+                campaign.await_progress(RECOVERY_SECONDS)
+                print(f"{setup}: {name}: {time.monotonic() - started:.0f} s", flush=True)
+                if struck.total() % FAULTS_A_ROUND == 0 or struck.total() == count:
                     campaign.verify()
-                except Exception as error:
-                    print(f"FAILED {setup}: {name}: {error}", flush=True)
-                    raise
-                struck[name.split()[0]] += 1
-                seconds = time.monotonic() - started
-                print(f"{setup}: {name}: verified after {seconds:.0f} s", flush=True)
-            evidence = campaign.finish()
-        records["input records"] += len(evidence.inputs)
-        records["predictions"] += len(evidence.predictions)
-        records["dead letters"] += len(evidence.dead_letters)
-    return struck, records
+                    print(f"{setup}: verified after {struck.total()} faults", flush=True)
+            except Exception as error:
+                print(f"FAILED {setup}: {name}: {error}", flush=True)
+                raise
+        evidence = campaign.finish()
+    return struck, Counter(
+        {
+            "input records": len(evidence.inputs),
+            "predictions": len(evidence.predictions),
+            "dead letters": len(evidence.dead_letters),
+            "state partitions compacted": campaign.compacted(),
+        }
+    )
 
 
 def main():
@@ -98,12 +105,13 @@ def main():
     arguments = parser.parse_args()
     folder = Path(tempfile.mkdtemp(prefix="stream-nb-faults-"))
     clients = [arguments.client] if arguments.client else CLIENTS
-    share = math.ceil(arguments.faults / len(clients))
+    setups = list(itertools.product(clients, (False, True)))
+    share = math.ceil(arguments.faults / len(setups))
     with (
         Cluster(folder / "kafka", arguments.brokers, properties=STOCK_TIMERS) as cluster,
         ThreadPoolExecutor() as threads,
     ):
-        runs = [threads.submit(run, cluster, folder, c, share, arguments.seed) for c in clients]
+        runs = [threads.submit(run, cluster, folder, *s, share, arguments.seed) for s in setups]
         results = [finished.result() for finished in runs]
     shutil.rmtree(folder)  # After a failure it stays, with every log.
     struck, records = (sum(counters, Counter()) for counters in zip(*results, strict=True))

@@ -120,6 +120,11 @@ class Campaign(ForkingService):
             time.sleep(1)
         return evidence
 
+    def compacted(self):
+        """How many partitions of the state topic have lost their first record to compaction."""
+        records = self.topics.read(self.state)
+        return len({r.partition() for r in records}) - sum(r.offset() == 0 for r in records)
+
     def finish(self):
         """Stop the workers, and verify what can no longer change."""
         for worker in self.crew:
