@@ -59,14 +59,17 @@ class NaiveJoin:
                 self.queue.pop(0)
             if not self.queue:
                 return
-            behind = min((each.since for each in self.queue if not each.gone), default=float("inf"))
+            coarse = now - now % (self.wait // 16)
+            overdue = [e for e in self.queue if not e.gone and coarse >= e.since + self.wait]
             if now >= self.queue[0].since + self.wait:
                 self._end(self.queue.pop(0))
-            elif now >= behind + self.wait + self.wait // 16:
-                self.queue.append(entry := self.queue.pop(0))
-                entry.since = max(entry.since, now)
-            else:
+            elif not overdue:
                 return
+            elif self.queue[0].since > now:
+                self.queue.append(self.queue.pop(0))
+            else:
+                self._end(overdue[0])
+                overdue[0].gone = True
 
     def _tick(self, time):
         self.times.append(time)

@@ -8,6 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from consumers.state.forwarding import relayed
+from stream_nb.engine import Source
 from stream_nb.settings.model import ModelSettings
 from tests.engine.driver import Driver
 
@@ -164,6 +165,23 @@ def test_nor_do_many():
     )
     driver.send([event(-n, 1) for n in range(1, 501)], 5000).end(7000)
     assert driver.counts["learned"] == 9410
+
+
+def test_the_order_in_which_workers_forward_lengthens_no_wait():
+    """One worker is ahead of another, so that older events reach the join behind newer ones."""
+    labels = {"wait": "1s", "default": "ok"}
+    front, driver = Driver(labels=labels, forward=True).engine, Driver(labels=labels)
+
+    def forward(read, decoder, record, time):
+        outcome = read("0", decoder.from_dicts([record]), Source("topic", 0, [0], [time]))
+        driver.note(driver.engine.join("0", outcome.forward, until=0), [])
+
+    for name, stamp in ("ahead", 500), ("behind", 100):
+        forward(front.process, front.decoder, event(name, stamp), stamp)
+    assert driver.end(1300).learned == {"ok": 100}
+    forward(front.read_labels, front.label_reader.decoder, label("ahead", "fraud"), 1501)
+    assert driver.end(1500).learned == {"ok": 300}
+    assert reasons(driver) == ["unmatched_label"]
 
 
 def test_a_text_is_stored_without_repeating_its_fields_name():

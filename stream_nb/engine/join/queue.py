@@ -12,6 +12,7 @@ from stream_nb.engine.clock import FOREVER, new_clock
 from stream_nb.engine.join.hashes import mix
 from stream_nb.model.arrays import Codes, Indexes, Structured
 from stream_nb.model.compiled import inline, loop
+from stream_nb.table.times import NO_TIME
 
 # The states of an entry.
 GONE = 0
@@ -159,19 +160,24 @@ def append(queue: Queue, key: Any, since: int, fingerprint: int, label: int, sta
 
 
 @inline
-def waits_since(queue: Queue, time: int) -> bool:
-    """Whether any entry has waited since this time or before. Few calls look at many entries."""
-    header = queue.header[0]
+def first_overdue(queue: Queue, now: int, wait: int) -> int:
+    """The first entry whose wait is over, or NOWHERE. Entries need not be in the order of time.
+
+    Here time moves in sixteenths of the wait, so that few calls look at many entries.
+    """
+    if now == NO_TIME:
+        return NOWHERE
+    header, time = queue.header[0], now - now % max(wait // 16, 1) - wait
     if header.earliest <= time:
         header.scanned, header.earliest = 0, FOREVER
     header.scanned = max(header.scanned, header.head)
     while header.scanned < header.tail:
         entry = entry_at(queue, header.scanned)
         if entry.state != GONE and entry.since <= time:
-            return True
+            return int(header.scanned)
         header.earliest = min(header.earliest, FOREVER if entry.state == GONE else entry.since)
         header.scanned += 1
-    return False
+    return NOWHERE
 
 
 @loop
@@ -183,7 +189,7 @@ def is_due(queue: Queue, now: int, wait: int) -> bool:
     oldest = entry_at(queue, header.head)
     if oldest.state == GONE or now >= oldest.since + wait:
         return True
-    return waits_since(queue, now - wait - wait // 16)
+    return first_overdue(queue, now, wait) != NOWHERE
 
 
 @loop

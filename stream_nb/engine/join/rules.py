@@ -53,8 +53,8 @@ from stream_nb.engine.join.queue import (
     append,
     entries_of,
     entry_at,
+    first_overdue,
     has_room,
-    waits_since,
 )
 from stream_nb.model.arrays import NO_CLASS, Indexes, Structured
 from stream_nb.model.compiled import inline, kernel, loop
@@ -291,18 +291,24 @@ def _delete(join: Context, found: Found) -> None:
 
 @inline
 def _end_next_wait(join: Context, now: int) -> int:
-    """End the oldest wait, and say DONE. If it is not over, say NOT_DUE."""
+    """End the first wait, or one that is overdue behind it, and say DONE. Or say NOT_DUE."""
     queue, params, total = join.queue, join.params, join.out.totals[0]
     header = queue.header[0]
     while header.head < header.tail and entry_at(queue, header.head).state == GONE:
         header.head += 1
     if header.head == header.tail:
         return NOT_DUE
-    position = header.head
+    position, since = header.head, entry_at(queue, header.head).since
+    evicted = position < params.evicted
+    if not evicted and now < since + params.wait:
+        position = first_overdue(queue, now, params.wait)
+        if position == NOWHERE:
+            return NOT_DUE
+        if since > now:
+            _requeue(join)
+            return DONE
     entry, reference = entry_at(queue, position), reference_of(join, position)
-    evicted, label = position < params.evicted, entry.label
-    if not evicted and now < entry.since + params.wait:
-        return _requeue(join, now)
+    label = entry.label
     if entry.state == EARLY:
         refuse(join, reference, EVICTED if evicted else EXPIRED, label)
     elif entry.state != SETTLED:
@@ -322,22 +328,18 @@ def _end_next_wait(join: Context, now: int) -> int:
             if params.updates and entry.state != HELD and now < FOREVER:
                 remember(join, entry, entry.since + params.wait, entry.label)
     set_state(join, position, GONE)
-    header.head += 1
+    header.head += position == header.head
     return DONE
 
 
 @inline
-def _requeue(join: Context, now: int) -> int:
-    """Send the oldest entry to the back if its time, being too late, holds up those behind it."""
-    queue, header, wait = join.queue, join.queue.header[0], join.params.wait
-    if now == NO_TIME or not waits_since(queue, now - wait - wait // 16):
-        return NOT_DUE
+def _requeue(join: Context) -> None:
+    """Send the first entry to the back: its time is yet to come, so it might never leave."""
+    queue, header = join.queue, join.queue.header[0]
     entry, reference = entry_at(queue, header.head), reference_of(join, header.head)
-    since = max(entry.since, now)  # Or it would soon be overdue itself, behind all the others.
-    position = append(queue, entry.key, since, entry.fingerprint, entry.label, entry.state)
+    position = append(queue, entry.key, entry.since, entry.fingerprint, entry.label, entry.state)
     join.out.sources[position - join.params.first] = reference
     set_state(join, header.head, GONE)
-    return DONE
 
 
 @inline
