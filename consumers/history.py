@@ -48,6 +48,21 @@ def parse_bound(text: str) -> Bound:
     return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
 
 
+def locate(cluster: Cluster, topic: str, bound: Bound | None) -> dict[Partition, int]:
+    """Where an offset or a time lies in each partition. None is the end of what is committed."""
+    partitions = [Partition(topic, number) for number in range(cluster.partitions(topic))]
+    if not partitions:
+        raise UserError(f"there is no topic {topic}; check its name, kafka.group and [topics]")
+    ends = cluster.offsets(partitions, LATEST, committed=True)
+    if isinstance(bound, datetime):
+        found = cluster.offsets(partitions, max(round(bound.timestamp() * 1000), 0))
+        return {p: end if found[p] < 0 else min(found[p], end) for p, end in ends.items()}
+    if bound is None:
+        return ends
+    firsts = cluster.offsets(partitions, EARLIEST)
+    return {p: min(max(bound, firsts[p]), end) for p, end in ends.items()}
+
+
 class Merged(NamedTuple):
     """Consecutive records of the merged topic, by column. Times are in milliseconds."""
 
@@ -76,56 +91,41 @@ class History:
         may_be_empty: bool = False,
     ) -> None:
         self._cluster = cluster
-        partitions = [Partition(topic, number) for number in range(cluster.partitions(topic))]
-        if not partitions:
-            raise UserError(f"there is no topic {topic}")
-        self._first = cluster.offsets(partitions, EARLIEST)
-        self._last = cluster.offsets(partitions, LATEST, committed=True)
-        self._starts = self._first if start is None else self._locate(start)
-        stops = self._last if stop is None else self._locate(stop)
-        self._stops = {p: stops[p] for p in partitions if stops[p] > self._starts[p]}
-        self.ends = [stops[partition] for partition in partitions]
+        self._starts, stops = locate(cluster, topic, start or 0), locate(cluster, topic, stop)
+        self._stops = {p: stops[p] for p, first in self._starts.items() if stops[p] > first}
+        self.ends = [stops[partition] for partition in sorted(self._starts)]
         """Each partition's offset at which reading stops."""
         if not (self._stops or may_be_empty):
-            held = f"{min(self._first.values()):,} to {max(self._last.values()) - 1:,}"
-            where = "" if self._first == self._last else f" in that range; it holds offsets {held}"
+            firsts, ends = locate(cluster, topic, 0), locate(cluster, topic, None)
+            held = f"{min(firsts.values()):,} to {max(ends.values()) - 1:,}"
+            where = "" if firsts == ends else f" in that range; it holds offsets {held}"
             raise UserError(f"the topic {topic} has no records{where}")
         self.times_of: Callable[..., NDArray[np.int64]] | None = None
         """From values, keys and headers to the times by which to merge, if not the timestamps."""
         self.fraction = 0.0
         """The share of the range that has been read."""
 
-    def _locate(self, bound: Bound) -> dict[Partition, int]:
-        if isinstance(bound, datetime):
-            found = self._cluster.offsets(list(self._last), max(round(bound.timestamp() * 1e3), 0))
-        else:
-            found = dict.fromkeys(self._last, bound)
-        return {
-            p: last if found[p] < 0 else min(max(found[p], self._first[p]), last)
-            for p, last in self._last.items()
-        }
-
     def __iter__(self) -> Iterator[Merged]:
-        lanes = {partition: _Lane(partition, stop) for partition, stop in self._stops.items()}
-        with closing(self._cluster.reader({p: self._starts[p] for p in lanes}, 50)) as reader:
-            while not all(lane.ended for lane in lanes.values()):
-                self._fill(reader, lanes)
-                yield from _merge(list(lanes.values()))
+        buffers = {partition: _Buffer(partition, stop) for partition, stop in self._stops.items()}
+        with closing(self._cluster.reader({p: self._starts[p] for p in buffers}, 50)) as reader:
+            while not all(buffer.ended for buffer in buffers.values()):
+                self._fill(reader, buffers)
+                yield from _merge(list(buffers.values()))
 
-    def _fill(self, reader: Reader, lanes: dict[Partition, "_Lane"]) -> None:
+    def _fill(self, reader: Reader, buffers: dict[Partition, "_Buffer"]) -> None:
         """Read until no partition holds up the merge, and it is worth making."""
         deadline, fresh = time.monotonic() + STALL_SECONDS, 0
-        while reading := _steer(reader, list(lanes.values())):
-            if fresh >= CHUNK_RECORDS and all(lane.values for lane in reading):
+        while reading := _throttle(reader, list(buffers.values())):
+            if fresh >= CHUNK_RECORDS and all(buffer.values for buffer in reading):
                 return
             for records in reader.poll(CHUNK_RECORDS // 4, 0.05):
                 parts = records.values, records.keys, records.headers
                 order = self.times_of(*parts) if self.times_of else records.times
-                lanes[records.partition].add(records, order)
+                buffers[records.partition].add(records, order)
                 fresh += len(records.values)
             left = 0
             for partition, position in reader.positions().items():
-                lanes[partition].ended |= position >= self._stops[partition]
+                buffers[partition].ended |= position >= self._stops[partition]
                 left += max(self._stops[partition] - position, 0)
             fraction = 1 - left / sum(stop - self._starts[p] for p, stop in self._stops.items())
             if fraction != self.fraction:
@@ -136,7 +136,7 @@ class History:
 
 
 @dataclass
-class _Lane:
+class _Buffer:
     """One partition's records that have been read but not yet merged."""
 
     partition: Partition
@@ -156,17 +156,8 @@ class _Lane:
         if not (count := int(np.searchsorted(records.offsets, self.stop))):
             return
         offsets, times, values = records.offsets[:count], records.times[:count], records.values
-        self.columns.append(
-            np.stack(
-                [
-                    np.full(count, FOREVER),
-                    np.full(count, self.partition.number),
-                    offsets,
-                    times,
-                    order[:count],
-                ]
-            )
-        )
+        unranked, partitions = np.full(count, FOREVER), np.full(count, self.partition.number)
+        self.columns.append(np.stack([unranked, partitions, offsets, times, order[:count]]))
         self.keys += records.keys[:count]
         self.values += values[:count]
         self.headers += records.headers[:count]
@@ -176,16 +167,14 @@ class _Lane:
         """Rank the records that can be ranked."""
         if self.values:
             self.columns = [table := np.hstack(self.columns)]
-            first, stop = (
-                table[0].searchsorted(FOREVER),
-                len(self.values) - WINDOW * (not self.ended),
-            )
+            first = table[0].searchsorted(FOREVER)
+            stop = len(self.values) - WINDOW * (not self.ended)
             if first < stop:
                 table[0, first:stop] = ranks(table[4, first:].copy(), self.latest)[: stop - first]
                 self.latest = int(table[0, stop - 1])
 
     def take(
-        self, slowest: "_Lane | None"
+        self, slowest: "_Buffer | None"
     ) -> tuple[NDArray[np.int64], list[Any], list[Any], list[Any]]:
         """Remove the records that come before anything that is still to be read."""
         table, count = np.hstack(self.columns), len(self.values)
@@ -200,30 +189,30 @@ class _Lane:
         return table[:, :count], keys, taken, headers
 
 
-def _steer(reader: Reader, lanes: list[_Lane]) -> list[_Lane]:
+def _throttle(reader: Reader, buffers: list[_Buffer]) -> list[_Buffer]:
     """Pause the partitions that have ended or run too far ahead, and return the others.
 
     A pause throws away what the client has fetched, so none comes before the buffer is full.
     """
-    share = BUFFER_BYTES / len(lanes)
-    full = sum(lane.nbytes for lane in lanes) > BUFFER_BYTES
-    for lane in lanes:
-        ranked = len(lane.values) > WINDOW
-        if not lane.paused and (lane.ended or (full and lane.nbytes > share and ranked)):
-            reader.pause([lane.partition])
-            lane.paused = True
-        elif lane.paused and not lane.ended and (lane.nbytes < share / 2 or not ranked):
-            reader.resume([lane.partition])
-            lane.paused = False
-    return [lane for lane in lanes if not lane.paused]
+    share = BUFFER_BYTES / len(buffers)
+    full = sum(buffer.nbytes for buffer in buffers) > BUFFER_BYTES
+    for buffer in buffers:
+        ranked = len(buffer.values) > WINDOW
+        if not buffer.paused and (buffer.ended or (full and buffer.nbytes > share and ranked)):
+            reader.pause([buffer.partition])
+            buffer.paused = True
+        elif buffer.paused and not buffer.ended and (buffer.nbytes < share / 2 or not ranked):
+            reader.resume([buffer.partition])
+            buffer.paused = False
+    return [buffer for buffer in buffers if not buffer.paused]
 
 
-def _merge(lanes: list[_Lane]) -> Iterator[Merged]:
-    for lane in lanes:
-        lane.rank()
-    unread = [lane for lane in lanes if not lane.ended]
-    slowest = min(unread, key=lambda lane: (lane.latest, lane.partition), default=None)
-    if not (taken := [lane.take(slowest) for lane in lanes if lane.values]):
+def _merge(buffers: list[_Buffer]) -> Iterator[Merged]:
+    for buffer in buffers:
+        buffer.rank()
+    unread = [buffer for buffer in buffers if not buffer.ended]
+    slowest = min(unread, key=lambda buffer: (buffer.latest, buffer.partition), default=None)
+    if not (taken := [buffer.take(slowest) for buffer in buffers if buffer.values]):
         return
     table = np.hstack([table for table, *_ in taken])
     parts = [np.fromiter(chain.from_iterable(part[n] for part in taken), object) for n in (1, 2, 3)]

@@ -9,7 +9,7 @@ from consumers.kafka.python.permissions import Permissions
 
 
 class DryRun:
-    """The brokers judge each new topic, but it exists only here."""
+    """Stands in for a Cluster. The brokers judge each new topic, but it exists only here."""
 
     def __init__(self, cluster: Cluster, permissions: Permissions) -> None:
         self._cluster, self._permissions = cluster, permissions

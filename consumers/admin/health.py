@@ -19,7 +19,7 @@ STALL_SECONDS = 30.0
 
 @dataclass(frozen=True)
 class Concern:
-    """`name` is for programs. `message` gives the cause, and what to do."""
+    """Something that is wrong. `name` is for programs; `message` gives the cause and the fix."""
 
     name: str
     message: str
@@ -28,8 +28,23 @@ class Concern:
 def diagnose(
     settings: Settings, follower: Follower, workers: Workers | str, latest: Sequence[Values]
 ) -> list[Concern]:
-    """The gravest first. `workers` may be why they are not known, and `latest` are predictions."""
+    """All that is wrong with a service, the gravest first.
+
+    `workers` may be why they are not known, and `latest` are its last predictions.
+    """
     return [*_of_workers(follower, workers), *_of_model(settings, follower.engine, latest)]
+
+
+def lags(follower: Follower) -> dict[int, int]:
+    """How many records, labels included, each shard has yet to read as of its last commit."""
+    cluster, layout = follower.cluster, follower.layout
+    sources = [source for number in follower.logs for source in layout.sources(number)]
+    firsts, ends = cluster.offsets(sources, EARLIEST), cluster.offsets(sources, LATEST)
+    behind = {}
+    for number, log in follower.logs.items():
+        read = firsts | {source: at.offset for source, at in (log.last.sources if log.last else ())}
+        behind[number] = sum(max(ends[s] - read[s], 0) for s in layout.sources(number))
+    return behind
 
 
 def _of_workers(follower: Follower, workers: Workers | str) -> Iterator[Concern]:

@@ -4,12 +4,10 @@ import re
 import time
 from collections.abc import Generator, Mapping
 from contextlib import closing
-from datetime import datetime
 from typing import NamedTuple
 
-from consumers.history import Bound
-from consumers.kafka import EARLIEST, LATEST, Cluster, Headers, Interrupted, Partition
-from stream_nb.errors import UserError
+from consumers.history import locate
+from consumers.kafka import EARLIEST, Cluster, Headers, Interrupted, Partition
 
 Offsets = Mapping[Partition, int]
 
@@ -18,7 +16,7 @@ PATIENCE_SECONDS = 60
 
 
 class Record(NamedTuple):
-    """Its time is in milliseconds."""
+    """One record of a topic. Its time is in milliseconds."""
 
     time: int
     partition: int
@@ -41,21 +39,6 @@ class Record(NamedTuple):
         """One of our own headers that holds a number, such as "offset"."""
         text = self.header(name) or ""
         return int(text) if re.fullmatch("-?[0-9]{1,19}", text) else None
-
-
-def locate(cluster: Cluster, topic: str, bound: Bound | None) -> dict[Partition, int]:
-    """Where an offset or a time lies in each partition. None is the end of what is committed."""
-    partitions = [Partition(topic, number) for number in range(cluster.partitions(topic))]
-    if not partitions:
-        raise UserError(f"there is no topic {topic}; check kafka.group and [topics]")
-    ends = cluster.offsets(partitions, LATEST, committed=True)
-    if isinstance(bound, datetime):
-        found = cluster.offsets(partitions, max(round(bound.timestamp() * 1000), 0))
-        return {p: end if found[p] < 0 else min(found[p], end) for p, end in ends.items()}
-    if bound is None:
-        return ends
-    firsts = cluster.offsets(partitions, EARLIEST)
-    return {p: min(max(bound, firsts[p]), end) for p, end in ends.items()}
 
 
 def read(

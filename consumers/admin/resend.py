@@ -13,8 +13,8 @@ from typing import NamedTuple
 
 import msgspec
 
-from consumers.admin.records import Record, locate, read
-from consumers.history import Bound
+from consumers.admin.records import Record, read
+from consumers.history import Bound, locate
 from consumers.kafka import LATEST, Cluster, Partition, Writer
 from consumers.topics import FRAMING_BYTES, ensure_topic, size_limit
 from consumers.worker.outputs import size_of
@@ -44,7 +44,7 @@ class Kind(NamedTuple):
 
 
 @dataclass(repr=False)
-class Tally(Tabular):
+class Summary(Tabular):
     """What was done with the chosen dead letters, or would be."""
 
     done: bool
@@ -69,7 +69,7 @@ class Tally(Tabular):
         yield TextTable("Dead letters", ("from", "reason", "action", "count"), rows, note, 3)
 
 
-class Entry(msgspec.Struct):
+class LedgerEntry(msgspec.Struct):
     """The ledger's note of a resent record: its digest, and an offset that it came at or after."""
 
     digest: str
@@ -77,7 +77,7 @@ class Entry(msgspec.Struct):
 
 
 class Resender:
-    """Without `really`, it only tells what it would do."""
+    """Sends a service's dead letters back. Without `really`, it only tells what it would do."""
 
     def __init__(self, cluster: Cluster, settings: Settings, *, really: bool, again: bool) -> None:
         self._cluster, self._settings, self._really, self._again = cluster, settings, really, again
@@ -88,9 +88,9 @@ class Resender:
         self._limits = {t: size_limit(cluster, t) for t in topics if cluster.partitions(t)}
         self._partitions = cache(cluster.partitions)
 
-    def run(self, reasons: Collection[str], start: Bound | None, stop: Bound | None) -> Tally:
+    def run(self, reasons: Collection[str], start: Bound | None, stop: Bound | None) -> Summary:
         """Take the dead letters that there are now, with these reasons or else with any."""
-        cluster, settings, tally = self._cluster, self._settings, Tally(self._really)
+        cluster, settings, summary = self._cluster, self._settings, Summary(self._really)
         span = [locate(cluster, settings.topics.dead_letters, at) for at in (start or 0, stop)]
         with ExitStack() as stack:
             writer = None
@@ -108,8 +108,8 @@ class Resender:
                 due = [r for r, kind in zip(chosen, kinds, strict=True) if kind.action == SEND]
                 if writer and due:
                     self._send(writer, due)
-                tally.counts.update(kinds)
-        return tally
+                summary.counts.update(kinds)
+        return summary
 
     def _read_ledger(self) -> None:
         cluster = self._cluster
@@ -117,7 +117,7 @@ class Resender:
             starts = locate(cluster, self._ledger, 0)
             for records in read(cluster, starts, cluster.offsets(starts, LATEST)):
                 for record in records:
-                    entry = msgspec.json.decode(record.value or b"", type=Entry)
+                    entry = msgspec.json.decode(record.value or b"", type=LedgerEntry)
                     self._sent.add(record.key)
                     self._afters.setdefault(entry.digest, entry.after)
 
@@ -125,7 +125,7 @@ class Resender:
         topic, offset = letter.header("topic") or "", letter.number("offset")
         after = self._afters.get(_digest(letter))
         size = len(letter.value or b"") + len(letter.key or b"") + size_of(letter.their_headers)
-        if _name(letter) in self._sent:
+        if _ledger_key(letter) in self._sent:
             action = SENT_BEFORE
         elif topic not in self._limits or offset is None:
             action = "foreign"
@@ -152,13 +152,15 @@ class Resender:
                 *((r.value, r.key, r.their_headers) for r in own), strict=True
             )
             writer.send(origin.topic, values, keys, headers, origin.number)
-            entries = [msgspec.json.encode(Entry(_digest(each), ends[origin])) for each in own]
-            writer.send(self._ledger, entries, list(map(_name, own)))
+            entries = [
+                msgspec.json.encode(LedgerEntry(_digest(each), ends[origin])) for each in own
+            ]
+            writer.send(self._ledger, entries, list(map(_ledger_key, own)))
         writer.commit()
 
 
-def _name(letter: Record) -> bytes:
-    """Its time tells it from another at the same place in a topic that was made anew."""
+def _ledger_key(letter: Record) -> bytes:
+    """A dead letter's place, and its time in case the topic was made anew."""
     return b"%d %d %d" % (letter.partition, letter.offset, letter.time)
 
 

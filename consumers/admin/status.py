@@ -6,10 +6,10 @@ from contextlib import closing
 from dataclasses import dataclass
 
 from consumers.admin.contents import Contents, Values
-from consumers.admin.health import Concern, diagnose
+from consumers.admin.health import Concern, diagnose, lags
 from consumers.admin.records import Latest
 from consumers.admin.workers import current_workers
-from consumers.kafka import EARLIEST, LATEST, Cluster, connect
+from consumers.kafka import Cluster, connect
 from consumers.state.follower import Follower
 from consumers.state.log import Note
 from consumers.state.restore import log_loss
@@ -26,7 +26,7 @@ LATEST_PREDICTIONS = 100
 
 @dataclass(frozen=True)
 class PartitionStatus:
-    """`lag` includes the late labels that the partition's owner has yet to read."""
+    """One partition as of its last commit. `lag` includes late labels that are yet to be read."""
 
     partition: int
     owner: str | None
@@ -53,7 +53,7 @@ class ModelStatus:
 
 @dataclass(frozen=True, repr=False)
 class Status(Tabular):
-    """The champion is the first of the models."""
+    """What `status` shows. The champion is the first of the models."""
 
     group: str
     input: str
@@ -92,10 +92,8 @@ class Status(Tabular):
             [
                 m.name + " (champion)" * (at == 0 and len(self.models) > 1),
                 f"{m.learned:,}",
-                *map(
-                    percent,
-                    (m.accuracy, m.rolling_accuracy, m.majority_baseline, m.repeat_baseline),
-                ),
+                *map(percent, (m.accuracy, m.rolling_accuracy)),
+                *map(percent, (m.majority_baseline, m.repeat_baseline)),
             ]
             for at, m in enumerate(self.models)
         ]
@@ -104,25 +102,20 @@ class Status(Tabular):
 
 
 def read_status(settings: Settings) -> Status:
-    """It waits for no transaction, so it answers also when workers are stuck."""
+    """A service's status now. It waits for no transaction, so stuck workers don't hold it up."""
     with closing(connect(settings.kafka)) as cluster:
         layout, engine = find_topics(cluster, settings.topics), Engine(settings.engine)
         shards = range(layout.shards)
         positions = cluster.group_positions(list(map(layout.input, shards)), stable=False)
         with closing(Follower(cluster, layout, engine)) as follower:
             follower.follow(range(layout.stored))
-        sources = [source for shard in shards for source in layout.sources(shard)]
-        firsts, ends = cluster.offsets(sources, EARLIEST), cluster.offsets(sources, LATEST)
-        members = current_workers(cluster, settings.kafka)
+        lag, members = lags(follower), current_workers(cluster, settings.kafka)
         concerns = diagnose(settings, follower, members, _latest_predictions(cluster, settings))
     owners = {number: name for name, owned in members.items() for number in owned}
 
     def of_partition(number: int) -> PartitionStatus:
-        reader, shard, source = (
-            follower.logs[number],
-            engine.shard(str(number)),
-            layout.input(number),
-        )
+        reader, source = follower.logs[number], layout.input(number)
+        shard = engine.shard(str(number))
         read = {where: at.offset for where, at in (reader.last.sources if reader.last else ())}
         part = shard.parts[settings.model.name]
         # While a worker runs, the group's note may be ahead of what can be read yet.
@@ -132,7 +125,7 @@ def read_status(settings: Settings) -> Status:
             partition=number,
             owner=owners.get(number),
             offset=read.get(source),
-            lag=sum(max(ends[s] - read.get(s, firsts[s]), 0) for s in layout.sources(number)),
+            lag=lag[number],
             checkpoint_age=max(time.time() - reader.log.checkpoint_time, 0) if read else None,
             learned=part.learner.statistics.learned,
             waiting=len(shard.join),
@@ -155,7 +148,7 @@ def read_status(settings: Settings) -> Status:
 
 
 def _latest_predictions(cluster: Cluster, settings: Settings) -> list[Values]:
-    """None, for a user who may not read them: a worker's rights are enough for `status`."""
+    """The last predictions, if this user may read them: `status` needs only a worker's rights."""
     try:
         records = Latest(cluster, settings.topics.output, LATEST_PREDICTIONS).read()
         return list(Contents(settings).predictions(records))

@@ -29,7 +29,7 @@ def through_kafka_python(kafka: KafkaSettings) -> KafkaSettings:
 
 
 def current_workers(cluster: Cluster, kafka: KafkaSettings) -> Workers:
-    """Ask once, through kafka-python as `Roster` does.
+    """Ask once, through kafka-python as `GroupMembers` does.
 
     `cluster` is asked only if its log-in, such as one in `kafka.options`, is beyond that client.
     """
@@ -45,7 +45,7 @@ def current_workers(cluster: Cluster, kafka: KafkaSettings) -> Workers:
         return by_name(safe.group_members())
 
 
-class Roster:
+class GroupMembers:
     """Asks for the group's members again and again, also through an outage.
 
     It always asks through kafka-python: librdkafka aborts the process if the group's coordinator
@@ -57,7 +57,7 @@ class Roster:
         self._cluster: Cluster | None = None
 
     def workers(self) -> Workers | str:
-        """Or why they are not known. One that was killed stays until its session times out."""
+        """The workers, or why they are not known. A killed one stays until its session ends."""
         try:
             self._cluster = self._cluster or connect(self._kafka)
             return by_name(self._cluster.group_members())

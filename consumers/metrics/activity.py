@@ -45,7 +45,7 @@ class Histogram:
 
 
 class Activity:
-    """The first MOST_CLASSES classes are counted by name, and the rest together as OTHER."""
+    """Counts and histograms of committed work. Classes past MOST_CLASSES count as OTHER."""
 
     def __init__(self, champion: str) -> None:
         self.predictions: Counter[str] = Counter()

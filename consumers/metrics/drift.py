@@ -27,7 +27,7 @@ HOLD_SECONDS = 900
 
 
 class Drift:
-    """The detectors are not stored: they begin anew when a partition moves."""
+    """A worker's drift detectors. They are not stored, so they restart when a partition moves."""
 
     def __init__(self, models: Iterable[str]) -> None:
         self.error_drifts = dict.fromkeys(models, 0)

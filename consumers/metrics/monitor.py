@@ -48,8 +48,7 @@ class Monitor:
     """What is known of one worker. Readers see committed work only, and never wait for Kafka.
 
     The worker's thread makes every call but `scores`. The engine and its lock are the worker's:
-    a monitor only reads.
-    Shards are named as in the engine, and times are Unix seconds.
+    a monitor only reads. Shards are named as in the engine, and times are Unix seconds.
     """
 
     def __init__(self, engine: Engine, lock: AbstractContextManager[object]) -> None:
@@ -60,9 +59,8 @@ class Monitor:
         """Why a worker makes no progress, or none that can be read."""
         self.activity = Activity(engine.settings.champion)
         self.drift = Drift(engine.settings.models)
-        self.snapshots: Mapping[
-            str, ShardSnapshot
-        ] = {}  # of peers' shards too; replaced, not changed
+        self.snapshots: Mapping[str, ShardSnapshot] = {}
+        """Of peers' shards too. It is replaced, never changed."""
         self.owned: frozenset[str] = frozenset()
         self.lags: dict[str, int] = {}
         self.checkpoints: dict[str, tuple[int, float]] = {}
@@ -75,7 +73,7 @@ class Monitor:
         self._next_publication = 0.0
 
     def beat(self, ready: bool) -> None:
-        """The loop has turned. It is `ready` while it is in the group with its model restored."""
+        """The loop's heartbeat. It is `ready` while it is in the group with its model restored."""
         self.last_beat = time.monotonic()
         if ready and not self.ready:
             self._next_publication = 0.0

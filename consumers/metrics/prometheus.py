@@ -14,6 +14,7 @@ from prometheus_client.utils import floatToGoString
 from consumers.metrics.activity import OTHER, Histogram
 from consumers.metrics.monitor import Monitor, ShardSnapshot
 from stream_nb.display import printable
+from stream_nb.engine.join.context import COUNTS
 from stream_nb.engine.outcome import UNLEARNED
 from stream_nb.evaluation.scoreboard import merge
 from stream_nb.evaluation.scores import Scores
@@ -22,22 +23,13 @@ from stream_nb.table.rejection import Reason
 
 OUTCOMES = (
     *("predicted", "abstained", "rejected", "skipped", "labelled", "joined", "learned"),
-    *(
-        "expired",
-        "defaulted",
-        "evicted",
-        "replaced",
-        "overruled",
-        "repeated",
-        "deleted",
-        "conflicting",
-    ),
+    *("defaulted", *COUNTS),
 )
 LISTED_CLASSES = 20
 LISTED_FEATURES = 20
 LABEL_LETTERS = 256
 
-Rows = Iterable[Sequence[Any]]
+Series = Iterable[Sequence[Any]]
 """For each series, its labels' values and then its own. None is no series."""
 
 
@@ -207,15 +199,15 @@ def _classes(service: Scores, own: Scores) -> Iterator[Metric]:
     yield _gauge("confusion_events", about, "label predicted", counts)
 
 
-def _gauge(name: str, about: str, labels: str, rows: Rows) -> Metric:
+def _gauge(name: str, about: str, labels: str, rows: Series) -> Metric:
     return _family(Metric(f"stream_nb_{name}", f"{about}.", "gauge"), "", labels, rows)
 
 
-def _counter(name: str, about: str, labels: str, rows: Rows) -> Metric:
+def _counter(name: str, about: str, labels: str, rows: Series) -> Metric:
     return _family(Metric(f"stream_nb_{name}", f"{about}.", "counter"), "_total", labels, rows)
 
 
-def _family(metric: Metric, suffix: str, labels: str, rows: Rows) -> Metric:
+def _family(metric: Metric, suffix: str, labels: str, rows: Series) -> Metric:
     """Names that look alike once printed share a series: a repeated one would spoil the scrape."""
     series = {tuple(map(_label, row[:-1])): row[-1] for row in rows if row[-1] is not None}
     name, keys = metric.name + suffix, labels.split()

@@ -35,7 +35,7 @@ class _Abandoned(Exception):
 
 
 class _Run(threading.Thread, Generic[Answer]):
-    """A daemon, so that Ctrl-C need not wait for it."""
+    """One run of a job. It is a daemon, so that Ctrl-C need not wait for it."""
 
     def __init__(self, work: Callable[[Listener], Answer]) -> None:
         super().__init__(name="job", daemon=True)

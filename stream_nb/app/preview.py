@@ -28,7 +28,7 @@ USUAL_LABELS = ("label", "class", "target", "y")
 
 @dataclass(frozen=True)
 class Column:
-    """`kinds` has the commonest first. `hint` is why the column may make a poor feature."""
+    """A column's first values, their kinds from the commonest, and why it may be a poor feature."""
 
     name: str
     values: list[str]
@@ -39,7 +39,7 @@ class Column:
 
 @dataclass(frozen=True)
 class Preview:
-    """Nested objects are columns with dotted names."""
+    """How a file begins. Nested objects are columns with dotted names."""
 
     path: Path
     reading: ReadOptions
@@ -54,7 +54,7 @@ class Preview:
 
 
 def preview(path: Path, reading: ReadOptions) -> Preview:
-    """Only the beginning of the file is read."""
+    """Read the beginning of a file."""
     reader = Reader(path, reading)
     engine = Engine(declared_settings(reader, configure(id="", label="")))
     part = next(from_reader(reader, engine.decoder), None)

@@ -12,15 +12,10 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from consumers.admin.contents import Contents, Values
-from consumers.admin.health import Concern, diagnose
+from consumers.admin.health import Concern, diagnose, lags
 from consumers.admin.records import Latest, Record
-from consumers.admin.workers import Roster, Workers
-from consumers.kafka import (
-    EARLIEST,
-    LATEST,
-    Interrupted,
-    connect,
-)
+from consumers.admin.workers import GroupMembers, Workers
+from consumers.kafka import Interrupted, connect
 from consumers.state.follower import Follower
 from consumers.topics import find_topics
 from stream_nb.app.jobs import explain
@@ -37,7 +32,7 @@ LATEST_PREDICTIONS, LATEST_DEAD_LETTERS = 100, 8
 FindWorkers = Callable[[], Workers | str]
 
 
-class Standing(NamedTuple):
+class PartitionState(NamedTuple):
     """One partition as of its last commit, whose time is `committed`."""
 
     lag: int
@@ -48,17 +43,17 @@ class Standing(NamedTuple):
     damage: str | None
 
 
-class Moment(NamedTuple):
-    """The scores have the champion first. `workers` may be the cause why they are not known."""
+class ServiceState(NamedTuple):
+    """The whole service at one time, the champion first. `workers` may be why they are unknown."""
 
     time: float
-    partitions: list[Standing]
+    partitions: list[PartitionState]
     scores: dict[str, Scores]
     workers: Workers | str
 
 
 class Point(NamedTuple):
-    """What is kept of a past moment: each model's rolling accuracy, then the two baselines'."""
+    """What is kept of a past state: each model's rolling accuracy, then the two baselines'."""
 
     time: float
     predicted: int
@@ -66,11 +61,11 @@ class Point(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Sight:
-    """The service at one moment, and what led up to it. The latest records come last."""
+class Overview:
+    """All that the Live page shows. The latest records come last."""
 
     settings: Settings
-    now: Moment
+    now: ServiceState
     past: list[Point]
     predictions: list[Values]
     dead_letters: list[Record]
@@ -78,26 +73,26 @@ class Sight:
 
 
 class Failure(NamedTuple):
-    """Why there is no new sight, and the last one that there was."""
+    """Why there is no new overview, and the last one that there was."""
 
     cause: str
     unanswered: bool
-    last: Sight | None
+    last: Overview | None
 
 
 class Watcher:
-    """`look` never waits: a thread does the reading, and tries again after any failure."""
+    """Reads a service on a thread, and tries again after any failure. So `look` never waits."""
 
     def __init__(self, service: Callable[[], Settings], workers: FindWorkers | None) -> None:
         self._service, self._workers = service, workers
-        self._latest: Sight | Failure | None = None
-        self._last: Sight | None = None
+        self._latest: Overview | Failure | None = None
+        self._last: Overview | None = None
         self._looked = 0.0
         self._closed = threading.Event()
         self._thread: threading.Thread | None = None
 
-    def look(self) -> Sight | Failure | None:
-        """The latest sight, or why there is none, or None while it is connecting."""
+    def look(self) -> Overview | Failure | None:
+        """The latest overview, or why there is none, or None while it is connecting."""
         self._looked = time.monotonic()
         if not (self._thread and self._thread.is_alive()):
             self._latest = None
@@ -125,7 +120,10 @@ class Watcher:
     def _follow(self, settings: Settings) -> None:
         """Returns when nobody looks, or when the service's partitions have changed."""
         topics, past = settings.topics, self._last.past if self._last else []
-        with closing(connect(settings.kafka)) as cluster, closing(Roster(settings.kafka)) as roster:
+        with (
+            closing(connect(settings.kafka)) as cluster,
+            closing(GroupMembers(settings.kafka)) as members,
+        ):
             layout = find_topics(cluster, topics)
             outputs = Latest(cluster, topics.output, LATEST_PREDICTIONS)
             rejects = Latest(cluster, topics.dead_letters, LATEST_DEAD_LETTERS)
@@ -136,34 +134,30 @@ class Watcher:
                     predictions = list(contents.predictions(outputs.read()))
                     dead_letters = rejects.read()
                     follower.poll()
-                    now = _moment(follower, (self._workers or roster.workers)())
+                    now = _service_state(follower, (self._workers or members.workers)())
                     past = [p for p in (*past, _point(now)) if now.time - p.time < PAST_SECONDS]
                     concerns = diagnose(settings, follower, now.workers, predictions)
-                    sight = Sight(settings, now, past, predictions, dead_letters, concerns)
-                    self._latest = self._last = sight
+                    overview = Overview(settings, now, past, predictions, dead_letters, concerns)
+                    self._latest = self._last = overview
                     if not self._goes_on(REFRESH_SECONDS):
                         return
 
 
-def _moment(follower: Follower, workers: Workers | str) -> Moment:
-    cluster, layout, engine = follower.cluster, follower.layout, follower.engine
-    sources = [source for number in follower.logs for source in layout.sources(number)]
-    firsts, ends = cluster.offsets(sources, EARLIEST), cluster.offsets(sources, LATEST)
-    partitions = []
-    for number, log in follower.logs.items():
-        shard, last = engine.shard(str(number)), log.last
-        read = firsts | {source: at.offset for source, at in (last.sources if last else ())}
-        lag = sum(max(ends[source] - read[source], 0) for source in layout.sources(number))
+def _service_state(follower: Follower, workers: Workers | str) -> ServiceState:
+    engine, partitions = follower.engine, []
+    for number, lag in lags(follower).items():
+        shard, log = engine.shard(str(number)), follower.logs[number]
         counts = shard.counts["predicted"], len(shard.join), shard.dead_letters.total()
-        partitions.append(Standing(lag, *counts, last.time if last else None, log.damage))
+        committed = log.last.time if log.last else None
+        partitions.append(PartitionState(lag, *counts, committed, log.damage))
     scores = {
         name: merge(shard.parts[name].scoreboard for shard in engine.shards.values())
         for name in engine.settings.models
     }
-    return Moment(time.time(), partitions, scores, workers)
+    return ServiceState(time.time(), partitions, scores, workers)
 
 
-def _point(moment: Moment) -> Point:
-    rolling = [scores.rolling for scores in moment.scores.values()]
+def _point(state: ServiceState) -> Point:
+    rolling = [scores.rolling for scores in state.scores.values()]
     accuracies = [*(each.accuracy for each in rolling), *rolling[0].baselines]
-    return Point(moment.time, sum(each.predicted for each in moment.partitions), accuracies)
+    return Point(state.time, sum(each.predicted for each in state.partitions), accuracies)

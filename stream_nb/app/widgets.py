@@ -68,8 +68,7 @@ def link(text: str, to: str) -> Tag:
 
 
 def field(label: str, name: str, kind: str = "text", **attributes: TagAttrValue) -> Tag:
-    box = tags.input(attributes, name=name, type=kind, class_="form-control")
-    return tags.label(tags.span(label), box, class_="field")
+    return labelled(label, tags.input(attributes, name=name, type=kind, class_="form-control"))
 
 
 def menu(name: str, options: Mapping[str, str], chosen: str = "") -> Tag:

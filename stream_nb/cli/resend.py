@@ -30,10 +30,10 @@ def resend(
     """
     settings, bounds = flags.load(), span.bounds()
     with flags.explaining(), closing(connect(settings.kafka)) as cluster:
-        tally = Resender(cluster, settings, really=yes, again=again).run(span.reason, *bounds)
+        summary = Resender(cluster, settings, really=yes, again=again).run(span.reason, *bounds)
     if json:
-        print_json(tally.to_dict())
+        print_json(summary.to_dict())
     else:
-        Console().print(tally)
-    if yes and tally.total(*REFUSALS):
+        Console().print(summary)
+    if yes and summary.total(*REFUSALS):
         sys.exit(1)

@@ -7,7 +7,8 @@ from contextlib import closing
 import msgspec
 
 from consumers.admin.contents import Contents, Values
-from consumers.admin.records import locate, read
+from consumers.admin.records import read
+from consumers.history import locate
 from consumers.kafka import connect
 from stream_nb.cli.options import Switch
 from stream_nb.cli.service import NO_FLAGS, ServiceFlags

@@ -10,7 +10,7 @@ from shiny import Inputs, reactive, render, req, ui
 from consumers.admin.contents import Values
 from consumers.admin.records import Record
 from stream_nb.app import widgets
-from stream_nb.app.watch import REFRESH_SECONDS, Failure, Sight, Watcher
+from stream_nb.app.watch import REFRESH_SECONDS, Failure, Overview, Watcher
 from stream_nb.display import duration, percent, printable, several
 from stream_nb.replay import Progress
 from stream_nb.report import charts, tables
@@ -18,7 +18,7 @@ from stream_nb.report.markup import parts
 from stream_nb.report.plot import Axis
 from stream_nb.report.text_tables import TextTable
 
-RATE_MOMENTS = 6
+RATE_POINTS = 6
 MOST_PARTITIONS = 24
 SHOWN_PREDICTIONS = 8
 
@@ -37,16 +37,16 @@ def serve(inputs: Inputs, watcher: Watcher) -> None:
         req(not inputs.paused(), cancel_output=True)
         reactive.invalidate_later(REFRESH_SECONDS)
         match watcher.look():
-            case Sight() as sight:
-                notices = [tags.p(warning, class_="warning") for warning in _warnings(sight)]
-            case Failure(last=Sight() as sight) as failure:
-                notices = [_silence(failure, sight)]
+            case Overview() as overview:
+                notices = [tags.p(warning, class_="warning") for warning in _warnings(overview)]
+            case Failure(last=Overview() as overview) as failure:
+                notices = [_outage(failure, overview)]
             case Failure() as failure:
                 return _absent(failure)
             case _:
                 return widgets.progress("Looking for the service", Progress(0, None))
-        dead_letters.set(sight.dead_letters)
-        return _show(sight, notices)
+        dead_letters.set(overview.dead_letters)
+        return _show(overview, notices)
 
     @render.ui
     def letters() -> TagChild:
@@ -66,30 +66,31 @@ def _absent(failure: Failure) -> Tag:
     return advice
 
 
-def _silence(failure: Failure, last: Sight) -> Tag:
+def _outage(failure: Failure, last: Overview) -> Tag:
     what = "Kafka has not answered" if failure.unanswered else "The service can't be read"
     since = f"since {_clock(last.now.time)} ({duration(time.time() - last.now.time)} ago)"
     message = f"{what} {since}, so the figures below are from then. The cause: {failure.cause}"
-    return widgets.problem(message).add_class("silence")
+    return widgets.problem(message).add_class("outage")
 
 
-def _show(sight: Sight, notices: list[Tag]) -> TagList:
+def _show(overview: Overview, notices: list[Tag]) -> TagList:
     """Each part keeps its place whatever else there is, so that the page can update it there."""
-    kafka, topics = sight.settings.kafka, sight.settings.topics
+    kafka, topics = overview.settings.kafka, overview.settings.topics
     where = f"Reads “{topics.input}” and writes “{topics.output}” on {kafka.bootstrap_servers}"
-    curves = charts.learning_curve(sight.now.scores), _rolling(sight)
+    curves = charts.learning_curve(overview.now.scores), _rolling(overview)
+    cards = map(widgets.card, (_models(overview), _partitions(overview)))
     return TagList(
         widgets.heading(f"Group {kafka.group}", where),
         tags.div(*notices),
-        _tiles(sight),
+        _tiles(overview),
         tags.div(*map(ui.HTML, curves), class_="halves"),
-        tags.div(widgets.card(_models(sight)), widgets.card(_partitions(sight)), class_="halves"),
-        widgets.card(_predictions(sight.predictions)).add_class("rows"),
+        tags.div(*cards, class_="halves"),
+        widgets.card(_predictions(overview.predictions)).add_class("rows"),
     )
 
 
-def _tiles(sight: Sight) -> Tag:
-    now, recent = sight.now, sight.past[-RATE_MOMENTS:]
+def _tiles(overview: Overview) -> Tag:
+    now, recent = overview.now, overview.past[-RATE_POINTS:]
     champion, first, last = next(iter(now.scores.values())), recent[0], recent[-1]
     rate = max(last.predicted - first.predicted, 0) / (last.time - first.time or 1)
     figures = {
@@ -104,30 +105,30 @@ def _tiles(sight: Sight) -> Tag:
     return tags.div(*tiles, class_="tiles")
 
 
-def _warnings(sight: Sight) -> list[str]:
+def _warnings(overview: Overview) -> list[str]:
     damaged = [
         f"The state of partition {number} can't be read, so its figures are behind: {each.damage}."
-        for number, each in enumerate(sight.now.partitions)
+        for number, each in enumerate(overview.now.partitions)
         if each.damage and not each.committed
     ]
-    return [concern.message for concern in sight.concerns] + damaged[:3]
+    return [concern.message for concern in overview.concerns] + damaged[:3]
 
 
-def _rolling(sight: Sight) -> str:
-    past = [point for point in sight.past if None not in point.accuracies]
+def _rolling(overview: Overview) -> str:
+    past = [point for point in overview.past if None not in point.accuracies]
     if len(past) < 2:
         return ""
-    ago = [point.time - sight.now.time for point in past]
+    ago = [point.time - overview.now.time for point in past]
     lines: list[Any] = [(ago, y) for y in zip(*(point.accuracies for point in past), strict=True)]
     across = Axis(min(ago[0], -30), 0, "seconds ago", lambda second: f"{0 - second:g}")
-    curves = dict(zip(sight.now.scores, lines, strict=False))
+    curves = dict(zip(overview.now.scores, lines, strict=False))
     plot, keys = charts.accuracies(across, curves, (lines[-2], lines[-1]))
     caption = "The share of the last 1,000 predictions that were right."
     return parts.chart("Rolling accuracy", plot, keys, caption)
 
 
-def _models(sight: Sight) -> TextTable:
-    scores = sight.now.scores
+def _models(overview: Overview) -> TextTable:
+    scores = overview.now.scores
     champion = next(iter(scores.values()))
     rows = [
         (
@@ -146,8 +147,8 @@ def _models(sight: Sight) -> TextTable:
     return TextTable("Accuracy by model", header, rows, note, 2)
 
 
-def _partitions(sight: Sight) -> TextTable:
-    now = sight.now
+def _partitions(overview: Overview) -> TextTable:
+    now = overview.now
     workers = {"?": range(len(now.partitions))} if isinstance(now.workers, str) else now.workers
     owners = {number: name for name, owned in workers.items() for number in owned}
     furthest = sorted(enumerate(now.partitions), key=lambda item: -item[1].lag)[:MOST_PARTITIONS]
