@@ -115,3 +115,15 @@ def test_a_stray_row_does_not_pass_sorted_rows_for_mixed_ones():
     X = random.normal(size=(len(y), 8)) + 0.8 * y[:, None]
     plain, adaptive = (kind().fit(X, y) for kind in (OnlineNaiveBayes, AdaptiveNaiveBayes))
     assert (adaptive.predict(X) == y).mean() > (plain.predict(X) == y).mean() - 0.03
+
+
+def test_the_experts_weights_rest_on_many_events_of_a_rare_class():
+    """Its 15 events among the last 3,000 would leave them to chance."""
+    random = np.random.default_rng(0)
+    y = np.arange(60_000) % 200 == 199
+    X = random.normal(size=(len(y), 3)) + y[:, None]
+    model, evidence = AdaptiveNaiveBayes(), []
+    for rows in (slice(10_000), slice(10_000, None)):
+        model.prequential(X[rows], y[rows])
+        evidence.append(np.trace(model._learner.shared.blend["curvature"][0]))
+    assert evidence[1] > 3 * evidence[0]

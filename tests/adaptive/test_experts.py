@@ -73,7 +73,7 @@ def test_the_blend_finds_the_weights_that_made_the_labels():
     weighing, room = blend.new_blend().view(np.recarray)[0], blend.Workspace.of(2)
     for odds in random.normal(size=(1500, blend.EXPERTS)):
         memo = np.array([7, 8, np.nan, *odds, *[np.nan] * blend.EXPERTS])
-        blend.learn(weighing, room, memo, 7 + (random.logistic() < odds @ truth), 1.0)
+        blend.learn(weighing, room, memo, 7 + (random.logistic() < odds @ truth), 1.0, blend.KEPT)
     assert weighing.weights == pytest.approx(truth, abs=0.2)
 
 

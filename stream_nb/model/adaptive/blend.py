@@ -23,7 +23,9 @@ LOUDEST = np.array([2.0, 6.0, 24.0, 6.0, 6.0, 12.0, 12.0])
 INERTIA = 10.0
 """How strongly the weights are drawn to the first ones: about as much as by 30 lessons."""
 KEPT = 1 - 1 / 3000
-"""What is left of the older lessons after each new one."""
+"""What is left of the older lessons after each new one, unless one class has nearly all."""
+UNUSUAL = 300
+"""Then the memory is as long as it takes to see so many labels of the other classes."""
 CAUTION = 0.3
 """Curvature that is added at the label, so that a confident mistake does not throw the weights."""
 
@@ -166,7 +168,18 @@ def write_memo(room: Workspace, blended: Floats, codes: Floats, memo: Floats) ->
 
 
 @inline
-def learn(blend: Structured, room: Workspace, memo: Floats, code: float, weight: float) -> None:
+def kept(class_weights: Floats) -> float:
+    """What is left of the older lessons after a new one, where the classes have these weights."""
+    whole = most = 0.0
+    for weight in class_weights:
+        whole, most = whole + weight, max(most, weight)
+    return max(KEPT, 1 - (1 - most / whole) / UNUSUAL) if whole > 0 else KEPT
+
+
+@inline
+def learn(
+    blend: Structured, room: Workspace, memo: Floats, code: float, weight: float, kept: float
+) -> None:
     """One step of online Newton (Hazan, Agarwal and Kale, 2007) on a memo and its label's code."""
     odds, mean, size, label = room.odds, room.mean_odds, 0, NO_CLASS
     for rank in range(CANDIDATES):
@@ -190,10 +203,10 @@ def learn(blend: Structured, room: Workspace, memo: Floats, code: float, weight:
         for rank in range(1, size):
             mean[expert] += chances[rank] * odds[rank, expert]
         gradient = weight * (1 + CAUTION) * (odds[label, expert] - mean[expert])
-        blend.pull[expert] = KEPT * blend.pull[expert] + gradient
+        blend.pull[expert] = kept * blend.pull[expert] + gradient
     for rank in range(size):
         share = weight * (chances[rank] + CAUTION * (rank == label))
-        _add_curvature(blend, odds[rank], mean, share, 1.0 if rank else KEPT)
+        _add_curvature(blend, odds[rank], mean, share, 1.0 if rank else kept)
     blend.version += 1
     for expert in range(0 if blend.version % 4 else EXPERTS):  # A sweep of Gauss-Seidel.
         pull = blend.pull[expert] + INERTIA * FIRST[expert]

@@ -27,7 +27,7 @@ from stream_nb.model.prequential import (
     choose_contest,
     conclude,
 )
-from stream_nb.model.state import State
+from stream_nb.model.state import PRIOR_SLOT, State
 
 GOLDEN = (5**0.5 - 1) / 2
 USUAL = 0.9
@@ -90,7 +90,11 @@ def predict_then_learn(
         # Sorted rows say nothing of whom to trust, but the run after a rare class's event does.
         usual = tracker.tables.head[0].returns > 0 and room.sampled[label] > USUAL
         if usual or tracking.is_mixed(tracker):
-            blend.learn(experts.blend[0], room.blend, memo, experts.class_codes[label], weight)
+            code = experts.class_codes[label]
+            # A late label from a cold start is judged as if it were prompt, so it must fade soon.
+            cold = scored and not predicts and memos.rows[step] != NO_MEMO
+            kept = blend.KEPT if cold else blend.kept(state.weight[PRIOR_SLOT][: len(room.sampled)])
+            blend.learn(experts.blend[0], room.blend, memo, code, weight, kept)
         tracking.learn(tracker, room.tracker, readings, scale, cells.values, label, weight)
         comoments.learn(experts.sums, room.point, label, weight, room.gaps)
         if teaches:
