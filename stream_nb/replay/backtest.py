@@ -17,9 +17,11 @@ from stream_nb.replay.delay import Delay, DelayedLabels
 from stream_nb.replay.feed import Feed
 from stream_nb.replay.late_labels import DueLabels, Period, ranked
 from stream_nb.replay.sources import Part
+from stream_nb.table.rejection import Reason
 from stream_nb.table.times import FORMS, NO_TIME
 
 USE_LABELS = "give them as --labels FILE, or --labels-topic, and the events' time as --time"
+WITHOUT_EVENT = Reason.UNMATCHED_LABEL, Reason.DUPLICATE_LABEL
 
 
 class Backtest:
@@ -67,6 +69,17 @@ class Backtest:
             raise UserError(
                 f"no label was found, and [labels] describes records of them; {USE_LABELS}"
             )
+
+    def hints(self) -> list[str]:
+        """Labels that find no event leave a rare class looking rarer, and accuracy higher."""
+        shard = self._engine.shard(ONLY_SHARD)
+        lost = sum(shard.dead_letters[why.value] for why in WITHOUT_EVENT)
+        if lost <= shard.counts["joined"] / 4:
+            return []
+        return [
+            f"late labels that found no waiting event: {lost:,}, beside {shard.counts['joined']:,} "
+            "that did; check that their ids are the events', and that labels.wait is long enough"
+        ]
 
     @property
     def _describes_labels(self) -> bool:

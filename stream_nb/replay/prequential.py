@@ -116,7 +116,7 @@ def replay(
         sources=[name for each in feeds for name in each.names],
         events=events,
         remarks=_remarks([each.remarks() for each in feeds]),
-        hints=engine.hints(),
+        hints=backtest.hints() + engine.hints(),
         performances={comparison.title(n): record.performance() for n, record in records.items()},
         saved=msgspec.structs.replace(comparison.export(engine), handover=handover),
         points=sample.points(),

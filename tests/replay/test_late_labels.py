@@ -128,6 +128,14 @@ def test_two_files_are_joined_in_the_order_of_time(small_batches):
     assert joined.scores.to_dict() == simulated.scores.to_dict()
 
 
+@pytest.mark.parametrize(("wait", "hinted"), [("10m", True), ("1h", False)])
+def test_labels_that_miss_their_events_get_a_hint(wait, hinted):
+    _, settings = two_files()
+    settings = replace(settings, labels=replace(settings.labels, wait=wait, default="a"))
+    result = replay("events.csv", settings, labels="labels.jsonl", time="t")
+    assert ("labels.wait is long enough" in " ".join(result.hints)) == hinted
+
+
 def test_a_stray_time_among_the_labels_holds_up_no_other(small_batches):
     small_batches()
     _, settings = two_files(strays=True)
