@@ -7,6 +7,8 @@ from tests.broker.topics import wait_for
 from tests.engine.driver import Driver
 from tests.formats.neighbours import Postgres, debezium
 from tests.formats.support import as_json, avro, meaning, new_decoder, record
+from tests.service.manual import blocks, example
+from tests.service.support import headers
 
 
 def test_a_connect_schema_explains_its_payload():
@@ -106,6 +108,21 @@ CHANGES = [
 ]
 RECORDS = 12
 
+RECIPE = "debezium.md"
+SIGNUP = "insert into signups (email_domain, bio, seconds_on_form, verdict, reviewed_by) values "
+PAST_SIGNUPS = SIGNUP + ", ".join(
+    f"('mail{n}.example', 'cheap watches', {2 + n}, 'spam', 'ann'), "
+    f"('uni.example', 'I study birds', {40 + n}.5, 'real', 'bob')"
+    for n in range(5)
+)
+SIGNUP_CHANGES = [
+    SIGNUP + "('new.example', 'watches, cheap!', 3.5, default, null)",
+    SIGNUP + "('uni.example', 'birds', 45, default, null)",
+    "update signups set verdict = 'spam', reviewed_by = 'ann' where id = 11",
+    "update signups set reviewed_by = 'eve' where id = 11",
+    "update signups set verdict = 'real' where id = 11",
+]
+
 
 def converters(registry):
     apicurio = {
@@ -121,10 +138,12 @@ def converters(registry):
     def both(settings):
         return {f"{p}.converter{k}": v for p in ("key", "value") for k, v in settings.items()}
 
+    tickets = {"table.include.list": "public.tickets"}
     return {
-        "schemas": {},
-        "bare": both(bare) | {"decimal.handling.mode": "double"},
-        "avro": both(apicurio) | {"schema.name.adjustment.mode": "avro"},
+        "schemas": tickets,
+        "bare": tickets | both(bare) | {"decimal.handling.mode": "double"},
+        "avro": tickets | both(apicurio) | {"schema.name.adjustment.mode": "avro"},
+        "shop": dict(line.split("=") for line in blocks(RECIPE, "properties")[0].splitlines()),
     }
 
 
@@ -132,19 +151,26 @@ def converters(registry):
 def captured(topics, apicurio, tmp_path_factory):
     """The topic that each converter has filled with the table's snapshot and changes."""
     by_prefix = converters(apicurio)
-    names = {prefix: topics.create(f"{prefix}.public.tickets") for prefix in by_prefix}
+    names = {
+        prefix: topics.create(f"{prefix}.{its['table.include.list']}")
+        for prefix, its in by_prefix.items()
+    }
 
-    def all_have(count):
-        return all(topics.ends(name)[0] >= count for name in names.values())
+    def all_have(tickets, signups):
+        return all(
+            topics.ends(name)[0] >= (signups if prefix == "shop" else tickets)
+            for prefix, name in names.items()
+        )
 
     try:
         with Postgres() as postgres:
             wait_for(lambda: postgres.run(TABLE), every=0.2)
+            assert all(map(postgres.run, [*blocks(RECIPE, "sql"), PAST_SIGNUPS]))
             folder = tmp_path_factory.mktemp("connect")
             with debezium(folder, topics.bootstrap, postgres, by_prefix) as connect:
-                connect.wait_for(lambda: all_have(2), 60)
-                assert all(map(postgres.run, CHANGES))
-                connect.wait_for(lambda: all_have(RECORDS), 60)
+                connect.wait_for(lambda: all_have(2, 10))
+                assert all(map(postgres.run, CHANGES + SIGNUP_CHANGES))
+                connect.wait_for(lambda: all_have(RECORDS, 15))
     except Unavailable as reason:
         unavailable(reason)
     return names
@@ -190,3 +216,22 @@ def test_a_row_is_learned_once_from_before_its_label(captured, new_group, apicur
     group.assert_learned({"x": x, "label": label} for x, label in lessons)
     assert [its["id"] for its in group.predictions()] == [1, 2, 3, 4, 3, 5]
     assert (running.total("deleted"), group.rejected()) == (1, [])
+
+
+def test_the_manuals_table_of_signups(captured, new_group, capsys):
+    group = new_group(partitions=None, **example(RECIPE, "2. Describe"))
+    assert (group.input, blocks(RECIPE, "sh")) == (
+        captured["shop"],
+        ["stream-nb check\nstream-nb worker\n"],
+    )
+    group.command("check")
+    shown = capsys.readouterr().out
+    assert "seconds_on_form" in shown
+    assert "reviewed_by" not in shown
+    group.drain()
+    assert [(its["id"], its["prediction"]) for its in group.predictions()[10:]] == [
+        (11, "spam"),
+        (12, "real"),
+    ]
+    assert group.counts() == {"spam": 6, "real": 5}
+    assert [headers(each)["stream-nb-reason"] for each in group.rejected()] == ["duplicate_label"]

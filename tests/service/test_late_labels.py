@@ -113,7 +113,7 @@ def test_settings_for_a_topic_of_labels_need_that_topic():
 
 
 def test_ticket_routing_from_the_manuals_settings(new_group):
-    tables = example("late-labels.md", "Ticket routing")
+    tables = example("late-labels.md", "Corrections")
     del tables["topics"]
     group = new_group(**tables | QUICK)
     history = [
