@@ -1,4 +1,4 @@
-"""Looks in the background for what the loop would never notice by itself."""
+"""Background checks for hanging transactions, and for topics that were made anew."""
 
 import threading
 from contextlib import suppress
@@ -12,7 +12,7 @@ INSPECT_SECONDS = 2.0
 
 
 class Inspector:
-    """Failures are left to the loop, which meets them too."""
+    """Checks on a thread of its own. Failures are left to the loop, which meets them too."""
 
     def __init__(self, cluster: Cluster, layout: Layout, watch: HangWatch) -> None:
         self.hanging: str | None = None

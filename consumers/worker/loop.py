@@ -45,12 +45,15 @@ JOIN_SECONDS = 15.0
 """How much longer than a dead member's session a rebalance may take."""
 
 
-class Unseated(Interrupted):
+class JoinTimeout(Interrupted):
     """The member has been outside the group for too long. A new one may do better."""
 
 
 class Loop:
-    """Between two turns no transaction is open, so only there does it rebalance or keep house."""
+    """Polls, processes and commits, again and again.
+
+    Between two turns no transaction is open, so rebalances and housekeeping happen only there.
+    """
 
     def __init__(
         self,
@@ -112,27 +115,25 @@ class Loop:
             if stopping():
                 raise Interrupted("stopped during a restore")
 
-        seated = time.monotonic()
+        in_group = time.monotonic()
         while not stopping():
             self._member.poll()
             claim = self._member.claim()
-            if self._outgrown(claim) or self._inspector.made_anew:
+            if self._has_new_partitions(claim) or self._inspector.made_anew:
                 return
-            if (
-                self._end_offsets.failure
-                and time.time() - self._end_offsets.ends.time > ABSENT_SECONDS
-            ):
-                raise self._end_offsets.failure
-            seated = time.monotonic() if claim else seated
-            if time.monotonic() - seated > self._join_seconds:
-                raise Unseated(f"can't join the group in {self._join_seconds:g} s")
+            failure = self._end_offsets.failure
+            if failure and time.time() - self._end_offsets.ends.time > ABSENT_SECONDS:
+                raise failure
+            in_group = time.monotonic() if claim else in_group
+            if time.monotonic() - in_group > self._join_seconds:
+                raise JoinTimeout(f"can't join the group in {self._join_seconds:g} s")
             if claim is None:
                 self._monitor.beat(False)
                 time.sleep(WAIT_SECONDS / 10)
             elif self._assignment.match(claim) and self._assignment.is_running:
-                self._show_life()
+                self._heartbeat()
                 self._work()
-                self._keep_house()
+                self._housekeeping()
             else:
                 self._reassign(claim, pulse)
         if (claim := self._member.claim()) and self._assignment.match(claim):
@@ -153,7 +154,7 @@ class Loop:
                 break
             poll = intake.poll(0, self._first_records.remaining)
         for source, proven in self._order.proven.items() if self._order else ():
-            self._move_on(source, time=proven)
+            self._advance(source, time=proven)
         if not self._first_records.holds:
             ahead = poll.full and self._first_records.remaining is None and not self._order
             self._commit(read_ahead=ahead)
@@ -161,19 +162,18 @@ class Loop:
             time.sleep(self._settings.commit_pause)
 
     def _process(self, batch: Batch) -> None:
-        """A batch that must go in portions is committed in them too."""
+        """Process a batch. One that must go in portions is committed in them too."""
         shard = self._assignment.by_source[batch.records.partition]
         for portion in self._processor.portions(batch):
-            if (
-                self._retries.is_full or self._processor.wants_commit
-            ) and not self._first_records.holds:
+            is_full = self._retries.is_full or self._processor.wants_commit
+            if is_full and not self._first_records.holds:
                 self._commit(periodic=False)
                 self._member.poll()
-                self._show_life()
+                self._heartbeat()
             outcome = self._processor.process(shard, portion, self._clock.until(shard.number))
             self._first_records.watch(outcome, portion.records)
 
-    def _show_life(self) -> None:
+    def _heartbeat(self) -> None:
         stall = self._inspector.hanging or self._retries.stall
         if stall and stall != self._monitor.stall:
             log.error("Not ready: %s", stall)
@@ -201,7 +201,8 @@ class Loop:
         if waited and any(shard.checkpoint_due(time.time(), interval) for shard in owned):
             self._commit()  # A large checkpoint goes after the work, in transactions of its own.
 
-    def _keep_house(self) -> None:
+    def _housekeeping(self) -> None:
+        """Follow the peers, end waits by the clock, export and log, each when it is due."""
         held = bool(self._order and self._order.is_held)
         if held:
             self._end_offsets.hurry()
@@ -210,8 +211,8 @@ class Loop:
             self._assignment.follow_peers()
         if self._ends is not self._end_offsets.ends or self._expiring:
             self._ends = self._end_offsets.ends
-            self._pass_markers()
-            self._let_time_pass(self._ends)
+            self._skip_markers()
+            self._advance_time(self._ends)
             if not self._first_records.holds:
                 self._commit()
                 self._retries.keep(
@@ -223,19 +224,19 @@ class Loop:
             # Batches are few objects that hold much memory, so the collector would come too late.
             gc.collect(1)
 
-    def _pass_markers(self) -> None:
-        """Or a transactional input would show a lag for ever, and seem to expire unread."""
+    def _skip_markers(self) -> None:
+        """Count transaction markers as read, or an input would lag for ever and seem to expire."""
         for source, offset in self._intake.positions().items():
             if not (self._order and self._order.holds(source)):
-                self._move_on(source, offset)
+                self._advance(source, offset)
 
-    def _move_on(self, source: Partition, offset: int = 0, time: int = 0) -> None:
+    def _advance(self, source: Partition, offset: int = 0, time: int = 0) -> None:
         shard = self._assignment.by_source[source]
         before = shard.sources[source]
         shard.sources[source] = Progress(max(before.offset, offset), max(before.time, time))
         shard.changed |= shard.sources[source] != before
 
-    def _let_time_pass(self, ends: Ends) -> None:
+    def _advance_time(self, ends: Ends) -> None:
         owned, clock, progress = self._assignment.owned, self._clock, self._assignment.progress()
         clock.advance(owned, ends, progress)
         self._expiring = False
@@ -260,7 +261,7 @@ class Loop:
             self._write_checkpoints()
             for shard in self._assignment.owned.values():
                 while shard.phase is Phase.MOVING:
-                    self._send_on(shard)
+                    self._forward_waiting(shard)
                     pulse()
         starts = {source: s.sources[source] for source, s in self._assignment.by_source.items()}
         self._intake.assign({source: at.offset for source, at in starts.items()})
@@ -270,7 +271,7 @@ class Loop:
             self._order = TimeOrder(self._intake, ordered, labels, self._processor.times, slack)
             self._end_offsets.hurry()
 
-    def _send_on(self, shard: OwnedShard) -> None:
+    def _forward_waiting(self, shard: OwnedShard) -> None:
         """Commit the move of some of what waits: to its id's shard, or round all of them."""
         with self._lock:
             join = self._engine.shard(shard.name).join
@@ -285,7 +286,7 @@ class Loop:
         self._commit()
 
     def _finish(self) -> None:
-        self._pass_markers()
+        self._skip_markers()
         self._commit(periodic=False)
         for shard in self._assignment.owned.values():
             shard.needs_checkpoint |= shard.log.change_bytes > 0
@@ -295,7 +296,7 @@ class Loop:
         while any(shard.needs_checkpoint for shard in self._assignment.owned.values()):
             self._commit(periodic=False)
 
-    def _outgrown(self, claim: Claim | None) -> bool:
+    def _has_new_partitions(self, claim: Claim | None) -> bool:
         layout, found = self._layout, self._end_offsets.ends.partitions
         return (
             (claim is not None and max(claim.tenures, default=0) >= layout.shards)

@@ -37,6 +37,8 @@ PORTION = 500_000
 
 
 class Processor:
+    """Takes a partition's records through the engine, and publishes what comes of them."""
+
     def __init__(
         self,
         layout: Layout,

@@ -27,7 +27,7 @@ class Unprocessable(Interrupted):
 
 
 class Retries:
-    """Outlasts the loop, which tells it what each transaction holds."""
+    """Decides what to do differently after a failure. Loops tell it what transactions hold."""
 
     def __init__(self) -> None:
         self.most_records: int | None = None

@@ -12,7 +12,7 @@ from consumers.metrics.monitor import Monitor
 from consumers.topics import LEAST_SIZE_LIMIT, prepare_topics
 from consumers.worker.formats import Formats
 from consumers.worker.identity import Identity
-from consumers.worker.loop import Loop, Unseated
+from consumers.worker.loop import JoinTimeout, Loop
 from consumers.worker.progress_log import ProgressLog
 from consumers.worker.retries import Retries, Unprocessable
 from stream_nb.engine import Engine
@@ -26,7 +26,7 @@ REPEAT_SECONDS = 30.0
 
 
 class Worker:
-    """`run` it on any thread, and `stop` it from another or from a signal handler."""
+    """One worker. `run` it on any thread, and `stop` it from another or from a signal handler."""
 
     def __init__(self, settings: Settings) -> None:
         if settings.labels.describes_records and not settings.topics.labels:
@@ -65,7 +65,7 @@ class Worker:
                     pause = 0.05 if steady else min(2 * pause + 0.05, LONGEST_PAUSE)
                     self._retries.failed(interruption)
                     self.monitor.stall = self._retries.stall
-                    self._wait_out(
+                    self._back_off(
                         interruption, 0 if isinstance(interruption, Unprocessable) else pause
                     )
         finally:
@@ -77,7 +77,7 @@ class Worker:
         log.info("Stopped")
 
     def _serve(self) -> None:
-        """The seat in the group outlasts a failure, so that no partition has to move."""
+        """Run one loop. Group membership outlasts its failure, so that no partition has to move."""
         settings = self.settings
         self._formats.prepare()
         cluster = self._cluster = self._cluster or connect(settings.kafka)
@@ -112,7 +112,7 @@ class Worker:
             finally:
                 self._identity.used = self._retries.has_written = loop.has_written
 
-    def _wait_out(self, interruption: Exception, seconds: float) -> None:
+    def _back_off(self, interruption: Exception, seconds: float) -> None:
         if self._stopping:
             return
         gc.collect()  # Clients that failed before keep their threads until they are collected.
@@ -128,7 +128,7 @@ class Worker:
         while time.monotonic() < now + seconds and not self._stopping:
             self.monitor.beat(False)
             time.sleep(0.05)
-        if self._member and (isinstance(interruption, Unseated) or not _answers(self._member)):
+        if self._member and (isinstance(interruption, JoinTimeout) or not _answers(self._member)):
             self._member.close()
             self._member = None
 

@@ -41,14 +41,19 @@ def move_offset(group, offset):
     consumer.close()
 
 
+def resolve(group, cause, flags=""):
+    """A worker stops for this cause, and runs again after the command that it names."""
+    message = group.refusal()
+    assert cause in message
+    group.obey(message + flags)
+    group.drain()
+
+
 def test_input_that_expired_unread(trained, client):
     group = trained(client)
     group.send(events(50, 100))
     delete_before(group, group.input, 120)
-    message = group.refusal()
-    assert f"offsets 100 to 119 of {group.input}[0] expired" in message
-    group.obey(message)
-    group.drain()
+    resolve(group, f"offsets 100 to 119 of {group.input}[0] expired")
     group.assert_learned([*events(100), *events(30, 120)])
 
 
@@ -103,10 +108,7 @@ def test_lost_waiting_events(trained):
 def test_a_group_offset_that_was_moved(trained, offsets, again):
     group = trained()
     move_offset(group, 40)
-    message = group.refusal()
-    assert "is 40, but the model has read up to 100" in message
-    group.obey(f"{message} --offsets {offsets}")
-    group.drain()
+    resolve(group, "is 40, but the model has read up to 100", f" --offsets {offsets}")
     group.assert_learned([*events(100), *events(again, 40)])
 
 
@@ -117,10 +119,7 @@ def test_an_input_topic_made_anew_and_smaller(new_group):
     delete_topic(group, group.input)
     group.topics.create(group.input)
     group.send(events(5, 100))
-    message = group.refusal()
-    assert "made anew" in message
-    group.obey(message)
-    group.drain()
+    resolve(group, "made anew")
     group.assert_learned(events(105))
 
 
@@ -128,10 +127,7 @@ def test_another_input_topic(trained):
     group = trained()
     group.service.input = group.service.settings["topics"]["input"] = group.topics.create()
     group.send(events(5, 100))
-    message = group.refusal()
-    assert f"but topics.input is {group.input}" in message
-    group.obey(message)
-    group.drain()
+    resolve(group, f"but topics.input is {group.input}")
     group.assert_learned(events(105))
 
 
@@ -140,10 +136,7 @@ def test_an_input_topic_made_anew_that_has_grown_past_the_offsets(trained, clien
     delete_topic(group, group.input)
     group.topics.create(group.input)
     group.send(events(150, 100))
-    message = group.refusal()
-    assert "the topic's id has changed" in message
-    group.obey(message)
-    group.drain()
+    resolve(group, "the topic's id has changed")
     group.assert_learned(events(250))
 
 
