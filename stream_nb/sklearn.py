@@ -23,7 +23,9 @@ KINDS = {"plain": OnlineNaiveBayes, "adaptive": AdaptiveNaiveBayes}
 
 
 class NaiveBayesClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
-    """`fit` starts again, and `partial_fit` goes on. The fitted classifier is `model_`.
+    """Online Naive Bayes as a scikit-learn estimator.
+
+    `fit` starts again, and `partial_fit` goes on. The fitted classifier is `model_`.
 
     `kind` is "plain" or "adaptive". The other arguments are those of `OnlineNaiveBayes`.
 

@@ -32,7 +32,10 @@ class _Prediction(msgspec.Struct):
 
 
 class Contents:
-    """Raises TryLater while a registry that it needs is away."""
+    """Decodes predictions and dead letters.
+
+    Raises TryLater while a registry that it needs is away.
+    """
 
     def __init__(self, settings: Settings) -> None:
         registry = Registry.of(settings.schema_registry)

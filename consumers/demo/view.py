@@ -22,7 +22,7 @@ ROWS_BESIDE_CHARTS = 13
 
 @dataclass
 class View:
-    """Without `urls` to visit, the demo has ended, and the view leaves room for the summary."""
+    """The screen. Without `urls` the demo has ended, and it leaves room for the summary."""
 
     progress: Progress
     urls: Sequence[str] = ()

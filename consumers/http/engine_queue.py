@@ -20,7 +20,10 @@ MOST_TOGETHER = 128
 
 
 class EngineQueue:
-    """One request is worked on at a time, so the memory that they need doesn't add up."""
+    """Runs requests on the engine.
+
+    One request is worked on at a time, so the memory that they need doesn't add up.
+    """
 
     def __init__(self, worker: Served, answer_each: AnswerEach) -> None:
         self._worker, self._answer_each = worker, answer_each

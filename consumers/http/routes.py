@@ -21,7 +21,10 @@ LOCAL_HOST = re.compile(r"(localhost|127(\.[0-9]+){3}|\[::1\])(:[0-9]+)?", re.IG
 
 
 class Routes:
-    """Health and metrics are open to all, and never wait for the engine. The model is guarded."""
+    """A worker's endpoints.
+
+    Health and metrics are open to all, and never wait for the engine. The model is guarded.
+    """
 
     def __init__(self, worker: Served, settings: HttpSettings, loopback: bool) -> None:
         self._monitor, self._settings, self._loopback = worker.monitor, settings, loopback

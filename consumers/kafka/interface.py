@@ -68,7 +68,10 @@ class Claim(NamedTuple):
 
 
 class Topic(NamedTuple):
-    """`id` changes when a topic is made anew. It is empty before Kafka 2.8."""
+    """A topic as the brokers describe it.
+
+    `id` changes when a topic is made anew. It is empty before Kafka 2.8.
+    """
 
     id: str
     replicas: int

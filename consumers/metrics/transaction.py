@@ -25,7 +25,7 @@ class Work(NamedTuple):
 
 @dataclass
 class Transaction:
-    """Its batches, and once it has committed, when and how quickly."""
+    """A transaction's batches, and once it has committed, when and how quickly."""
 
     batches: list[Work] = field(default_factory=list)
     at: float = 0.0

@@ -6,7 +6,10 @@ from stream_nb.errors import UserError
 
 
 class Stop(UserError):
-    """Its message ends with the `stream-nb model` command that resolves it."""
+    """An error that stops a worker.
+
+    Its message ends with the `stream-nb model` command that resolves it.
+    """
 
     def __init__(self, reason: str, command: str) -> None:
         super().__init__(f"{reason}, run: stream-nb model {command}")

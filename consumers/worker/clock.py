@@ -11,7 +11,9 @@ from stream_nb.engine.clock import FOREVER
 
 
 class Clock:
-    """A partition's time is its stream's, or the present once it is read and idle.
+    """The time up to which each owned shard may end waits.
+
+    A partition's time is its stream's, or the present once it is read and idle.
 
     With a topic of labels, a shard hears from every input and label partition through the join
     topic. So it takes the time of the slowest, once it has read all that they had forwarded.

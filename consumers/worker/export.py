@@ -17,7 +17,10 @@ ANY_STAMP = f"{'[0-9]' * 8}T{'[0-9]' * 6}Z"
 
 
 class Exporter:
-    """The files are the schedule, so it holds across restarts and rebalances."""
+    """Saves the merged model at intervals.
+
+    The files are the schedule, so it holds across restarts and rebalances.
+    """
 
     def __init__(
         self, settings: Settings, engine: Engine, lock: AbstractContextManager[object]

@@ -12,7 +12,10 @@ from stream_nb.table.events import Events
 
 
 class Formats:
-    """It outlasts a failure, so that the schemas it has fetched need no registry again."""
+    """A worker's decoders and its writer of predictions.
+
+    It outlasts a failure, so that the schemas it has fetched need no registry again.
+    """
 
     def __init__(self, settings: Settings) -> None:
         self.output, self._topics = settings.output, settings.topics

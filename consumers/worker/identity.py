@@ -8,6 +8,8 @@ from consumers.topics import Layout
 
 
 class Identity:
+    """Hands out the transactional id for each of a worker's writers."""
+
     def __init__(self, group: str) -> None:
         self._group = group
         self._id: str | None = None

@@ -37,6 +37,8 @@ class Batch(NamedTuple):
 
 
 class Poll(NamedTuple):
+    """The batches of one read from Kafka."""
+
     batches: list[Batch]
     size: int
     full: bool
@@ -56,7 +58,7 @@ def try_decoding(decode: Callable[[Records], Events | None], records: Records) -
 
 
 class Intake:
-    """It decodes the records of `topic`, if there is one."""
+    """Reads the owned shards' partitions. It decodes the records of `topic`, if there is one."""
 
     def __init__(self, cluster: Cluster, topic: str | None, decoder: Decoder) -> None:
         self._cluster, self._topic, self._decoder = cluster, topic, decoder

@@ -13,6 +13,8 @@ REPORT_SECONDS = 60.0
 
 
 class ProgressLog:
+    """Logs hints and dead letters as they first come, and totals now and then."""
+
     def __init__(self, monitor: Monitor) -> None:
         self._monitor = monitor
         self._reasons: set[str] = set()

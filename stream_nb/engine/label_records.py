@@ -19,7 +19,7 @@ from stream_nb.values import class_name
 
 
 class LabelReader:
-    """Every record is a late label. Its fields, other than those named, are ignored."""
+    """Turns every record into a late label. Its fields, other than those named, are ignored."""
 
     def __init__(self, settings: EngineSettings) -> None:
         events, labels = settings.events, settings.labels

@@ -17,7 +17,9 @@ from stream_nb.settings.model import Limits, ModelSettings
 
 
 class View:
-    """It learns each of this engine's events as the event's shard does.
+    """One named model, merged from all shards.
+
+    It learns each of this engine's events as the event's shard does.
 
     When a shard changes in any other way, the slots that changed are merged anew from all shards.
     Nothing is ever subtracted, so no error builds up.

@@ -19,7 +19,9 @@ from stream_nb.values import class_name
 
 @dataclass(frozen=True, repr=False, eq=False)
 class ConfusionMatrix(Tabular):
-    """`counts` has a row for each true class and a column for each predicted one.
+    """How often each class was predicted for each label.
+
+    `counts` has a row for each true class and a column for each predicted one.
 
     `unscored` is the number of rows that lack a label or a prediction.
     """

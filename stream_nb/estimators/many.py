@@ -40,7 +40,10 @@ class Run:
 
 
 class Classifier(OneByOne):
-    """Each call gives the result of the same rows taken one by one, or raises and learns none."""
+    """A classifier that also takes many rows in one call.
+
+    Each call gives the result of the same rows taken one by one, or raises and learns none.
+    """
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Learn one more row, or many. Nothing learned before is forgotten."""

@@ -20,7 +20,7 @@ UNIT = 2**30
 
 
 class Threshold(NamedTuple):
-    """The first shares are of the events at or above the threshold.
+    """What one threshold would flag. The first shares are of the events at or above the threshold.
 
     `said` and `observed` are the mean probability and the class's share among the `events` that
     lie between this threshold and the next.

@@ -43,7 +43,10 @@ class _Shape(NamedTuple):
 
 
 class Reader:
-    """What it remembers about fields only makes it faster, and is bounded."""
+    """Reads events into a Batch, by one model's settings.
+
+    What it remembers about fields only makes it faster, and is bounded.
+    """
 
     def __init__(self, events: EventSettings, model: ModelSettings, limits: Limits) -> None:
         self.rules = Rules(events, model, limits)

@@ -18,7 +18,10 @@ from stream_nb.values import as_json_type
 
 @dataclass
 class Parsed:
-    """`records` has each row's record, in order; `in_array`, whether that held several events."""
+    """Records as a table.
+
+    `records` has each row's record, in order; `in_array`, whether that held several events.
+    """
 
     table: Table
     records: Indexes

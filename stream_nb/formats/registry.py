@@ -23,7 +23,10 @@ NOT_FOUND = range(40401, 40410)
 
 
 class Registry:
-    """Every call raises TryLater while the registry is away, and UserError for a refused login."""
+    """A Schema Registry.
+
+    Every call raises TryLater while the registry is away, and UserError for a refused login.
+    """
 
     def __init__(self, settings: "RegistrySettings") -> None:
         self._url = settings.url

@@ -10,7 +10,9 @@ from stream_nb.model.compiled import inline, loop
 
 
 class Rule(NamedTuple):
-    """`order` lists the classes by name, which settles ties. A threshold of 0 is none.
+    """How probabilities become a prediction.
+
+    `order` lists the classes by name, which settles ties. A threshold of 0 is none.
 
     >>> rule = Rule.of(["ok", "fraud"], {"fraud": 0.1}, min_confidence=0.0)
     >>> int(decide(rule, np.array([0.8, 0.2])))

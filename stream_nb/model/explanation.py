@@ -13,7 +13,9 @@ from stream_nb.model.prequential import Reasons
 
 @dataclass(frozen=True, slots=True)
 class Explanation:
-    """`prior` and the `contributions`, largest first, add up to `log_odds`.
+    """Why one class beat another.
+
+    `prior` and the `contributions`, largest first, add up to `log_odds`.
 
     That is the natural log of the odds of `prediction` against `runner_up`.
     """

@@ -9,7 +9,10 @@ from stream_nb.model.prequential import Memos
 
 
 class Omission:
-    """Each step that loses a cell becomes two: the second learns a copy of the row without it."""
+    """Leaves some cells out of what a lesson teaches.
+
+    Each step that loses a cell becomes two: the second learns a copy of the row without it.
+    """
 
     def __init__(self, lesson: Lesson, omitted: list[tuple[int, int]]) -> None:
         """`omitted` has a step and a cell for each."""

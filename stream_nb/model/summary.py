@@ -34,7 +34,9 @@ class Feature:
 
 @dataclass
 class Class:
-    """`features` has, for each field that the class has seen, whichever of these apply:
+    """What a model has learned of one class.
+
+    `features` has, for each field that the class has seen, whichever of these apply:
 
     - `count`, `mean`, `variance` and `deviation` of its numbers;
     - `categories`: the count of each of the commonest, and `total` over all of them;

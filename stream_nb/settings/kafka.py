@@ -56,6 +56,8 @@ def _web_address(url: str) -> str:
 
 
 class KafkaSettings(Table):
+    """The `[kafka]` table."""
+
     bootstrap_servers: Annotated[str, BeforeValidator(_join), Field(min_length=1)] = (
         "localhost:9092"
     )

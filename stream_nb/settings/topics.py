@@ -17,7 +17,10 @@ TopicName = Annotated[str, Field(pattern=TOPIC_NAME)]
 
 
 class TopicSettings(Table):
-    """The service's own topics are named after its group, unless they are named here."""
+    """The topics' names and configuration.
+
+    The service's own topics are named after its group, unless they are named here.
+    """
 
     input: TopicName = "events"
     output: TopicName = "predictions"

@@ -32,7 +32,10 @@ class Assignor(CooperativeStickyAssignor):  # type: ignore[misc]
 
 
 class PythonMember:
-    """Polls on a thread of its own, since a join that completes between polls is thrown away."""
+    """A member of the group.
+
+    Polls on a thread of its own, since a join that completes between polls is thrown away.
+    """
 
     def __init__(self, session: Session, topic: str) -> None:
         self._session = session

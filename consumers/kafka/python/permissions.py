@@ -13,7 +13,10 @@ from consumers.kafka.watchdog import within
 
 
 class Permissions(PythonCluster):
-    """Operations are named as in "READ". None means that the cluster does not tell them."""
+    """Asks the cluster what this user may do.
+
+    Operations are named as in "READ". None means that the cluster does not tell them.
+    """
 
     def on_topic(self, topic: str) -> list[str] | None:
         with self._trying(f"look up the topic {topic}"):

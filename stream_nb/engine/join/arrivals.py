@@ -29,7 +29,10 @@ _TYPES = ("u1", "<u8", "<i8", "<i4", "<u4")
 
 
 class Columns(NamedTuple):
-    """`labels` are positions among some classes, and `rows` say where to find the rest."""
+    """Arrivals as arrays.
+
+    `labels` are positions among some classes, and `rows` say where to find the rest.
+    """
 
     kinds: Bytes
     keys: Keys

@@ -30,7 +30,7 @@ Section = tuple[str, Batch, Indexes]
 
 
 class Rows(NamedTuple):
-    """Row `r` is the bytes from `starts[r]` to `starts[r + 1]`."""
+    """Rows of bytes in one array. Row `r` is the bytes from `starts[r]` to `starts[r + 1]`."""
 
     starts: Indexes
     data: Bytes

@@ -23,7 +23,9 @@ INDEX = re.compile(r"|Unnamed: 0(\.\d+)*|__index_level_\d+__|__null_dask_index__
 
 @dataclass
 class Declarations:
-    """Filled while the first rows are read. `categorical` has a column's first code, if any.
+    """What the files say about their columns.
+
+    Filled while the first rows are read. `categorical` has a column's first code, if any.
 
     >>> declared = Declarations()
     >>> declared.find_codes(pl.DataFrame({"zip": ["80331", "01067"], "size": ["10", "0.5"]}))

@@ -31,7 +31,9 @@ SKEWS = np.linspace(5.0, 1.5, CONJUNCTIONS)
 
 
 class Layout(msgspec.Struct, frozen=True):
-    """Numbers are read as `(value - centre) * scale`. One that has not varied has scale 0.
+    """The fields that the experts look at together, and their units.
+
+    Numbers are read as `(value - centre) * scale`. One that has not varied has scale 0.
 
     `founders` are the fields that varied when it was founded, each with a weight for how much it
     told of the class. `salt` tells the layout from others.

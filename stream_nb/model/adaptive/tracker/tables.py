@@ -54,7 +54,10 @@ HISTOGRAM = np.dtype(
 
 
 class Tables(NamedTuple):
-    """Slots, numbers and classes are those of the shard's statistics, with room to spare."""
+    """All that the tracker has learned.
+
+    Slots, numbers and classes are those of the shard's statistics, with room to spare.
+    """
 
     head: Structured
     classes: Structured  # by class
