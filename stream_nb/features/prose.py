@@ -54,21 +54,21 @@ def read_prose(texts: Sequence[str], prefix: str, fewest: int) -> tuple[Batch, F
 def _split(letters: Bytes, ends: Indexes, roles: Bytes, fewest: int) -> tuple[Flags, Indexes, Any]:
     """Which texts were taken, where each one's words begin, and each word's start and length."""
     taken, starts = np.empty(len(ends), np.bool_), np.empty(len(ends) + 1, np.int64)
-    spans = np.empty((len(letters), 2), np.uint32)
+    spans = np.empty((len(letters) + 1, 2), np.uint32)  # The first takes what is in no word.
     starts[0] = count = at = 0
     for row, end in enumerate(ends):
-        parts, foreign, before = 0, False, SPACE
-        while at < end:
-            role, start = roles[letters[at]], at
-            parts += before == SPACE and role != SPACE
+        parts, foreign, before, start = 0, False, SPACE, at
+        while at < end:  # It has no branch, since nobody can guess where words end.
+            role = roles[letters[np.uint64(at)]]
+            parts += (before == SPACE) & (role != SPACE)
             foreign |= role == FOREIGN
-            before = role
-            at += 1
-            while role == LETTER and at < end and roles[letters[at]] == LETTER:
-                at += 1
-            if role in (LETTER, SIGN):
-                spans[count, 0], spans[count, 1] = start, min(at - start, LONGEST_WORD)
-                count += 1
+            is_kept = (role == LETTER) | (role == SIGN)
+            goes_on = (role == LETTER) & (before == LETTER)
+            count += is_kept & (not goes_on)
+            start = start if goes_on else at
+            last = np.uint64(count * is_kept)
+            spans[last, 0], spans[last, 1] = start, min(at + 1 - start, LONGEST_WORD)
+            before, at = role, at + 1
         taken[row] = parts >= fewest and not foreign
         starts[row + 1] = count = count if taken[row] else starts[row]
-    return taken, starts, spans[:count]
+    return taken, starts, spans[1 : count + 1]

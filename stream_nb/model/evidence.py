@@ -2,7 +2,6 @@
 
 Every loop that scores rows takes its terms from here.
 
->>> import numpy as np
 >>> scores = np.array([log_density(1.0, mean, *density(1.0)) for mean in (0.0, 3.0)])
 >>> normalise(scores)
 >>> scores.round(3)
@@ -10,19 +9,31 @@ array([0.818, 0.182])
 """
 
 import math
-from collections.abc import Iterable
+from typing import NamedTuple
+
+import numpy as np
 
 from stream_nb.model.arrays import Codes, Floats, Structured
 from stream_nb.model.batch import Cells
 from stream_nb.model.compiled import inline
 from stream_nb.model.logarithm import log
-from stream_nb.model.state import COUNT_GROUP, FEATURE, PRIOR_SLOT, TEXT_GROUP, TOKEN, State
+from stream_nb.model.state import (
+    COUNT_GROUP,
+    FEATURE,
+    NOTHING,
+    PRIOR_SLOT,
+    TEXT_GROUP,
+    TOKEN,
+    State,
+)
 from stream_nb.model.welford import remaining
 
 TINY = 1e-300
 """A smaller variance or probability counts as zero."""
 FARTHEST = 1e200
 """The most that one far value can take from a score, so that sums stay finite."""
+TERMS = 128
+"""How many logarithms are taken together."""
 
 
 @inline
@@ -98,31 +109,80 @@ def add_gaussian(state: State, slot: int, value: float, scores: Floats) -> None:
         scores[column] += log_density(value, moment.centre, moment.precision, moment.log_height)
 
 
+class _Smoothing(NamedTuple):
+    """What the classes' probabilities of one token have in common."""
+
+    pooled: float
+    pooled_total: float
+    alpha: float
+    total_alpha: float
+    left: float
+    total_left: float
+
+
 @inline
-def add_token(state: State, slot: int, count: float, scores: Floats) -> None:
-    """Add `count` times a token's smoothed log probability to each class's score.
+def _smoothing(state: State, slot: int, classes: int) -> _Smoothing:
+    head, entry = state.head[0], state.entries[slot]
+    group = state.entries[entry.link]
+    pooled = pooled_total = 0.0
+    for column in range(classes):
+        pooled += state.weight[slot, column]
+        pooled_total += state.weight[entry.link, column]
+    alpha = head.text_alpha if group.role == TEXT_GROUP else head.alpha
+    size = max(group.size, head.width) if group.role == COUNT_GROUP else group.size
+    left = remaining(state, head.clock - entry.stamp)
+    total_left = remaining(state, head.clock - group.stamp)
+    return _Smoothing(pooled, pooled_total, alpha, alpha * size, left, total_left)
+
+
+@inline
+def _probability(seen: float, total: float, its: _Smoothing) -> float:
+    """A token's smoothed probability in a class that has `seen` it, among a `total` of its group.
 
     A token that no class has seen gives no evidence. A class that has seen nothing of the
     token's group borrows the pooled probability.
     """
-    head, entry = state.head[0], state.entries[slot]
-    group = state.entries[entry.link]
-    pooled = pooled_total = 0.0
+    if total == 0:
+        seen, total = its.pooled, its.pooled_total
+    probability = (seen * its.left + its.alpha) / (total * its.total_left + its.total_alpha)
+    return max(probability, TINY) if its.pooled else 1.0
+
+
+@inline
+def add_token(state: State, slot: int, count: float, scores: Floats) -> None:
+    """Add `count` times a token's log probability to each class's score."""
+    its = _smoothing(state, slot, len(scores))
+    seen, totals = state.weight[slot], state.weight[state.entries[slot].link]
     for column in range(len(scores)):
-        pooled += state.weight[slot, column]
-        pooled_total += state.weight[entry.link, column]
-    if pooled == 0 or count == 0:
-        return
-    alpha = head.text_alpha if group.role == TEXT_GROUP else head.alpha
-    smoothing = alpha * (max(group.size, head.width) if group.role == COUNT_GROUP else group.size)
-    left = remaining(state, head.clock - entry.stamp)
-    total_left = remaining(state, head.clock - group.stamp)
-    for column in range(len(scores)):
-        seen, total = state.weight[slot, column], state.weight[entry.link, column]
-        if total == 0:
-            seen, total = pooled, pooled_total
-        probability = (seen * left + alpha) / (total * total_left + smoothing)
-        scores[column] += count * log(max(probability, TINY))
+        scores[column] += count * log(_probability(seen[column], totals[column], its))
+
+
+@inline
+def _add_tokens(
+    state: State, slots: Codes, codes: Codes, counts: Floats, scores: Floats, terms: Floats
+) -> int:
+    """`add_token` for some of the first cells, up to any measurement. Returns how many it took.
+
+    A few classes are too few for the processor to take their logarithms side by side. Those of
+    several tokens are enough.
+    """
+    classes, taken = len(scores), 0
+    while taken < len(codes) and (taken + 1) * classes <= len(terms):
+        slot = slots[codes[taken]]
+        if state.entries[slot].role not in (TOKEN, NOTHING):
+            break
+        its, own = _smoothing(state, slot, classes), terms[taken * classes :]
+        seen, totals = state.weight[slot], state.weight[state.entries[slot].link]
+        for column in range(classes):
+            own[column] = _probability(seen[column], totals[column], its)
+        taken += 1
+    for at in range(taken * classes):
+        terms[at] = log(terms[at])
+    for cell in range(taken):
+        count, own = counts[cell], terms[cell * classes :]
+        for column in range(0 if math.isnan(count) else classes):
+            scores[column] += count * own[column]
+    return taken
 
 
 @inline
@@ -160,15 +220,17 @@ def normalise(scores: Floats) -> None:
 
 
 @inline
-def score(state: State, slots: Codes, codes: Iterable[int], values: Floats, out: Floats) -> None:
-    """Write each class's score for an event's values. Each code is a position in `slots`."""
+def score_row(
+    state: State, slots: Codes, cells: Cells, row: int, out: Floats, terms: Floats
+) -> None:
+    """Write each class's score for one row of a batch. `terms` is room for TERMS numbers."""
     set_priors(state, out)
-    for cell, code in enumerate(codes):
-        add_cell(state, slots[code], values[cell], out)
-
-
-@inline
-def score_row(state: State, slots: Codes, cells: Cells, row: int, out: Floats) -> None:
-    """Write each class's score for one row of a batch."""
-    start, stop = cells.starts[row], cells.starts[row + 1]
-    score(state, slots, cells.codes[start:stop], cells.values[start:stop], out)
+    cell, stop = cells.starts[row], cells.starts[row + 1]
+    while cell < stop:
+        slot, taken = slots[cells.codes[np.uint64(cell)]], 0
+        if state.entries[slot].role == TOKEN:
+            rest = cells.codes[cell:stop], cells.values[cell:stop]
+            taken = _add_tokens(state, slots, *rest, out, terms)
+        if not taken:
+            add_cell(state, slot, cells.values[np.uint64(cell)], out)
+        cell += max(taken, 1)

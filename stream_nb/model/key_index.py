@@ -15,8 +15,8 @@ from typing import Any, Self
 import numpy as np
 
 from stream_nb.model.arrays import Bytes, Codes, Indexes
-from stream_nb.model.compiled import inline, loop
-from stream_nb.model.strings import END, join_strings, split_strings
+from stream_nb.model.compiled import loop
+from stream_nb.model.strings import END, are_same, digest, join_strings, split_strings
 
 _MULTIPLIER = np.random.default_rng().integers(2**63, dtype=np.uint64) | np.uint64(2**63 + 1)
 """Random, so that no input can aim at it."""
@@ -93,10 +93,8 @@ class KeyIndex:
 def _hash(data: Bytes, ends: Indexes, multiplier: np.uint64, hashes: Codes) -> None:
     start = 0
     for index, end in enumerate(ends):
-        digest = np.uint64(0)
-        for byte in data[start:end]:
-            digest = (digest ^ np.uint64(byte) ^ (digest >> np.uint64(29))) * multiplier
-        hashes[index], start = digest >> np.uint64(32), end + 1
+        hashes[index] = digest(data, start, end - start, multiplier) >> np.uint64(32)
+        start = end + 1
 
 
 @loop
@@ -113,19 +111,15 @@ def _insert(table: Codes, ends: Indexes, hashes: Codes, used: int, count: int) -
 def _look_up(
     table: Codes, data: Bytes, keys: Bytes, ends: Indexes, hashes: Codes, found: Codes
 ) -> None:
-    start = 0
+    mask, start = np.uint32(len(table) - 1), 0
+    for index in range(len(ends)):  # With no branch, many reads from memory are under way at once.
+        found[index] = data[table[hashes[index] & mask, 0] - 1]
     for index, end in enumerate(ends):
-        row, key = hashes[index] & (len(table) - 1), keys[start:end]
-        while table[row, 0] and not _is_at(key, data, int(table[row, 0]) - 1 - len(key)):
-            row = (row + 1) & (len(table) - 1)
+        row, size = hashes[index] & mask, end - start
+        while table[row, 0]:
+            its = table[row, 0] - 1 - size
+            is_whole = its == 0 or (its > 0 and data[its - 1] == END)
+            if is_whole and are_same(keys, start, data, its, size):
+                break
+            row = (row + np.uint32(1)) & mask
         found[index], start = table[row, 1], end + 1
-
-
-@inline
-def _is_at(key: Bytes, data: Bytes, start: int) -> bool:
-    if start < 0 or (start > 0 and data[start - 1] != END):
-        return False
-    differs, other = False, data[start:]
-    for at in range(len(key)):
-        differs |= key[at] != other[at]
-    return not differs

@@ -12,6 +12,7 @@ from stream_nb.model.admission import Lesson
 from stream_nb.model.arrays import NO_CLASS, Codes, Floats, Indexes
 from stream_nb.model.batch import Batch, Cells, Steps
 from stream_nb.model.decision import Rule
+from stream_nb.model.evidence import TERMS
 from stream_nb.model.frozen import predict_all
 from stream_nb.model.omission import Omission
 from stream_nb.model.outliers import Screen
@@ -132,7 +133,7 @@ class Learner:
         if not len(reasons.prior) and (form := dense.dense_form(state, lesson)):
             dense.predict_then_learn(state, *form, self.rule, forecast)
         else:
-            predict_then_learn(state, *lesson, self.rule, forecast, reasons)
+            predict_then_learn(state, *lesson, self.rule, forecast, reasons, np.empty(TERMS))
         if share:
             learn_lesson(share.learner.statistics.state, share.lesson)
 

@@ -122,13 +122,14 @@ def predict_then_learn(
     rule: Rule,
     forecast: Forecast,
     reasons: Reasons,
+    terms: Floats,
 ) -> None:
     """Take the steps one by one, so that each prediction knows exactly the lessons before it."""
     at = 0
     for step in range(len(steps.rows)):
         row, label = steps.rows[step], steps.labels[step]
         if steps.predicts[step]:
-            score_row(state, slots, cells, row, forecast.probabilities[at])
+            score_row(state, slots, cells, row, forecast.probabilities[at], terms)
             normalise(forecast.probabilities[at])
             conclude(state, rule, forecast, at)
             if len(reasons.prior) and choose_contest(rule, forecast, reasons, at):

@@ -9,7 +9,7 @@ import numpy as np
 from stream_nb.model.arrays import Codes, Floats
 from stream_nb.model.compiled import direct, loop
 from stream_nb.model.decision import Rule, decide
-from stream_nb.model.evidence import normalise, score
+from stream_nb.model.evidence import add_cell, normalise, set_priors
 from stream_nb.model.state import State
 from stream_nb.model.statistics import Statistics
 from stream_nb.model.welford import learn_cell, start_lesson
@@ -18,7 +18,9 @@ from stream_nb.settings.model import ModelSettings
 
 @loop
 def _predict(state: State, slots: Codes, values: Floats, out: Floats) -> None:
-    score(state, slots, range(len(slots)), values, out)
+    set_priors(state, out)
+    for cell in range(len(slots)):
+        add_cell(state, slots[cell], values[cell], out)
     normalise(out)
 
 

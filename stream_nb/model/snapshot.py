@@ -42,7 +42,7 @@ def take(statistics: Statistics, slots: Indexes | None = None) -> Snapshot:
     else:
         keys = list(map(statistics.keys.__getitem__, slots.tolist()))
     state, columns = statistics.state, len(statistics.classes)
-    entries = state.entries[slots]
+    entries = state.entries.take(slots)
     moments = state.moments[entries["link"][entries["role"] == FEATURE], :columns]
     return Snapshot(
         statistics.learned,
@@ -51,7 +51,7 @@ def take(statistics: Statistics, slots: Indexes | None = None) -> Snapshot:
         statistics.classes,
         keys,
         entries["stamp"].astype("<i8").tobytes(),
-        state.weight[slots, :columns].astype("<f8", copy=False).tobytes(),
+        state.weight.take(slots, axis=0)[:, :columns].astype("<f8", copy=False).tobytes(),
         moments["mean"].astype("<f8").tobytes(),
         moments["variance"].astype("<f8").tobytes(),
     )
@@ -75,7 +75,7 @@ def apply(statistics: Statistics, snapshot: Snapshot) -> Codes:
     slots = statistics.add_keys(snapshot.keys)
     head, entries, weight, moments = statistics.state
     head["learned"], head["clock"], head["width"] = counters
-    before = entries[slots]
+    before = entries.take(slots)
     np.add.at(entries["size"], before["link"][(before["role"] == TOKEN) & ~before["known"]], 1)
     entries["stamp"][slots], entries["known"][slots], entries["pending"][slots] = stamps, True, 2
     weight[slots, :columns] = weights

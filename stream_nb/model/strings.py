@@ -7,6 +7,7 @@
 """
 
 from collections.abc import Iterable
+from typing import Any
 
 import numpy as np
 
@@ -30,11 +31,37 @@ def split_strings(data: Bytes) -> list[str]:
 
 
 @inline
-def _spells(distinct: Bytes, place: int, data: Bytes, start: int, size: int) -> bool:
-    at = 0
-    while at < size and distinct[place + at] == data[start + at]:
-        at += 1
-    return bool(at == size and distinct[place + at] == END)
+def _eight(data: Bytes, start: int, size: int) -> Any:
+    """The first eight of `size` bytes as one number, which the processor reads in one go."""
+    number = np.uint64(0)
+    if start + 8 <= len(data):
+        for at in range(8):
+            number |= np.uint64(data[np.uint64(start + at)]) << np.uint64(8 * at)
+        return number & ~np.uint64(0) >> np.uint64(64 - 8 * min(size, 8))
+    for at in range(min(size, 8)):
+        number |= np.uint64(data[start + at]) << np.uint64(8 * at)
+    return number
+
+
+@inline
+def digest(data: Bytes, start: int, size: int, multiplier: np.uint64) -> Any:
+    """A hash of some bytes, whose best bits are the highest. The multiplier must be odd."""
+    mixed = np.uint64(size) * multiplier
+    for at in range(0, size, 8):
+        mixed = (mixed ^ _eight(data, start + at, size - at)) * multiplier
+        mixed = (mixed ^ (mixed >> np.uint64(32))) * multiplier
+    return mixed
+
+
+@inline
+def are_same(data: Bytes, start: int, other: Bytes, its_start: int, size: int) -> bool:
+    """Whether two runs of `size` bytes are equal."""
+    differences = np.uint64(0)
+    for at in range(0, size, 8):
+        differences |= _eight(data, start + at, size - at) ^ _eight(
+            other, its_start + at, size - at
+        )
+    return bool(differences == 0)
 
 
 @kernel
@@ -43,22 +70,23 @@ def intern(data: Bytes, spans: Codes) -> tuple[Codes, Bytes]:
     bits = int(np.log2(len(spans) + 1)) + 2
     table = np.zeros(1 << bits, np.uint32)  # Open addressing: a code plus one, or zero if free.
     multiplier = np.uint64(np.random.randint(1 << 60, 1 << 62) * 2 + 1)  # No input can aim at it.
-    codes, places = np.empty(len(spans), np.uint32), np.empty(len(spans), np.int64)
+    codes, places = np.empty(len(spans), np.uint32), np.empty(len(spans) + 1, np.int64)
     distinct = np.empty(len(data) + len(spans), np.uint8)
-    count = used = 0
+    count = places[0] = 0
     for index in range(len(spans)):
-        start, size = spans[index, 0], spans[index, 1]
-        digest = np.uint64(0)
-        for at in range(start, start + size):
-            digest = (digest ^ np.uint64(data[at]) ^ (digest >> np.uint64(29))) * multiplier
-        slot = np.int64(digest * multiplier >> np.uint64(64 - bits))
-        while table[slot] and not _spells(distinct, places[table[slot] - 1], data, start, size):
-            slot = (slot + 1) & (len(table) - 1)
+        start, size = spans[index, 0] + 0, spans[index, 1] + 0  # As signed numbers.
+        slot = digest(data, start, size, multiplier) >> np.uint64(64 - bits)
+        while table[slot]:
+            place = places[table[slot] - 1]
+            fits = places[table[slot]] - place == size + 1
+            if fits and are_same(distinct, place, data, start, size):
+                break
+            slot = (slot + np.uint64(1)) & np.uint64(len(table) - 1)
         if not table[slot]:
-            places[count], table[slot] = used, count + 1
+            used = places[count]
             for at in range(size):
-                distinct[used + at] = data[start + at]
-            distinct[used + size] = END
-            count, used = count + 1, used + size + 1
+                distinct[np.uint64(used + at)] = data[np.uint64(start + at)]
+            distinct[used + size], count = END, count + 1
+            table[slot], places[count] = count, used + size + 1
         codes[index] = table[slot] - 1
-    return codes, distinct[:used]
+    return codes, distinct[: places[count]]

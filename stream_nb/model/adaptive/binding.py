@@ -13,6 +13,7 @@ from stream_nb.model.adaptive.point import ABSENT, Fields, Point
 from stream_nb.model.adaptive.shared import Shared
 from stream_nb.model.adaptive.tracker import reading
 from stream_nb.model.arrays import NO_CLASS, Codes, Floats
+from stream_nb.model.evidence import TERMS
 from stream_nb.model.state import UNKNOWN_SLOT
 from stream_nb.model.statistics import Statistics
 
@@ -67,7 +68,9 @@ def workspace(experts: Experts, cells: int) -> Workspace:
         gaussians.Workspace.of(experts.gaussians),
         conjunctions.Workspace.of(own),
         np.empty(numbers),
-        *np.empty((2, classes)),
+        np.empty(classes),
+        np.empty(classes),
+        np.empty(TERMS),
     )
 
 

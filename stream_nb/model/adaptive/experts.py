@@ -44,6 +44,7 @@ class Workspace(NamedTuple):
     gaps: Floats  # by number
     sampled: Floats  # by class: its share of the events that the conjunctions learn
     scores: Floats  # by class
+    terms: Floats  # of the plain model's scores
 
 
 @inline

@@ -71,7 +71,7 @@ def predict_then_learn(
             conjunctions.look_up(experts.table.rows, room.boxes)
         if scored:
             out = forecast.probabilities[at] if predicts else room.scores
-            evidence.score_row(state, slots, cells, row, scores[PLAIN])
+            evidence.score_row(state, slots, cells, row, scores[PLAIN], room.terms)
             evidence.set_priors(state, scores[PRIOR])
             score_together(experts, room, placed)
             blend.combine(experts.blend[0], room.blend, out)
