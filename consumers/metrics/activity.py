@@ -74,14 +74,11 @@ class Activity:
         self.latency.observe(_seconds(ages))
 
     def _count_predictions(self, batches: Sequence[Work]) -> None:
-        for (classes, width), run in groupby(batches, _columns):
-            columns = zip(*((work.predicted, work.probabilities) for work in run), strict=True)
-            predicted, probabilities = map(np.concatenate, columns)
-            cells = np.arange(len(predicted)) * width + predicted
-            if predicted.min() < 0:
-                cells, predicted = cells[predicted >= 0], predicted[predicted >= 0]
-            self._add(self.predictions, classes, np.bincount(predicted))
-            self.confidence.observe(probabilities.take(cells))
+        for classes, run in groupby(batches, attrgetter("classes")):
+            columns = zip(*((work.predicted, work.confidence) for work in run), strict=True)
+            predicted, confidence = map(np.concatenate, columns)
+            self._add(self.predictions, classes, np.bincount(predicted + 1)[1:])
+            self.confidence.observe(confidence)
 
     def _count_labels(self, batches: Sequence[Scored]) -> None:
         for classes, run in groupby(batches, attrgetter("classes")):
@@ -101,11 +98,6 @@ class Activity:
                 for each in (self.predictions, self.scored, self.correct):
                     each.setdefault(name, 0)
             counter[name] += int(counts[number])
-
-
-def _columns(work: Work) -> tuple[Sequence[str], int]:
-    """The model's list of classes may have grown since these probabilities were made."""
-    return work.classes, work.probabilities.shape[1]
 
 
 def _seconds(milliseconds: Iterable[NDArray[Any]]) -> Floats:

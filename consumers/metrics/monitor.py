@@ -99,7 +99,7 @@ class Monitor:
 
     def processed(self, shard: str, outcome: Outcome, times: Indexes | None = None) -> None:
         """Work in the open transaction, with its input records' timestamps in milliseconds."""
-        forecast = outcome.rows, outcome.classes, outcome.predicted, outcome.probabilities
+        forecast = outcome.rows, outcome.classes, outcome.predicted, outcome.confidence
         work = Work(shard, outcome.batch, *forecast, outcome.scored, outcome.delays, times)
         self._open.batches.append(work)
 

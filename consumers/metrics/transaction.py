@@ -17,7 +17,7 @@ class Work(NamedTuple):
     rows: Indexes
     classes: Sequence[str]
     predicted: Classes
-    probabilities: Floats
+    confidence: Floats
     scored: dict[str, Scored]
     delays: Indexes
     times: Indexes | None

@@ -165,9 +165,7 @@ class Processor:
         return outcome.unfinished
 
     def _count_probabilities(self, events: Events) -> int:
-        known = self._engine.views[self._engine.settings.champion].learner.statistics.columns
-        classes = len(known) + sum(name not in known for name in events.labels.classes)
-        return len(events) * min(classes, max(len(known), self._engine.settings.limits.classes))
+        return len(events) * self._engine.most_classes(events)
 
     def _set_aside(self, shard: OwnedShard, records: Records, reason: Reason, why: str) -> Outcome:
         """Make one record a dead letter, unread."""

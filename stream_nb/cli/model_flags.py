@@ -30,6 +30,7 @@ class ModelFlags:
         bins: A field's numbers as ranges, such as age=18,65. May be repeated.
         alpha: The smoothing of categories and counts. By default, 1.
         half_life: The number of events after which a lesson counts half.
+        per: The field that names each event's tenant, so that each has a model of its own.
         compare: Another model, such as adaptive, half_life=500 or ARFClassifier. May be repeated.
     """
 
@@ -45,12 +46,15 @@ class ModelFlags:
     bins: Repeated = ()
     alpha: float | None = None
     half_life: float | None = None
+    per: str | None = None
     compare: Repeated = ()
 
     def over(self, settings: EngineSettings) -> EngineSettings:
         """The settings with these flags applied."""
         champion = settings.models[settings.champion]
-        given = {key: vars(self)[key] for key in ("label", "id", "model", "alpha", "half_life")}
+        given = {
+            key: vars(self)[key] for key in ("label", "id", "model", "alpha", "half_life", "per")
+        }
         choices: dict[str, Any] = {key: value for key, value in given.items() if value is not None}
         before = vars(champion) | vars(settings.events)
         for key in ("ignore", "include", "missing", "categorical", "text", "counts"):

@@ -4,16 +4,15 @@ Each kind of a field has keys of its own, so workers that read it differently ca
 """
 
 import json
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 
 import numpy as np
-from msgspec.msgpack import encode as pack
 
 from stream_nb.features.rules import Rules, Treatment
 from stream_nb.model.batch import Batch, Cells
 from stream_nb.model.keys import COUNT_PREFIX, SEPARATOR, Kind, field_of
-from stream_nb.model.snapshot import Snapshot
 from stream_nb.model.state import FEATURE
 from stream_nb.model.statistics import PRIOR_KEY, Statistics
 from stream_nb.settings.events import EventSettings
@@ -31,23 +30,23 @@ _KEYS = {
 
 
 def changed_settings(
-    name: str, stored: ModelSettings, snapshot: Snapshot, rules: Rules
+    name: str, stored: ModelSettings, keys: Sequence[str], rules: Rules
 ) -> set[str]:
     """What it means for a model that was learned as `stored` to go on by `rules`, in words."""
-    if not snapshot.learned or pack(stored) == pack(rules.model):
-        return set()
-    fields = changed_fields(name, stored, snapshot, rules)
+    fields = changed_fields(name, stored, keys, rules)
     return {f"{change}; it learns that field anew" for change in fields} | {
         f"the model {name!r} was learned with {setting} = {was!r}, and goes on with {now!r}"
-        for setting in ("kind", "half_life")
+        for setting in ("kind", "half_life", "per")
         if (was := getattr(stored, setting)) != (now := getattr(rules.model, setting))
     }
 
 
-def changed_fields(name: str, stored: ModelSettings, snapshot: Snapshot, rules: Rules) -> list[str]:
+def changed_fields(
+    name: str, stored: ModelSettings, keys: Sequence[str], rules: Rules
+) -> list[str]:
     """The learned fields that `rules` read as another kind, in words."""
     before = Rules(EventSettings(), stored, rules.limits)
-    fields = dict.fromkeys(field_of(key) for key in snapshot.keys if key != PRIOR_KEY)
+    fields = dict.fromkeys(field_of(key) for key in keys if key != PRIOR_KEY)
     treatments = ((f, before.treatment_by_name(f), rules.treatment_by_name(f)) for f in fields if f)
     return [
         f"the model {name!r} learned the field {field!r} as {_kind(was)}, "

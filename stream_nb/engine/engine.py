@@ -9,7 +9,8 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
-from typing import Self
+from itertools import chain
+from typing import Any, Self
 
 import numpy as np
 
@@ -26,14 +27,18 @@ from stream_nb.engine.scoring import Model, Result, Work
 from stream_nb.engine.shard import Part, Shard
 from stream_nb.engine.shards import Shards
 from stream_nb.engine.task import LateLabels, Task
+from stream_nb.engine.tenant_scoring import TenantModel
 from stream_nb.engine.view import most_learned
 from stream_nb.features.reader import Reading
 from stream_nb.formats.decoder import Decoder
-from stream_nb.model.arrays import NO_CLASS, Classes, Indexes
+from stream_nb.model.arrays import NO_CLASS, Classes, Indexes, distinct
 from stream_nb.model.batch import Steps
 from stream_nb.model.learner import Learner
+from stream_nb.model.saved import SavedModels
 from stream_nb.settings.engine import EngineSettings
+from stream_nb.settings.events import EventSettings
 from stream_nb.settings.model import ModelSettings
+from stream_nb.table.envelope import Tenants
 from stream_nb.table.events import Events
 from stream_nb.table.rejection import Rejection
 from stream_nb.table.times import NO_TIME
@@ -62,7 +67,22 @@ class Engine(Shards):
         engine = cls(settings)
         for name, view in engine.views.items():
             view.learner = learners.get(name, view.learner)
-            engine.shard(ONLY_SHARD).parts[name] = Part(view.learner)
+            engine.shard(ONLY_SHARD).parts[name] = Part(view.learner, engine.vocabulary)
+        return engine
+
+    @classmethod
+    def of_saved(cls, saved: SavedModels, name: str | None = None) -> Self:
+        """An engine whose one model is a file's, by default its champion. It has its tenants."""
+        name, chosen = name or next(iter(saved.models)), saved.choose(name)
+        settings = EngineSettings(
+            EventSettings.stored(saved.events), models={name: chosen.settings}
+        )
+        engine = cls.alone(settings, {name: chosen.learner()})
+        if chosen.tenants and name in engine.tenants:
+            part = engine.shard(ONLY_SHARD).parts[name].tenants
+            engine.tenants[name].note_change(
+                ONLY_SHARD, part.overwrite(chosen.tenants, chosen.settings.half_life)
+            )
         return engine
 
     @cached_property
@@ -119,9 +139,10 @@ class Engine(Shards):
         name = self.settings.champion
         given = Input.read(events, Source(), {name: self.views[name].reader})
         rows, rejections = given.screened
-        result = self.take_steps(given.readings[name], rows, predict=True)
-        outcome = Outcome.of(name, events, given.batch, *result[:4])
-        outcome.rejections = rejections
+        result = self.take_steps(given.readings[name], rows, tenants=events.tenants, predict=True)
+        outcome = result.outcome(name, events, given.batch)
+        refused = [events.rejection(rows[s], f.reason, str(f)) for s, f in result.refused.items()]
+        outcome.rejections = sorted(rejections + refused, key=lambda each: each.record or 0)
         return outcome
 
     def take_steps(
@@ -131,15 +152,32 @@ class Engine(Shards):
         labels: Classes | None = None,
         classes: Sequence[str] = (),
         *,
+        tenants: Tenants | None = None,
         predict: bool = False,
     ) -> Result:
         """Have the champion predict or learn rows that were read before, with no join or score."""
         name, size = self.settings.champion, len(rows)
+        self.refresh()
         self.model()
         labels = np.full(size, NO_CLASS, np.int32) if labels is None else labels
         steps = Steps(rows, np.full(size, predict), labels, np.ones(size))
-        work = Work(steps, classes, np.full(size, NO_TIME), Rows.of([]))
-        return Model(name, self.views[name], None, self.settings).run(work, reading)
+        work = Work(steps, classes, np.full(size, NO_TIME), Rows.of([]), tenants=tenants)
+        return self._model(name, None).run(work, reading)
+
+    def most_classes(self, events: Events) -> int:
+        """The most probabilities that the champion could give one of these events."""
+        champion, (names, labels, _) = self.settings.champion, events.labels
+        if champion in self.tenants and events.tenants:
+            known, pairs = (
+                self.tenants[champion].most_classes,
+                events.tenants.codes.astype(np.int64) << 32,
+            )
+            each = distinct((pairs | labels)[(labels != NO_CLASS) & (pairs >= 0)]) >> 32
+            most = max(known, int(np.bincount(each).max(initial=0)))
+        else:
+            known = len(columns := self.views[champion].learner.statistics.columns)
+            most = known + sum(name not in columns for name in names)
+        return min(most, max(known, self.settings.limits.classes))
 
     def restore_owned(self, name: str, pulse: Callable[[], None] = lambda: None) -> None:
         """Take over a shard's waiting events, once its cache holds the waiting topic's records."""
@@ -159,7 +197,7 @@ class Engine(Shards):
     def forget_waiting(self, name: str) -> None:
         """Empty a shard's join, whose stored events can't be read."""
         shard = self.shard(name)
-        shard.join = Join(self.settings.labels, shard.cache)
+        shard.join = Join(self.settings.labels, shard.cache, per_tenant=bool(self.settings.ids_per))
         shard.join.blocks.discard(list(shard.cache))
 
     def read_json(self, events: Sequence[bytes]) -> Input:
@@ -184,12 +222,18 @@ class Engine(Shards):
     def warm_up(self) -> None:
         """Compile or load the kernels and the user's decoder, so that no batch waits for them."""
         _ = self.decoder.custom
-        kinds = {m.kind: ModelSettings(kind=m.kind) for m in self.settings.models.values()}
-        engine = Engine(EngineSettings(models=dict(kinds.items())))
+        each = (
+            ModelSettings(kind=m.kind, per=m.per and "tenant")
+            for m in self.settings.models.values()
+        )
+        engine = Engine(EngineSettings(models={m.kind + m.per: m for m in each}))
         rows = [{"number": n * n % 7, "tag": "ab"[n % 2], "label": n % 2} for n in range(20)]
         numbers = [{"number": n * n % 7, "label": n % 2} for n in range(100)]
         texts = [{"text": f"one of many texts {n}", "label": n % 2} for n in range(100)]
         waiting, late = [{"id": 1, "x": 1}], [{"id": 1, "y": 1, "label": 0}, {"id": 2, "label": 0}]
+        given: Any = rows, numbers, texts, waiting, late
+        for event in chain(*given) if self.tenants else ():
+            event["tenant"] = 1
         for many in (numbers, texts, waiting, late):
             engine.process("own", engine.decoder.from_dicts(many))
         engine.expire("own", FOREVER)
@@ -211,7 +255,12 @@ class Engine(Shards):
             if not part.learner.statistics.learned and part.learner is not view.learner:
                 part.learner.adopt(most_learned(self._parts(model)))
         self._limit(shard)
-        return Task(self.settings, self.views, shard, given)
+        models = [self._model(model, shard.parts[model]) for model in self.views]
+        return Task(self.settings, models, shard, given)
+
+    def _model(self, name: str, part: Part | None) -> Model:
+        given = name, self.views[name], part, self.settings
+        return TenantModel(*given, self.tenants[name]) if name in self.tenants else Model(*given)
 
     def _limit(self, shard: Shard) -> None:
         if (limit := self.settings.limits.waiting_bytes) and shard.join.blocks.row_bytes:

@@ -7,15 +7,18 @@ import numpy as np
 from stream_nb.model.arrays import Indexes
 from stream_nb.model.batch import Batch
 from stream_nb.model.budget import Budget, log_odds
-from stream_nb.model.learner import Learner
 from stream_nb.model.prequential import Forecast, Reasons
 
 
-def flag(learner: Learner, budgets: dict[str, Budget], forecast: Forecast) -> None:
+def flag(
+    rates: Mapping[str, float],
+    columns: Mapping[str, int],
+    budgets: dict[str, Budget],
+    forecast: Forecast,
+) -> None:
     """Change the predictions that are flagged. Of two classes that flag one, the rarer gets it."""
-    rates: Mapping[str, float] = learner.settings.flag_rate
     for name in sorted(rates, key=lambda name: (-rates[name], name)):
-        if (column := learner.statistics.columns.get(name)) is not None:
+        if (column := columns.get(name)) is not None:
             rows = np.flatnonzero(forecast.known > max(column, 1))
             odds = log_odds(forecast.probabilities[rows], column)
             flags = budgets.setdefault(name, Budget()).flag(odds, rates[name])

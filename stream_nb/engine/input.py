@@ -15,13 +15,14 @@ from stream_nb.engine.join.arrivals import (
     Arrivals,
     Columns,
 )
-from stream_nb.engine.join.hashes import Digests, hash_ids
+from stream_nb.engine.join.hashes import Digests, hash_ids, hash_tenants
 from stream_nb.engine.outcome import Source, per_row
 from stream_nb.features.reader import Reader, Reading
 from stream_nb.model.arrays import NO_CLASS, Codes, Flags, Indexes
 from stream_nb.model.batch import Batch
+from stream_nb.table.envelope import NO_TENANT, Tenants
 from stream_nb.table.events import Events
-from stream_nb.table.rejection import Rejection
+from stream_nb.table.rejection import RejectedError, Rejection
 from stream_nb.table.times import NO_TIME
 
 _KINDS = np.array([LABELLED, EVENT, LABEL], np.uint8)
@@ -34,12 +35,15 @@ class Input:
     events: Events
     source: Source
     readings: dict[str, Reading]
+    per: str = ""
+    """The champion's."""
 
     @classmethod
     def read(cls, events: Events, source: Source, readers: Mapping[str, Reader]) -> "Input":
         """Read events once for each way in which models read them."""
         read = cache(partial(Reader.read, table=events.table))
-        return cls(events, source, {name: read(reader) for name, reader in readers.items()})
+        readings = {name: read(reader) for name, reader in readers.items()}
+        return cls(events, source, readings, next(iter(readers.values())).rules.model.per)
 
     @property
     def batch(self) -> Batch:
@@ -51,6 +55,9 @@ class Input:
         """The rows that the champion can use, and the dead letters for all else."""
         events = self.events
         faults = next(iter(self.readings.values())).faults | events.faults
+        if self.per and events.tenants and (lacks := events.tenants.codes == NO_TENANT).any():
+            lacking = np.flatnonzero(lacks & ~self.late_labels).tolist()
+            faults = dict.fromkeys(lacking, without_tenant(self.per)) | faults
         rows = np.delete(np.arange(len(events)), list(faults)) if faults else np.arange(len(events))
         rejected = [events.rejection(row, f.reason, str(f)) for row, f in faults.items()]
         return rows, sorted(events.rejections + rejected, key=lambda each: each.record or 0)
@@ -82,7 +89,7 @@ class Input:
         events, (rows, _) = self.events, self.screened
         labels, size = events.labels.codes, len(events)
         kinds, keys = np.full(size, ANONYMOUS, np.uint8), np.zeros(size, np.uint64)
-        prints = np.zeros(size, np.uint32)
+        prints, tenants = np.zeros((2, size), np.uint32)
         if events.ids is not None:
             kinds = _KINDS.take((labels == NO_CLASS) + 2 * self.late_labels)
             ids: list[str] = events.id_texts  # type: ignore[assignment]
@@ -90,12 +97,21 @@ class Input:
                 kinds[[not id_ for id_ in ids]] = ANONYMOUS
                 ids = [id_ or "" for id_ in ids]
             keys, prints = hash_ids(ids), fingerprints(self.batch, events)
-        columns = Columns(kinds, keys, self.times, labels, prints, np.arange(size))
+            tenants = hash_tenants(events.tenants) if self.per and events.tenants else tenants
+        columns = Columns(kinds, keys, self.times, labels, prints, tenants, np.arange(size))
         arrivals = Arrivals(columns, events.labels.classes, size)
         arrivals = arrivals.select(rows) if len(rows) < size else arrivals
         records, deleted = list(events.deletes), list(events.deletes.values())
-        deletes = Arrivals.of(DELETE, hash_ids(deleted), np.full(len(deleted), NO_TIME))
+        owners = Tenants.of([events.deleted_tenants.get(r) if self.per else None for r in records])
+        deletes = Arrivals.of(
+            DELETE, hash_ids(deleted), np.full(len(deleted), NO_TIME), tenants=hash_tenants(owners)
+        )
         return arrivals.insert(events.records[rows].searchsorted(records), deletes)
+
+
+def without_tenant(per: str) -> RejectedError:
+    """Why a model that has tenants cannot take an event."""
+    return RejectedError(f"it names no tenant in {per!r}; see model.per")
 
 
 def fingerprints(batch: Batch, events: Events) -> Codes:

@@ -6,7 +6,7 @@ import numpy as np
 
 from stream_nb.engine.input import Input, event_times, record_times
 from stream_nb.engine.join.arrivals import TIMED_LABEL, Arrivals
-from stream_nb.engine.join.hashes import hash_ids
+from stream_nb.engine.join.hashes import hash_ids, hash_tenants
 from stream_nb.engine.outcome import Source, per_row
 from stream_nb.engine.waiting import label_records
 from stream_nb.formats.decoder import Decoder
@@ -28,7 +28,7 @@ class LabelReader:
         self.names = replace(
             events, id=labels.id or events.id, label=label, time=labels.time or events.time
         )
-        self.per = settings.models[settings.champion].per and (labels.tenant or settings.per)
+        self.per = settings.ids_per and (labels.tenant or settings.per)
         self.decoder = Decoder(self.names, settings.limits, per=self.per)
 
     def read(self, events: Events, source: Source) -> tuple[Arrivals, list[Rejection]]:
@@ -49,7 +49,9 @@ class LabelReader:
         keys = hash_ids([ids[row] or "" for row in rows.tolist()])
         records = label_records(Input(events, source, {}), rows)
         times = label_times(events, source)[rows]
-        return Arrivals.of(TIMED_LABEL, keys, times, codes[rows], classes, records), rejections
+        tenants = hash_tenants(events.tenants)[rows] if events.tenants else 0
+        labels = Arrivals.of(TIMED_LABEL, keys, times, codes[rows], classes, records, 0, tenants)
+        return labels, rejections
 
 
 def label_times(events: Events, source: Source) -> Indexes:

@@ -13,7 +13,6 @@ from stream_nb.evaluation.scoreboard import Scored
 from stream_nb.model.arrays import NO_CLASS, Classes, Floats, Indexes
 from stream_nb.model.batch import Batch
 from stream_nb.model.explanation import Explanation
-from stream_nb.model.prequential import Forecast
 from stream_nb.table.events import Events
 from stream_nb.table.rejection import Rejection
 
@@ -61,6 +60,8 @@ class Outcome:
     known: Classes
     learned: Indexes
     explanations: list[Explanation | None] | None = None
+    names: Classes | None = None
+    """With tenants, each row has classes of its own: this places each column's in `classes`."""
     scored: dict[str, Scored] = field(default_factory=dict)
     rejections: list[Rejection] = field(default_factory=list)
     forward: Arrivals | None = None
@@ -76,19 +77,14 @@ class Outcome:
     unfinished: bool = False
     """Whether more waits are over than one call ends."""
 
-    @classmethod
-    def of(
-        cls,
-        model: str,
-        events: Events,
-        batch: Batch,
-        classes: list[str],
-        rows: Indexes,
-        forecast: Forecast,
-        explanations: list[Explanation | None] | None,
-    ) -> "Outcome":
-        """An outcome that has only predictions so far."""
-        return cls(model, events, batch, classes, rows, *forecast[:4], explanations)
+    @property
+    def confidence(self) -> Floats:
+        """The probability of each prediction that names a class."""
+        rows = np.flatnonzero(self.predicted != NO_CLASS)
+        columns = self.predicted[rows]
+        if self.names is not None:
+            columns = (self.names[rows] == columns[:, None]).argmax(axis=1).astype(np.int32)
+        return self.probabilities[rows, columns]
 
     @property
     def records(self) -> Indexes:
@@ -104,7 +100,17 @@ def chain(parts: Sequence[Outcome]) -> Outcome:
     arrays = ("rows", "predicted", "known", "learned", "delays")
     joined: dict[str, Any] = {n: np.concatenate([getattr(p, n) for p in parts]) for n in arrays}
     whole = replace(last, **joined)
-    whole.probabilities = np.concatenate([widen(p.probabilities, len(last.classes)) for p in parts])
+    width = max(part.probabilities.shape[1] for part in parts)
+    whole.probabilities = np.concatenate([widen(part.probabilities, width) for part in parts])
+    if last.names is not None:
+        whole.classes, moved = [], []
+        for part in parts:
+            named = np.column_stack(
+                [part.predicted, widen(np.asarray(part.names), width, NO_CLASS)]
+            )
+            moved.append(np.where(named == NO_CLASS, named, named + len(whole.classes)))
+            whole.classes += part.classes
+        whole.predicted, whole.names = (both := np.concatenate(moved))[:, 0].copy(), both[:, 1:]
     whole.explanations = [why for part in parts for why in part.explanations or ()] or None
     whole.scored = {name: _chain_scored([p.scored[name] for p in parts]) for name in last.scored}
     whole.rejections = [rejection for part in parts for rejection in part.rejections]

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple, Self
 
 import numpy as np
+from numpy.typing import NDArray
 
 from stream_nb.model.arrays import NO_CLASS, Classes, Floats, Indexes
 from stream_nb.model.batch import Batch, Cells
@@ -98,7 +99,16 @@ def abridge(probabilities: Floats, known: Classes) -> tuple[Floats, Floats]:
     return kept, others
 
 
-def widen(probabilities: Floats, classes: int) -> Floats:
-    """The same probabilities with zeros for classes that came later."""
-    more = classes - probabilities.shape[1]
-    return np.pad(probabilities, ((0, 0), (0, more))) if more else probabilities
+def answers(batch: Batch, columns: dict[str, int]) -> Classes:
+    """The class that each row of cells predicted. Those that `columns` lacks are added to it."""
+    named = [columns.setdefault(k[1:], len(columns)) if k[:1] == ANSWER else -1 for k in batch.keys]
+    of_cells = np.array(named, np.int32).take(batch.cells.codes)
+    cells, predicted = np.flatnonzero(of_cells >= 0), np.full(len(batch), NO_CLASS, np.int32)
+    predicted[batch.cells.starts.searchsorted(cells, "right") - 1] = of_cells[cells]
+    return predicted
+
+
+def widen(table: NDArray[Any], classes: int, fill: int = 0) -> NDArray[Any]:
+    """The same table with columns for classes that came later."""
+    more = classes - table.shape[1]
+    return np.pad(table, ((0, 0), (0, more)), constant_values=fill) if more else table

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -9,22 +10,24 @@ import numpy as np
 from stream_nb.engine.compatibility import fitting_cells
 from stream_nb.engine.flagging import flag, turn_round
 from stream_nb.engine.join.rows import Rows
-from stream_nb.engine.outcome import UNCLASSED, UNPLACED, WILD
+from stream_nb.engine.outcome import UNCLASSED, UNPLACED, WILD, Outcome
 from stream_nb.engine.published import FEW_CLASSES, Published, abridge
 from stream_nb.engine.shard import Part
+from stream_nb.engine.tenants.published import TenantPublished
 from stream_nb.engine.view import View
 from stream_nb.engine.waiting import FEATURES, PREDICTION
 from stream_nb.evaluation.scoreboard import Scored
 from stream_nb.features import short_texts
 from stream_nb.features.reader import Reading
-from stream_nb.model.admission import Lesson, admit, admit_like
-from stream_nb.model.arrays import NO_CLASS, Flags, Indexes
+from stream_nb.model.admission import Lesson, admit
+from stream_nb.model.arrays import NO_CLASS, Classes, Flags, Indexes
 from stream_nb.model.batch import Batch, Steps
 from stream_nb.model.explanation import Explanation, explanations
-from stream_nb.model.learner import Share
 from stream_nb.model.prequential import Forecast, Memos
 from stream_nb.model.statistics import Statistics
 from stream_nb.settings.engine import EngineSettings
+from stream_nb.table.envelope import Tenants
+from stream_nb.table.events import Events
 from stream_nb.table.rejection import Reason, RejectedError
 
 FAIR_SAMPLE = 100
@@ -41,8 +44,10 @@ class Work(NamedTuple):
     recalled: Rows
     waits: bool = False
     """Whether a prediction may be scored later than it is made."""
+    tenants: Tenants | None = None
+    """Those of the batch's rows."""
 
-    def select(self, keep: Flags) -> "Work":
+    def select(self, keep: Flags | Indexes) -> "Work":
         """Some of the steps."""
         return self._replace(steps=self.steps.select(keep), times=self.times[keep])
 
@@ -55,13 +60,20 @@ class Result(NamedTuple):
     forecast: Forecast
     explanations: list[Explanation | None] | None
     scored: Scored
-    published: Published | None
+    published: Published | TenantPublished | None
     refused: dict[int, RejectedError]
     overflow: Counter[str]
     unlearned: Counter[tuple[str, str]]
+    names: Classes | None = None
+
+    def outcome(self, model: str, events: Events, batch: Batch) -> Outcome:
+        """An outcome that has only these predictions so far."""
+        said = self.classes, self.rows, *self.forecast[:4], self.explanations
+        return Outcome(model, events, batch, *said, self.names)
 
 
-class Model(NamedTuple):
+@dataclass
+class Model:
     """A named model, and its part of the shard at hand. Without a part, nothing is scored."""
 
     name: str
@@ -72,14 +84,7 @@ class Model(NamedTuple):
     def run(self, work: Work, reading: Reading) -> Result:
         """Take the steps that this model can."""
         learner, size = self.view.learner, len(reading.batch)
-        batch, faults = reading
-        said = _NOTHING_SAID
-        if work.recalled.size:
-            said, was_there = work.recalled.unpack(PREDICTION + self.name)
-            features, _ = work.recalled.unpack(FEATURES + self.name, otherwise=FEATURES)
-            batch = Batch.stack([batch, fitting_cells(features, self.view.reader.rules)])
-            unread = np.flatnonzero(was_there & said.blank_rows()) + size
-            faults = faults | dict.fromkeys(unread.tolist(), RejectedError("it could not be read"))
+        (batch, faults), said = self._recall(work, reading)
         lesson, times, refused, overflow, unlearned = self._admit(Reading(batch, faults), work)
         steps, classes = lesson.steps, learner.statistics.classes
         rows, learns = steps.rows[steps.predicts], steps.labels != NO_CLASS
@@ -87,20 +92,20 @@ class Model(NamedTuple):
         columns = dict(learner.statistics.columns)
         if work.waits:
             earlier = Published.from_cells(said, columns, learner.memo_keys)
-            places = np.arange(-size, work.recalled.size)
-            places[rows] = work.recalled.size + np.arange(len(rows))
-            memos = Memos(earlier.memos, places.take(steps.rows))
+            memos = Memos(earlier.memos, memo_rows(steps, size, work.recalled.size))
 
         most = learner.settings.explain
+        share = self.part.share(learner, batch, lesson) if self.part else None
         forecast, reasons = short_texts.run(
-            learner, batch, lesson, self._share(batch, lesson), explain=most > 0, memos=memos
+            learner, batch, lesson, share, explain=most > 0, memos=memos
         )
         if learner.screen:
             unlearned.update({(WILD, name): n for name, n in learner.screen.found.items()})
             learner.screen.found.clear()
         if learner.settings.flag_rate:
             passing = {name: budget.copy() for name, budget in self.view.budgets.items()}
-            flag(learner, self.part.budgets if self.part else passing, forecast)
+            budgets = self.part.budgets if self.part else passing
+            flag(learner.settings.flag_rate, learner.statistics.columns, budgets, forecast)
             if most:
                 turn_round(reasons, forecast, batch, rows)
         self._abstain(forecast)
@@ -123,13 +128,27 @@ class Model(NamedTuple):
 
     def as_cells(self, result: Result, rows: Indexes) -> tuple[Batch, Indexes]:
         """The predictions for some of the batch's rows, to be packed. One it refused is empty."""
-        assert result.published
         places = result.rows.searchsorted(rows)
         made = np.append(result.rows, -1)[places] == rows
-        known, keys = result.forecast.known[places[made]], self.view.learner.memo_keys
-        said = result.published.select(places[made]).as_cells(known, result.scored.classes, keys)
+        said = self._said_cells(result, places[made])
         cells = said.cells._replace(starts=np.append(said.cells.starts, said.cells.starts[-1]))
-        return Batch(said.keys, cells), np.where(made, made.cumsum() - 1, len(known))
+        return Batch(said.keys, cells), np.where(made, made.cumsum() - 1, len(said))
+
+    def _said_cells(self, result: Result, places: Indexes) -> Batch:
+        assert isinstance(result.published, Published)
+        known, keys = result.forecast.known[places], self.view.learner.memo_keys
+        return result.published.select(places).as_cells(known, result.scored.classes, keys)
+
+    def _recall(self, work: Work, reading: Reading) -> tuple[Reading, Batch]:
+        """The batch's rows followed by those that have waited, and what was said of the latter."""
+        if not work.recalled.size:
+            return reading, _NOTHING_SAID
+        said, was_there = work.recalled.unpack(PREDICTION + self.name)
+        features, _ = work.recalled.unpack(FEATURES + self.name, otherwise=FEATURES)
+        batch = Batch.stack([reading.batch, fitting_cells(features, self.view.reader.rules)])
+        unread = np.flatnonzero(was_there & said.blank_rows()) + len(reading.batch)
+        faults = dict.fromkeys(unread.tolist(), RejectedError("it could not be read"))
+        return Reading(batch, reading.faults | faults), said
 
     def _admit(
         self, reading: Reading, work: Work
@@ -158,19 +177,21 @@ class Model(NamedTuple):
             lesson, times = lesson._replace(steps=lesson.steps.select(keep)), times[keep]
         return lesson, times, refused, overflow, unlearned
 
-    def _share(self, batch: Batch, lesson: Lesson) -> Share | None:
-        """The lesson for the shard, unless the shard is the whole model."""
-        if self.part is None or self.part.learner is self.view.learner:
-            return None
-        own = admit_like(self.part.learner.statistics, batch, self.view.learner.statistics, lesson)
-        self.part.touch(own.slots)
-        return Share(self.part.learner, own)
-
     def _abstain(self, forecast: Forecast) -> None:
         if silent := self.settings.labels.silent_class:
             statistics = self.view.learner.statistics
             unknown = forecast.known <= statistics.columns.get(silent, len(statistics.classes))
             forecast.predicted[unknown | (forecast.learned < FAIR_SAMPLE)] = NO_CLASS
+
+
+def memo_rows(steps: Steps, size: int, recalled: int) -> Indexes:
+    """Where each step's prediction is: among the recalled rows', and then those made now.
+
+    It is negative for one of the batch's `size` rows that is not predicted.
+    """
+    places, rows = np.arange(-size, recalled), steps.rows[steps.predicts]
+    places[rows] = recalled + np.arange(len(rows))
+    return places.take(steps.rows)
 
 
 def why_abstaining(settings: EngineSettings, statistics: Statistics) -> str | None:

@@ -4,18 +4,20 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import Literal
 
 import msgspec
-import numpy as np
 
 from stream_nb.engine.cache import Cache
 from stream_nb.engine.join.join import Join
+from stream_nb.engine.learner_store import LearnerStore
 from stream_nb.engine.stores import Change, Counts, Store, pack, unpack
+from stream_nb.engine.tenants.part import Overwritten, TenantPart
 from stream_nb.evaluation.scoreboard import Scoreboard
-from stream_nb.model.arrays import Codes, Indexes, distinct
+from stream_nb.model.arrays import Codes
 from stream_nb.model.budget import Budget
 from stream_nb.model.kinds import new_learner
 from stream_nb.model.learner import Learner
 from stream_nb.model.snapshot import Snapshot
-from stream_nb.model.state import PRIOR_SLOT, TOKEN, UNKNOWN_SLOT
+from stream_nb.model.tenants.stored import StoredTenants
+from stream_nb.model.tenants.vocabulary import Vocabulary
 from stream_nb.settings.engine import EngineSettings
 from stream_nb.settings.model import ModelSettings
 
@@ -43,80 +45,50 @@ class StoredModel(msgspec.Struct):
     snapshot: Snapshot
     scores: bytes
     budgets: dict[str, Budget] = {}
+    tenants: StoredTenants | None = None
 
     @classmethod
     def of(cls, records: Mapping[str, bytes]) -> "StoredModel":
         """Read a part's records."""
         return unpack(records.get("part"), cls)
 
+    @property
+    def keys(self) -> list[str]:
+        """Those that it holds of the model and of its tenants."""
+        own = self.snapshot.keys if self.snapshot.learned else []
+        return own + self.tenants.keys if self.tenants else own
 
-class Part:
-    """A store of one model's statistics and scores on one shard."""
 
-    def __init__(self, learner: Learner) -> None:
-        self.learner = learner
+class Part(LearnerStore):
+    """A store of one model's statistics and scores on one shard, and those of its tenants."""
+
+    def __init__(self, learner: Learner, vocabulary: Vocabulary) -> None:
+        super().__init__(learner)
         self.scoreboard = Scoreboard()
-        self.budgets: dict[str, Budget] = {}
-        self._touched: list[Codes] = []
-        self._stored_empty = True
-        """A part's first lessons may bring what it inherits, in slots that no batch touched."""
-        self._half_life = learner.settings.half_life
-        """That of the last stored changes, by which weights fade until another takes over."""
-        self.pages: list[range] = []
-        """The slots of a checkpoint that takes several dumps, the next page last."""
+        self.tenants = TenantPart(learner.settings, vocabulary)
 
-    def paginate(self, size: int) -> None:
-        """Have the next dumps hold the slots in order, about `size` bytes in each."""
-        self.learner.begin_checkpoint()
-        statistics = self.learner.statistics
-        slots = range(PRIOR_SLOT, len(statistics.keys))
-        step = max(len(slots) * size // statistics.nbytes, 1)
-        self.pages = [slots[start : start + step] for start in range(0, len(slots), step)][::-1]
-
-    def touch(self, slots: Codes) -> None:
-        """Note slots that the next changes must hold."""
-        self._touched.append(slots)
-        if len(self._touched) > 64:
-            self._touched = [distinct(np.concatenate(self._touched))]
+    @property
+    def learned(self) -> int:
+        """How many events have been learned here by the model that the settings ask for."""
+        per = self.learner.settings.per
+        return int(self.tenants.learned.sum()) if per else self.learner.statistics.learned
 
     def changes(self, whole: bool) -> Iterable[Change]:
-        if self.pages:
-            snapshot = self.learner.snapshot(np.array(self.pages.pop()))
-        else:
-            everything = whole or self._stored_empty
-            snapshot = self.learner.snapshot(None if everything else self._changed_slots())
-        self._stored_empty = not snapshot.learned
-        self._touched.clear()
+        settings, scores = self.learner.settings, self.scoreboard.dump(whole)
         stored = StoredModel(
-            self.learner.settings, snapshot, self.scoreboard.dump(whole), self.budgets
+            settings, self.snapshot(whole), scores, self.budgets, self.tenants.dump(whole)
         )
         return [("part", pack(stored))]
 
     def restore(self, records: Mapping[str, bytes]) -> None:
-        self.overwrite(StoredModel.of(records))
+        self.take(StoredModel.of(records))
 
-    def overwrite(self, stored: StoredModel) -> Codes | None:
-        """Take stored changes, and return the slots that they hold, if any."""
+    def take(self, stored: StoredModel) -> tuple[Codes | None, Overwritten | None]:
+        """Take stored changes, and say what they hold of the model and of its tenants."""
         self.scoreboard.apply(stored.scores)
-        self.budgets = stored.budgets
-        self._stored_empty &= not stored.snapshot.learned
-        if not stored.snapshot.learned:
-            return None
-        statistics, half_life = self.learner.statistics, stored.settings.half_life
-        before, self._half_life = self._half_life, half_life
-        if before == half_life == self.learner.settings.half_life:
-            return self.learner.restore(stored.snapshot)
-        statistics.settle(before)
-        self.learner.restore(stored.snapshot)
-        if half_life != self.learner.settings.half_life:
-            statistics.settle(half_life)
-        return np.arange(PRIOR_SLOT, len(statistics.keys), dtype=np.uint32)
-
-    def _changed_slots(self) -> Indexes:
-        entries = self.learner.statistics.state.entries
-        slots = np.concatenate([[UNKNOWN_SLOT, PRIOR_SLOT], *self._touched])
-        groups = entries["link"][slots[entries["role"][slots] == TOKEN]]
-        return distinct(np.concatenate([slots, groups]))[PRIOR_SLOT:]
+        self.budgets, half_life = stored.budgets, stored.settings.half_life
+        slots = self.overwrite(stored.snapshot, half_life)
+        return slots, self.tenants.overwrite(stored.tenants, half_life) if stored.tenants else None
 
 
 class Shard:
@@ -127,12 +99,13 @@ class Shard:
     loses nothing.
     """
 
-    def __init__(self, settings: EngineSettings) -> None:
-        self.parts = {name: Part(new_learner(model)) for name, model in settings.models.items()}
+    def __init__(self, settings: EngineSettings, vocabulary: Vocabulary | None = None) -> None:
+        names, models = vocabulary or Vocabulary(), settings.models.items()
+        self.parts = {name: Part(new_learner(model), names) for name, model in models}
         self.counts, self.dead_letters = Counts(), Counts()
         self.cache = Cache()
         """The latest value of each key of the owned stores that they don't hold in memory."""
-        self.join = Join(settings.labels, self.cache)
+        self.join = Join(settings.labels, self.cache, per_tenant=bool(settings.ids_per))
 
     @property
     def scoreboards(self) -> Mapping[str, Scoreboard]:
@@ -158,17 +131,20 @@ class Shard:
     @property
     def model_bytes(self) -> int:
         """About how much memory its parts of the models take."""
-        return sum(part.learner.statistics.nbytes for part in self.parts.values())
+        return sum(
+            part.learner.statistics.nbytes + part.tenants.nbytes for part in self.parts.values()
+        )
 
     @property
     def has_pages(self) -> bool:
         """Whether a checkpoint goes on in the next dump."""
-        return any(part.pages for part in self.parts.values())
+        return any(part.pages or part.tenants.pages for part in self.parts.values())
 
     def paginate(self, size: int) -> None:
         """Spread the next checkpoint over dumps of about `size` bytes. Learn nothing meanwhile."""
         for part in self.parts.values():
             part.paginate(size // len(self.parts))
+            part.tenants.paginate(max(size // len(self.parts), 1))
 
     def changes(self, whole: bool) -> tuple[bytes, Iterator[Change]]:
         """What a commit writes: to the state topic, and to the waiting topic."""

@@ -2,17 +2,23 @@
 
 from collections.abc import Mapping
 from dataclasses import asdict, replace
+from functools import partial
+
+from msgspec.msgpack import encode as pack
 
 from stream_nb.engine.compatibility import changed_fields, changed_settings, needed_settings
 from stream_nb.engine.format_1 import open_shard
 from stream_nb.engine.shard import MODEL, Part, Shard, StoredModel
+from stream_nb.engine.tenants.part import TenantPart, without_scores
+from stream_nb.engine.tenants.view import TenantView
 from stream_nb.engine.view import View
-from stream_nb.errors import DamagedError, MisfitError
+from stream_nb.errors import DamagedError, MisfitError, UserError
 from stream_nb.features.reader import Reader
 from stream_nb.model.kinds import new_learner
 from stream_nb.model.learner import Learner
 from stream_nb.model.saved import SavedModel, SavedModels
 from stream_nb.model.state import PRIOR_SLOT
+from stream_nb.model.tenants.vocabulary import Vocabulary
 from stream_nb.settings.engine import EngineSettings
 from stream_nb.settings.model import ModelSettings
 from stream_nb.values import class_name
@@ -27,6 +33,7 @@ class Shards:
         """In words, how stored models were learned otherwise than the settings now say."""
         self.shards: dict[str, Shard] = {}
         self.views: dict[str, View] = {}
+        self.vocabulary = Vocabulary()
         for name, model in settings.models.items():
             readers = (view.reader for view in self.views.values())
             same = next((r for r in readers if _reads_alike(r.rules.model, model)), None)
@@ -34,11 +41,17 @@ class Shards:
             reader = same or Reader(settings.events, model, settings.limits)
             rates = {class_name(c) or "": rate for c, rate in model.flag_rate.items()}
             self.views[name] = View(replace(model, thresholds=thresholds, flag_rate=rates), reader)
+        self.tenants = {
+            name: TenantView(view, self.vocabulary, partial(self._tenant_parts, name))
+            for name, view in self.views.items()
+            if view.learner.settings.per
+        }
+        """The tenants of each model that has `per`. Its own view then learns nothing."""
 
     def shard(self, name: str) -> Shard:
         """A shard, which is empty if it is new."""
         if name not in self.shards:
-            self.shards[name] = Shard(self.settings)
+            self.shards[name] = Shard(self.settings, self.vocabulary)
         return self.shards[name]
 
     def dump(self, shard: str, whole: bool) -> bytes:
@@ -71,12 +84,30 @@ class Shards:
         if self.shards.pop(name, None):
             for view in self.views.values():
                 view.note_loss()
+            for tenants in self.tenants.values():
+                tenants.note_loss()
 
     def refresh(self) -> None:
         """Bring the merged models up to date. Whatever uses them does this first."""
         for name, view in self.views.items():
             if view.is_behind:
                 view.refresh(self._parts(name))
+        for tenants in self.tenants.values():
+            tenants.refresh()
+
+    def learned(self, name: str | None = None) -> int:
+        """How many events a model has learned, by default the champion, over all its tenants."""
+        return sum(part.learned for part in self._parts(name or self.settings.champion).values())
+
+    def tenant(self, tenant: str, name: str | None = None) -> Learner:
+        """One tenant's merged model, by default the champion's."""
+        name = name or self.settings.champion
+        if name not in self.tenants:
+            raise UserError(f"the model {name!r} has no tenants, since model.per is not set")
+        self.refresh()
+        if (learner := self.tenants[name].learner(tenant)) is None:
+            raise UserError(f"the model {name!r} has learned nothing of the tenant {tenant!r}")
+        return learner
 
     def model(self, name: str | None = None) -> Learner:
         """A merged model, by default the champion. It goes on changing with the engine."""
@@ -85,9 +116,13 @@ class Shards:
 
     def export(self) -> SavedModels:
         """The merged models, to save."""
+        self.refresh()
         learners = {name: self.model(name) for name in self.views}
+        tenants = {name: view.export() for name, view in self.tenants.items()}
         models = {
-            name: SavedModel(self.views[name].saved_settings, m.snapshot())
+            name: SavedModel(
+                self.views[name].saved_settings, m.snapshot(), tenants=tenants.get(name)
+            )
             for name, m in learners.items()
         }
         return SavedModels(models, asdict(self.settings.events) | {"decoder": None, "schema": None})
@@ -97,30 +132,39 @@ class Shards:
         self.shard(name)
         models = {self.settings.champion: next(iter(saved.models.values())), **saved.models}
         for model in self.views.keys() & models.keys():
-            saved_as = models[model].settings, models[model].snapshot
-            if misfits := changed_fields(model, *saved_as, self.views[model].reader.rules):
-                needed = needed_settings(saved_as[0], self.views[model].reader.rules.model)
-                raise MisfitError(f"{misfits[0]}; it needs {needed}")
+            its, rules = models[model], self.views[model].reader.rules
             scores = self.shards[name].parts[model].scoreboard.dump(True)
-            stored = StoredModel(*saved_as, scores)
+            stored = StoredModel(
+                its.settings, its.snapshot, scores, {}, its.tenants and without_scores(its.tenants)
+            )
+            if misfits := changed_fields(model, its.settings, stored.keys, rules):
+                raise MisfitError(
+                    f"{misfits[0]}; it needs {needed_settings(its.settings, rules.model)}"
+                )
+            if bool(its.settings.per) != bool(rules.model.per):
+                raise MisfitError(f'the saved model {model!r} needs per = "{its.settings.per}"')
             self._restore(name, model, stored)
 
     def _parts(self, model: str) -> dict[str, Part]:
         return {name: shard.parts[model] for name, shard in self.shards.items()}
 
+    def _tenant_parts(self, model: str) -> dict[str, TenantPart]:
+        return {name: part.tenants for name, part in self._parts(model).items()}
+
     def _restore(self, shard: str, model: str, stored: StoredModel) -> None:
         parts, view = self.shards[shard].parts, self.views.get(model)
         if view is None:
-            parts.setdefault(model, Part(new_learner(stored.settings)))
-        else:
-            self.changes |= changed_settings(
-                model, stored.settings, stored.snapshot, view.reader.rules
-            )
-        if (slots := parts[model].overwrite(stored)) is not None and view:
+            parts.setdefault(model, Part(new_learner(stored.settings), self.vocabulary))
+        elif pack(stored.settings) != pack(view.reader.rules.model) and stored.keys:
+            self.changes |= changed_settings(model, stored.settings, stored.keys, view.reader.rules)
+        slots, tenants = parts[model].take(stored)
+        if slots is not None and view:
             view.note_change(shard, slots)
+        if tenants and model in self.tenants:
+            self.tenants[model].note_change(shard, tenants)
 
     def _refuse_unknown_champion(self, models: Mapping[str, StoredModel]) -> None:
-        if any(model.snapshot.learned for model in models.values()):
+        if any(model.snapshot.learned or model.tenants for model in models.values()):
             names = ", ".join(map(repr, models))
             raise MisfitError(
                 f"the settings name the model {self.settings.champion!r}, but the state holds "
@@ -132,6 +176,8 @@ def _goes_on(shard: Shard, models: Mapping[str, StoredModel]) -> bool:
     """Whether a checkpoint can simply overwrite a shard, since it has all of its slots."""
     for name, part in shard.parts.items():
         statistics = part.learner.statistics
+        if len(part.tenants.numbers):
+            return False
         if name not in models:
             if statistics.learned:
                 return False

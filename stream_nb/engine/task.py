@@ -4,7 +4,7 @@ It is handed records and time, and hands back what to publish. So the worker, re
 `predict` and the app give the same answers, however records are split into batches.
 """
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -27,10 +27,9 @@ from stream_nb.engine.join.join import MOST_CLASSES, Plan
 from stream_nb.engine.join.queue import EARLY
 from stream_nb.engine.join.rows import Rows
 from stream_nb.engine.outcome import Outcome, chain
-from stream_nb.engine.published import Published
+from stream_nb.engine.published import answers
 from stream_nb.engine.scoring import Model, Result, Work
 from stream_nb.engine.shard import Shard
-from stream_nb.engine.view import View
 from stream_nb.engine.waiting import FEATURES, PREDICTION, References, label_records, pack_events
 from stream_nb.model.arrays import NO_CLASS, Classes, Flags, Indexes
 from stream_nb.model.batch import Batch, Steps
@@ -45,10 +44,10 @@ class Task:
     """One shard's work on one batch, which may be empty."""
 
     def __init__(
-        self, settings: EngineSettings, views: Mapping[str, View], shard: Shard, given: Input
+        self, settings: EngineSettings, models: Sequence[Model], shard: Shard, given: Input
     ) -> None:
         self._settings, self._shard, self._join, self._given = settings, shard, shard.join, given
-        self._models = [Model(n, view, shard.parts[n], settings) for n, view in views.items()]
+        self._models = models
 
     def process(self, late: LateLabels | None = None, *, relays: bool = False) -> Outcome:
         """Take the batch. With `relays`, a label that finds no event also has a copy forwarded."""
@@ -70,7 +69,7 @@ class Task:
         An event with its own label is learned here, until the shard has met one without.
         """
         arrivals, counts = self._given.arrivals(), self._shard.counts
-        kinds, _, times, labels, _, _ = arrivals.columns
+        kinds, _, times, labels, *_ = arrivals.columns
         waited = (np.cumsum(kinds == EVENT) > 0) | (counts["forwarded"] > 0)
         stays = (kinds == ANONYMOUS) | ((kinds == LABELLED) & ~waited)
         if self._settings.labels.has_updates:
@@ -167,18 +166,18 @@ class Task:
         columns = {name: column for column, name in enumerate(plan.classes)}
         said, _ = recalled.unpack(PREDICTION + self._settings.champion)
         labels = plan.labels.copy()
-        labels[wanted] = Published.from_cells(said, columns, ()).predicted[wanted[waited]]
+        labels[wanted] = answers(said, columns)[wanted[waited]]
         return labels, list(columns)
 
     def _run(self, work: Work) -> tuple[Outcome, dict[str, Result]]:
         """Run each model. What the champion refuses, no challenger sees."""
         champion, *challengers = self._models
-        given = self._given
+        given, work = self._given, work._replace(tenants=self._given.events.tenants)
         results = {champion.name: (result := champion.run(work, given.readings[champion.name]))}
         if result.refused:
             work = work.select(~np.isin(np.arange(len(work.times)), list(result.refused)))
         results |= {each.name: each.run(work, given.readings[each.name]) for each in challengers}
-        outcome = Outcome.of(champion.name, given.events, given.batch, *result[:4])
+        outcome = result.outcome(champion.name, given.events, given.batch)
         outcome.scored = {name: each.scored for name, each in results.items()}
         outcome.overflow, outcome.unlearned = result.overflow, result.unlearned
         return outcome, results

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from stream_nb.engine.compatibility import with_room_freed
-from stream_nb.engine.shard import Part
+from stream_nb.engine.learner_store import LearnerStore
 from stream_nb.features.reader import Reader
 from stream_nb.model.arrays import Codes
 from stream_nb.model.budget import Budget
@@ -41,6 +41,8 @@ class View:
         settings = self.learner.settings
         rates = settings.flag_rate.items()
         now = {name: self.budgets.get(name, Budget()).threshold(rate) for name, rate in rates}
+        if settings.per:  # Each tenant's budgets are saved as they are.
+            return settings
         return replace(settings, thresholds={**settings.thresholds, **now}, flag_rate={})
 
     @property
@@ -65,7 +67,7 @@ class View:
         """A shard has gone, or has gone back in time."""
         self._obsolete = True
 
-    def refresh(self, parts: Mapping[str, Part]) -> None:
+    def refresh(self, parts: Mapping[str, LearnerStore]) -> None:
         """Catch up with the changes that were noted."""
         if not self.is_behind:
             return
@@ -104,7 +106,7 @@ class View:
         if self._postponed:
             stamps[: len(merged.keys)] += excess
 
-    def standalone(self, parts: Mapping[str, Part]) -> Learner:
+    def standalone(self, parts: Mapping[str, LearnerStore]) -> Learner:
         """The merged model, with what does not merge taken from the shard that learned most."""
         self.refresh(parts)
         budgets = (parts[name].budgets for name in sorted(parts))
@@ -116,7 +118,7 @@ class View:
         return self.learner
 
 
-def most_learned(parts: Mapping[str, Part]) -> Learner:
+def most_learned(parts: Mapping[str, LearnerStore]) -> Learner:
     """The part that has had the most lessons."""
     shards = (parts[name].learner for name in sorted(parts))
     return max(shards, key=lambda shard: shard.statistics.learned)

@@ -1,7 +1,7 @@
 """What a waiting event's row holds, and the way from the join's references to rows and records.
 
-The sections are a stored format: the id, the champion's features, those of each model that reads
-them otherwise, and each model's prediction.
+The sections are a stored format: the id, any tenant, the champion's features, those of each
+model that reads them otherwise, and each model's prediction.
 """
 
 from collections.abc import Mapping, Sequence
@@ -13,7 +13,14 @@ import numpy as np
 from stream_nb.engine.input import Input
 from stream_nb.engine.join.arrivals import NO_ROW, Arrivals, LabelRecord
 from stream_nb.engine.join.blocks import Blocks
-from stream_nb.engine.join.context import AMBIGUOUS, DUPLICATE, EVICTED, EXPIRED, NOBODY
+from stream_nb.engine.join.context import (
+    AMBIGUOUS,
+    AMBIGUOUS_TENANT,
+    DUPLICATE,
+    EVICTED,
+    EXPIRED,
+    NOBODY,
+)
 from stream_nb.engine.join.rows import Rows, Section
 from stream_nb.engine.outcome import per_row
 from stream_nb.engine.stores import pack, unpack
@@ -22,9 +29,10 @@ from stream_nb.model.arrays import Flags, Indexes
 from stream_nb.model.batch import Batch, Cells
 from stream_nb.model.keys import Kind, field_of, token_of
 from stream_nb.model.strings import END
+from stream_nb.table.envelope import NO_TENANT, Tenants
 from stream_nb.table.rejection import Origin, Reason, Rejection
 
-ID, FEATURES, PREDICTION = "i", "x", "p"
+ID, TENANT, FEATURES, PREDICTION = "i", "t", "x", "p"
 
 _REFUSALS = {
     DUPLICATE: (Reason.DUPLICATE_LABEL, "{!r} already has a label, or its wait has ended"),
@@ -32,6 +40,10 @@ _REFUSALS = {
         Reason.AMBIGUOUS_LABEL,
         "several different events wait under the id {!r}; if they are versions of one thing, "
         "set labels.updates = true",
+    ),
+    AMBIGUOUS_TENANT: (
+        Reason.AMBIGUOUS_LABEL,
+        "several tenants have the id {!r}; give the label its tenant, and see labels.tenant",
     ),
     EXPIRED: (Reason.UNMATCHED_LABEL, "no event {!r} was waiting for this label (expired)"),
     EVICTED: (Reason.UNMATCHED_LABEL, "{!r} was evicted: see limits.waiting_bytes"),
@@ -48,11 +60,23 @@ def pack_events(
     each = np.arange(len(rows))
     cells = Cells(np.arange(len(rows) + 1), each.astype(np.uint32), partitions)
     sections: list[Section] = [(ID, Batch(ids, cells), each), (FEATURES, given.batch, rows)]
+    if tenants := events.tenants:
+        codes = tenants.codes[rows]
+        named = Cells(cells.starts, codes.clip(0).astype(np.uint32), np.where(codes < 0, np.nan, 1))
+        sections.append((TENANT, Batch(tenants.names or [""], named), each))
     for name, (batch, _) in given.readings.items():
         if batch is not given.batch:
             sections.append((FEATURES + name, batch, rows))
         sections.append((PREDICTION + name, *predictions[name]))
     return Rows.pack(sections)
+
+
+def tenants_of_rows(rows: Rows) -> Tenants:
+    """The tenant of each event."""
+    batch, _ = rows.unpack(TENANT)
+    codes = np.full(rows.size, NO_TENANT, np.int32)
+    codes[np.diff(batch.cells.starts) > 0] = batch.cells.codes
+    return Tenants(list(batch.keys), codes)
 
 
 def partitions_of_rows(rows: Rows) -> Indexes:
@@ -149,5 +173,6 @@ def _as_record(row: bytes, label: str) -> LabelRecord:
             event[field_of(key)] = value
         else:
             event[field_of(key)] = f"{event.get(field_of(key), '')} {token_of(key)}".lstrip()
-    payload = msgspec.json.encode({"id": "".join(ids), "label": label, "features": event})
+    tenant = {"tenant": names[0]} if (names := tenants_of_rows(rows).names) else {}
+    payload = msgspec.json.encode({"id": "".join(ids), **tenant, "label": label, "features": event})
     return LabelRecord("".join(ids), payload, Origin("", -1, -1))

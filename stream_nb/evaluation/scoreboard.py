@@ -81,6 +81,11 @@ class Scoreboard:
         self._dumped_classes = self._dumped_scored = 0
 
     @property
+    def classes(self) -> Sequence[str]:
+        """Those that it has met, in that order."""
+        return self._classes
+
+    @property
     def scored(self) -> int:
         """How many predictions have met their label."""
         return int(self._tally.totals["scored"][0])

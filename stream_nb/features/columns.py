@@ -54,8 +54,7 @@ def _read_members(field: Field, table: Table, faults: Faults) -> Iterator[Piece]
     try:
         members = field.members(table.columns)
     except RejectedError:  # Too wide or deep for some rows, but perhaps not for all.
-        rows = [{k: v for k, v in row.items() if v is not None} for row in table.rows()]
-        yield _read_each(field, rows, faults)
+        yield _read_each(field, table.rows(), faults)
         return
     if any(_is_nested(table.columns[name]) for member in members for name in member.beside):
         yield _read_each(field, table.rows(), faults)  # Two values may have one path.

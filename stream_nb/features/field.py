@@ -96,9 +96,11 @@ class Field:
             message = f"{self.path!r} is nested past limits.depth ({limits.depth})"
             raise RejectedError(message, Reason.TOO_LARGE)
         limit = "words" if self._holds_counts() else "features"
-        if len(keys) > (most := getattr(limits, limit)) and self._wants_more_than(most, keys):
-            message = f"{self.path or 'the event'!r} has {len(keys):,} fields, past limits.{limit}"
-            raise RejectedError(f"{message} ({most:,})", Reason.TOO_LARGE)
+        if len(keys) > (most := getattr(limits, limit)):
+            given = [k for k in keys if not _is_absent(keys[k])] if type(keys) is dict else keys
+            if self._wants_more_than(most, given):
+                message = f"{self.path or 'the event'!r} has {len(given):,} fields"
+                raise RejectedError(f"{message}, past limits.{limit} ({most:,})", Reason.TOO_LARGE)
         try:
             fields = sorted(map(self.children.__getitem__, keys), key=by_order)
         except KeyError:
@@ -236,3 +238,8 @@ def _bin_names(edges: Any) -> list[str]:
     names = [number_name(float(edge)) for edge in edges]
     spans = [f"{low} to {high}" for low, high in pairwise(names)]
     return [f"under {names[0]}", *spans, f"{names[-1]} and over"] if names else []
+
+
+def _is_absent(value: Any) -> bool:
+    """A table gives a row these for the fields that only other rows have."""
+    return value is None or (type(value) is float and value != value)

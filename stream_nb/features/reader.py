@@ -70,7 +70,7 @@ class Reader:
 
     def read_matrix(self, names: Sequence[Any], matrix: NDArray[Any]) -> Reading:
         """Read a numeric array, without copying it if that can be avoided."""
-        fields = self.root.members(dict.fromkeys(names))
+        fields = self.root.members(dict.fromkeys(names, 0))
         if any(not f.number_key or f.key != name for f, name in zip(fields, names, strict=True)):
             columns = dict(zip(names, map(Column.of, matrix.T), strict=True))
             return self.read(Table(len(matrix), columns))

@@ -23,8 +23,9 @@ from stream_nb.model.batch import Batch, Cells, Steps
 from stream_nb.model.keys import Kind, field_of, group_of, token_of, token_prefix
 from stream_nb.model.learner import Learner, Share
 from stream_nb.model.prequential import NO_MEMO, Forecast, Memos, Reasons
-from stream_nb.model.state import UNKNOWN_SLOT
+from stream_nb.model.state import TEXT_GROUP, UNKNOWN_SLOT
 from stream_nb.model.statistics import Statistics
+from stream_nb.model.tenants.vocabulary import NO_KEY, Names
 
 Words = dict[int, list[tuple[int, str]]]
 """For some steps: the key of each word that counts, and the cell whose category it is in."""
@@ -36,6 +37,21 @@ def words_of(statistics: Statistics, key: str) -> list[str]:
         return []
     prefix = token_prefix(Kind.TEXT, field_of(key))
     return [its for word in words(token_of(key)) if (its := prefix + word) in statistics.slots]
+
+
+def numbered_words(keys: Sequence[str], names: Names) -> Cells | None:
+    """For each key, the numbers of its words' keys if it is a short text. None if no key is."""
+    fields = {names.texts[n][1:] for n in np.flatnonzero(names.rows["role"] == TEXT_GROUP).tolist()}
+    if not fields:
+        return None
+    each = [
+        [token_prefix(Kind.TEXT, field_of(key)) + word for word in words(token_of(key))]
+        if key[:1] == Kind.CATEGORICAL and field_of(key) in fields
+        else ()
+        for key in keys
+    ]
+    numbers = names.find([word for its in each for word in its]).clip(NO_KEY).astype(np.uint32)
+    return Cells(np.cumsum([0, *map(len, each)]), numbers, np.ones(len(numbers)))
 
 
 def predict(learner: Learner, batches: Sequence[Batch]) -> Floats:
@@ -76,21 +92,19 @@ def run(
     predicts = steps.predicts.copy()
     predicts[places] = False
     inserted: Any = np.arange(len(rows)) + len(batch), True, NO_CLASS, 1.0
-    columns: Any = zip(steps._replace(predicts=predicts), inserted, strict=True)
-    longer = Steps._make(np.insert(column, places, new) for column, new in columns)
 
-    def extend(its: Lesson, owner: Statistics, steps: Steps) -> Lesson:
-        return Lesson(np.append(its.slots, owner.find(added.keys)), cells, steps)
+    def extend(its: Lesson, owner: Statistics) -> Lesson:
+        columns: Any = zip(its.steps._replace(predicts=predicts), inserted, strict=True)
+        longer = Steps._make(np.insert(column, places, new) for column, new in columns)
+        return Lesson(np.append(its.slots, owner.find(added.keys)), cells, longer)
 
     if share:  # It only learns, but its slots serve the adaptive model's predictions too.
-        share = share._replace(
-            lesson=extend(share.lesson, share.learner.statistics, share.lesson.steps)
-        )
+        share = share._replace(lesson=extend(share.lesson, share.learner.statistics))
     if memos:
         own = memos.rows.copy()
         own[places] = NO_MEMO
         memos = memos._replace(rows=np.insert(own, places, NO_MEMO))
-    whole = extend(lesson, statistics, longer)
+    whole = extend(lesson, statistics)
     forecast, reasons = learner.run(whole, share, explain=explain, memos=memos)
     if explain:  # A word's part goes to its category's cell.
         origins = [

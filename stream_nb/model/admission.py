@@ -19,6 +19,8 @@ from stream_nb.model.state import UNKNOWN_SLOT
 from stream_nb.model.statistics import Statistics
 from stream_nb.settings.model import Limits
 
+_PAST_BYTES = "the model would grow past limits.model_bytes ({:,})"
+
 
 class Lesson(NamedTuple):
     """A batch in one model's terms: `slots` maps its codes, and labels are the model's columns."""
@@ -204,14 +206,21 @@ def _check_size(statistics: Statistics, keys: list[str], names: list[str], limit
     features = [group for group in groups if group not in statistics.slots]
     classes = len(statistics.classes) + len(names)
     if names and classes > limits.classes:
-        raise LimitError(f"the class {names[-1]!r} is past limits.classes ({limits.classes:,})")
+        raise LimitError(past_classes(names[-1], classes, limits))
     if features and statistics.features + len(features) > limits.features:
         field = features[-1][1:]
         raise LimitError(f"the field {field!r} is past limits.features ({limits.features:,})")
     gaussians = sum(group[0] == Kind.GAUSSIAN for group in features)
     slots = len(statistics.keys) + len(keys) + len(features) - gaussians
     if statistics.bytes_for(slots, statistics.gaussians + gaussians, classes) > limits.model_bytes:
-        raise LimitError(f"the model would grow past limits.model_bytes ({limits.model_bytes:,})")
+        raise LimitError(_PAST_BYTES.format(limits.model_bytes))
+
+
+def past_classes(name: str, classes: int, limits: Limits) -> str:
+    """Why there is no room for a class that would make so many."""
+    if classes > limits.classes:
+        return f"the class {name!r} is past limits.classes ({limits.classes:,})"
+    return _PAST_BYTES.format(limits.model_bytes)
 
 
 @kernel

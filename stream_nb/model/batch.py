@@ -43,7 +43,7 @@ class Steps(NamedTuple):
         weights = np.ones(size) if weights is None else weights
         return cls(np.arange(size), np.full(size, predict), labels, weights)
 
-    def select(self, which: slice | Flags) -> Self:
+    def select(self, which: slice | Flags | Indexes) -> Self:
         """Some of the steps."""
         return type(self)(
             self.rows[which], self.predicts[which], self.labels[which], self.weights[which]

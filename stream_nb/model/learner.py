@@ -69,9 +69,7 @@ class Learner:
         """How probabilities become a prediction."""
         classes, settings = self.statistics.classes, self.settings
         if len(self._rule.order) != len(classes):
-            # A class with a flag rate is predicted only by its budget.
-            thresholds = {**settings.thresholds, **dict.fromkeys(settings.flag_rate, np.inf)}
-            self._rule = Rule.of(classes, thresholds, settings.min_confidence)
+            self._rule = Rule.of(classes, settings.decision_thresholds, settings.min_confidence)
         return self._rule
 
     def run(

@@ -124,21 +124,31 @@ class Ranges:
 
     def believes(self, key: str, class_: str, value: float) -> bool:
         """Note a wild reading, and widen the range to hold it if it is one of many."""
-        row = self.rows[self.places[key]]
-        values, lessons = (
-            int(row["values"]),
-            int(self.rows[self.places[SEPARATOR + class_]]["values"]),
-        )
-        distance = math.log(max(row["low"] - value, value - row["high"]))
-        before = self.suspicions.get((key, class_), Suspicion(0.0, distance, values, lessons))
-        since = max(min(values - before.values, lessons - before.lessons), 0)
-        count = 1 + before.readings * 2 ** (-since / HALF_LIFE)
-        typical = before.log_distance + (distance - before.log_distance) / count
-        self.suspicions[key, class_] = Suspicion(count, typical, values, lessons)
-        needed = min(max(lessons / 4, CONVINCING[0]), CONVINCING[1])
-        if believed := count >= needed and distance < typical + ALIKE:
-            row["low"], row["high"] = min(row["low"], value), max(row["high"], value)
+        row, lessons = self.rows[self.places[key]], self.rows[self.places[SEPARATOR + class_]]
+        before = self.suspicions.get((key, class_))
+        self.suspicions[key, class_], believed = judge(row, int(lessons["values"]), before, value)
         return believed
+
+
+def judge(
+    row: Structured, lessons: int, before: Suspicion | None, value: float
+) -> tuple[Suspicion, bool]:
+    """The suspicion after one more wild reading, and whether its range now holds that reading."""
+    values, distance = int(row["values"]), math.log(max(row["low"] - value, value - row["high"]))
+    before = before or Suspicion(0.0, distance, values, lessons)
+    since = max(min(values - before.values, lessons - before.lessons), 0)
+    count = 1 + before.readings * 2 ** (-since / HALF_LIFE)
+    typical = before.log_distance + (distance - before.log_distance) / count
+    needed = min(max(lessons / 4, CONVINCING[0]), CONVINCING[1])
+    if believed := count >= needed and distance < typical + ALIKE:
+        row["low"], row["high"] = min(row["low"], value), max(row["high"], value)
+    return Suspicion(count, typical, values, lessons), believed
+
+
+def are_possible(rows: Structured, suspicions: Iterable[Suspicion]) -> bool:
+    """Whether stored ranges and suspicions could have come from any readings."""
+    sound = (rows["values"] >= 0) & (rows["values"] < LATEST) & (rows["low"] <= rows["high"])
+    return bool(sound.all()) and all(0 <= each.readings < LATEST for each in suspicions)
 
 
 def parse(data: bytes) -> StoredRanges:
@@ -148,11 +158,7 @@ def parse(data: bytes) -> StoredRanges:
     except ValueError as error:
         raise DamagedError(f"its ranges are malformed: {error}") from None
     rows = unpack(stored.rows, RANGE, len(stored.names))
-    sound = (rows["values"] >= 0) & (rows["values"] < LATEST) & (rows["low"] <= rows["high"])
-    suspicions = (s for _, _, s in stored.suspicions)
-    if not (
-        sound.all() and all(stored.names) and all(0 <= s.readings < LATEST for s in suspicions)
-    ):
+    if not (all(stored.names) and are_possible(rows, (s for _, _, s in stored.suspicions))):
         raise DamagedError("one of its ranges is impossible")
     return stored
 
@@ -211,6 +217,26 @@ def _is_wild(row: Structured, value: float) -> bool:
     return bool(row.values > FEWEST_VALUES and max(row.low - value, value - row.high) > reach)
 
 
+@inline
+def note_reading(row: Structured, value: float) -> bool:
+    """Count a reading, and say whether it is wild. If not, its range now holds it."""
+    if math.isnan(value):
+        return False
+    row.values += 1
+    if row.low < value < row.high:
+        if row.varied < VARIED:
+            row.varied, row.last = row.varied + (value != row.last), value
+    elif row.values == 1:
+        row.low = row.high = value
+    elif _is_wild(row, value):
+        return True
+    else:
+        doubles = max(row.low - value, value - row.high) > row.high - row.low
+        row.tailed |= doubles and row.varied >= VARIED
+        row.low, row.high = min(row.low, value), max(row.high, value)
+    return False
+
+
 @loop
 def _next_wild(
     ranges: Structured,
@@ -232,19 +258,6 @@ def _next_wild(
         ranges[classes[labels[step]]].values += not resumes
         for cell in range(after + 1 if resumes else starts[rows[step]], starts[rows[step] + 1]):
             place, value = numbers[codes[cell]], values[cell]
-            if place == _NOT_A_NUMBER or math.isnan(value):
-                continue
-            row = ranges[place]
-            row.values += 1
-            if row.low < value < row.high:
-                if row.varied < VARIED:
-                    row.varied, row.last = row.varied + (value != row.last), value
-            elif row.values == 1:
-                row.low = row.high = value
-            elif _is_wild(row, value):
+            if place != _NOT_A_NUMBER and note_reading(ranges[place], value):
                 return step, cell
-            else:
-                doubles = max(row.low - value, value - row.high) > row.high - row.low
-                row.tailed |= doubles and row.varied >= VARIED
-                row.low, row.high = min(row.low, value), max(row.high, value)
     return len(rows), -1

@@ -41,6 +41,13 @@ class Forecast(NamedTuple):
         learned, memos = np.empty(size, np.int64), np.empty((size, memo_width))
         return cls(np.empty((size, classes)), predicted, known, learned, memos)
 
+    @classmethod
+    def blank(cls, size: int, classes: int, memo_width: int = 0) -> Self:
+        """What a model says that has learned nothing."""
+        predicted, known = np.full(size, NO_CLASS, np.int32), np.zeros(size, np.int32)
+        learned, memos = np.zeros(size, np.int64), np.full((size, memo_width), np.nan)
+        return cls(np.zeros((size, classes)), predicted, known, learned, memos)
+
 
 class Memos(NamedTuple):
     """Where each late lesson finds the memo of its event's prediction.
@@ -74,7 +81,7 @@ class Reasons(NamedTuple):
     @classmethod
     def empty(cls, size: int, cells: int, classes: int) -> Self:
         """Room for a kernel to fill."""
-        chosen, rival = np.empty(size, np.int32), np.empty(size, np.int32)
+        chosen, rival = np.full(size, NO_CLASS, np.int32), np.full(size, NO_CLASS, np.int32)
         return cls(chosen, rival, np.zeros(size), np.zeros(cells), np.empty(classes))
 
 

@@ -13,11 +13,13 @@ from stream_nb.errors import DamagedError, UserError
 from stream_nb.model.kinds import new_learner
 from stream_nb.model.learner import Learner
 from stream_nb.model.snapshot import Snapshot
+from stream_nb.model.statistics import PRIOR_KEY
+from stream_nb.model.tenants.stored import StoredTenants
 from stream_nb.settings.model import ModelSettings
 
 SIGNATURE = b"stream-nb model\n"
 VERSION = 2
-"""Format 1 is the same, but never has a handover."""
+"""Format 1 is the same, but never has a handover or tenants."""
 HEADER = struct.Struct(f"<{len(SIGNATURE)}sH32s")
 
 StrPath = str | os.PathLike[str]
@@ -33,6 +35,13 @@ class SavedModel(msgspec.Struct, frozen=True):
     snapshot: Snapshot
     labels: dict[str, str | bool | int | float] = {}
     columns: list[str] = []
+    tenants: StoredTenants | None = None
+    """With `settings.per`, these are the models."""
+
+    @property
+    def keys(self) -> list[str]:
+        """Those of all that it has learned, or that any of its tenants has."""
+        return [key for key in (self.tenants or self.snapshot).keys if key != PRIOR_KEY]
 
     def learner(self) -> Learner:
         """The model, ready to use."""

@@ -103,10 +103,15 @@ def _check_names(statistics: Statistics, snapshot: Snapshot) -> None:
     classes, keys = snapshot.classes, snapshot.keys
     if classes[: len(statistics.classes)] != statistics.classes or len(set(classes)) < len(classes):
         raise DamagedError("its classes do not follow from those before")
+    if not are_keys(keys):
+        raise DamagedError("its feature names are malformed")
+
+
+def are_keys(keys: list[str]) -> bool:
+    """Whether these are distinct keys that a model could have."""
     malformed = any(
         key[:1] not in ROLES or (key[0] == Kind.GAUSSIAN and SEPARATOR in key)
         for key in keys
         if key != PRIOR_KEY
     )
-    if malformed or len(set(keys)) < len(keys):
-        raise DamagedError("its feature names are malformed")
+    return not malformed and len(set(keys)) == len(keys)

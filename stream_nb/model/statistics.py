@@ -9,7 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from stream_nb.model import welford
-from stream_nb.model.arrays import Codes, Flags, Floats, Indexes
+from stream_nb.model.arrays import Codes, Flags, Floats, Indexes, Structured
+from stream_nb.model.compiled import inline
 from stream_nb.model.key_index import JoinedKeys, KeyIndex
 from stream_nb.model.keys import SEPARATOR, Kind
 from stream_nb.model.state import (
@@ -37,6 +38,20 @@ ROLES: dict[str, int] = {
 KEY_BYTES = 160
 """About what Python needs to hold and look up one key."""
 
+_SLOT_BYTES, _MOMENT_BYTES = KEY_BYTES + ENTRY.itemsize, MOMENT.itemsize
+
+
+@inline
+def bytes_for(slots: int, gaussians: int, classes: int) -> int:
+    """About how much memory statistics of this shape need."""
+    return slots * (_SLOT_BYTES + 8 * classes) + gaussians * classes * _MOMENT_BYTES
+
+
+def empty_head(settings: ModelSettings) -> Structured:
+    """The head of statistics that have learned nothing."""
+    decay = 1 / settings.half_life if settings.half_life else 0.0
+    return np.array([(0, 0, 0, 0, decay, settings.alpha, settings.text_alpha)], HEAD)
+
 
 class Statistics:
     """All that a plain model has learned. Slots and classes are only ever added."""
@@ -52,8 +67,7 @@ class Statistics:
         self.gaussians = 0
         self.extra_bytes: Callable[[int, int, int], int] | None = None
         """The memory that a model keeps beside statistics of a shape, as in `bytes_for`."""
-        decay = 1 / settings.half_life if settings.half_life else 0.0
-        head = np.array([(0, 0, 0, 0, decay, settings.alpha, settings.text_alpha)], HEAD)
+        head = empty_head(settings)
         self.state = State(head, np.zeros(2, ENTRY), np.zeros((2, 1)), np.zeros((0, 1), MOMENT))
         self.state.entries["known"][PRIOR_SLOT] = True
 
@@ -89,9 +103,8 @@ class Statistics:
 
     def bytes_for(self, slots: int, gaussians: int, classes: int) -> int:
         """About how much memory the model would need with this shape."""
-        per_slot = KEY_BYTES + ENTRY.itemsize + 8 * classes
         extra = self.extra_bytes(slots, gaussians, classes) if self.extra_bytes else 0
-        return slots * per_slot + gaussians * classes * MOMENT.itemsize + extra
+        return bytes_for(slots, gaussians, classes) + extra
 
     def weights(self, slots: Indexes | list[int], columns: slice = slice(None)) -> Floats:
         """Each class's weight in these slots, faded to the present."""

@@ -10,6 +10,7 @@ The mean and variance of 2, 4 and 9, one value at a time:
 """
 
 import math
+from typing import Any
 
 from stream_nb.model.arrays import NO_CLASS, Codes, Flags, Structured
 from stream_nb.model.batch import Cells, Steps
@@ -55,7 +56,8 @@ def fade(state: State, slot: int, now: int) -> None:
 
 
 @inline
-def _mark_known(state: State, entry: Structured) -> None:
+def mark_known(state: State, entry: Structured) -> None:
+    """Count a slot as learned, and a token in its group's size."""
     if not entry.known:
         entry.known = True
         if entry.role == TOKEN:
@@ -93,7 +95,7 @@ def learn_cell(state: State, slot: int, value: float, label: int, weight: float)
         if head.decay > 0:
             fade(state, slot, head.clock)
             fade(state, entry.link, head.clock)
-        _mark_known(state, entry)
+        mark_known(state, entry)
         state.weight[slot, label] += weight * value
         state.weight[entry.link, label] += weight * value
 
@@ -118,27 +120,33 @@ def learn(state: State, slots: Codes, cells: Cells, steps: Steps) -> None:
             )
 
 
+@inline
+def merge_slot(
+    state: State, slot: int, other: State, source: int, columns: Any, stamp: int, scale: float
+) -> None:
+    """Add a slot of `other`, whose classes are here `columns`, scaled and dated `stamp`."""
+    entry = state.entries[slot]
+    mark_known(state, entry)
+    fade(state, slot, max(entry.stamp, stamp))
+    factor = remaining(state, entry.stamp - stamp) * scale
+    for theirs in range(len(columns)):
+        added, column = other.weight[source, theirs], columns[theirs]
+        if added > 0 and factor < 1:
+            added = max(added * factor, FAINTEST)
+        if added > 0 and entry.role == FEATURE:
+            moment = state.moments[entry.link, column]
+            its = other.moments[other.entries[source].link, theirs]
+            before = state.weight[slot, column]
+            moment.mean, moment.variance = combine(
+                before, moment.mean, moment.variance, added, its.mean, its.variance
+            )
+        state.weight[slot, column] += added
+    entry.pending = 2
+
+
 @loop
 def merge(state: State, other: State, slots: Codes, columns: Codes, wanted: Flags) -> None:
     """Add `other`, whose slots and classes are here `slots` and `columns`, to the wanted slots."""
-    for source in range(len(slots)):
-        slot = slots[source]
-        if not (wanted[slot] and other.entries[source].known):
-            continue
-        entry, stamp = state.entries[slot], other.entries[source].stamp
-        _mark_known(state, entry)
-        fade(state, slot, max(entry.stamp, stamp))
-        factor = remaining(state, entry.stamp - stamp)
-        for theirs in range(len(columns)):
-            added, column = other.weight[source, theirs], columns[theirs]
-            if added > 0 and factor < 1:
-                added = max(added * factor, FAINTEST)
-            if added > 0 and entry.role == FEATURE:
-                moment = state.moments[entry.link, column]
-                its = other.moments[other.entries[source].link, theirs]
-                before = state.weight[slot, column]
-                moment.mean, moment.variance = combine(
-                    before, moment.mean, moment.variance, added, its.mean, its.variance
-                )
-            state.weight[slot, column] += added
-        entry.pending = 2
+    for source, slot in enumerate(slots):
+        if wanted[slot] and other.entries[source].known:
+            merge_slot(state, slot, other, source, columns, other.entries[source].stamp, 1.0)

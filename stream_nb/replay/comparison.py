@@ -32,7 +32,7 @@ class Comparison:
             if isinstance(chosen, Mapping):
                 models[name] = _variant(champion, chosen)
             else:
-                models[name] = replace(champion, kind="plain", half_life=None, explain=0)
+                models[name] = replace(champion, kind="plain", half_life=None, explain=0, per="")
                 self._river[name] = chosen
         self.settings = replace(settings, models=models)
 

@@ -61,7 +61,10 @@ class DelayedLabels(DueLabels):
         kinds = np.where(labelled, EVENT, self._unlabelled).astype(np.uint8)
         kinds[bad] = ANONYMOUS
         columns = columns._replace(
-            kinds=kinds, keys=keys, labels=np.full_like(columns.labels, NO_CLASS)
+            kinds=kinds,
+            keys=keys,
+            tenants=np.zeros_like(columns.tenants),
+            labels=np.full_like(columns.labels, NO_CLASS),
         )
         labels, before = self._take(clock)
         after_own = labels.columns.keys.view(np.int64) - first + 1

@@ -109,7 +109,7 @@ class Feed:
             may_follow = len(self._files) > 1 and table.lookup(settings.id) is not None
             if part.frame is not None and not (optional or may_follow):
                 self.require(settings.label, "--label", events)
-            if len(events.labels.classes) > most:
+            if len(events.labels.classes) > most and not self._settings.ids_per:
                 raise UserError(
                     f"{settings.label!r} has more than {most:,} different values (limits.classes); "
                     "the label must be a class, not an id or a measurement"
@@ -208,7 +208,7 @@ def rows_of(part: Part, rows: Indexes) -> Rows:
 def predictions_of(outcome: Outcome) -> Predictions:
     """What to write beside the rows that were predicted."""
     said = outcome.predicted, outcome.probabilities, outcome.known, outcome.explanations
-    return Predictions(outcome.classes, *said)
+    return Predictions(outcome.classes, *said, names=outcome.names)
 
 
 def _field_names(events: Events) -> list[str]:

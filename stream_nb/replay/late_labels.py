@@ -45,7 +45,7 @@ class Period(NamedTuple):
 
     def covers(self, arrivals: Arrivals) -> Flags:
         """Which arrivals bring a label within the period."""
-        _, _, times, labels, _, _ = arrivals.columns
+        times, labels = arrivals.columns.times, arrivals.columns.labels
         within: Flags = (self.start <= times) & (times < self.stop) & (labels != NO_CLASS)
         return within
 

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from stream_nb.display import listed
-from stream_nb.engine import Engine, EngineSettings, Outcome
+from stream_nb.engine import Engine, Outcome
 from stream_nb.errors import UserError
 from stream_nb.features.short_texts import words_of
 from stream_nb.formats.files.chunk import Malformed, Remarks
@@ -18,10 +18,9 @@ from stream_nb.formats.files.writer import Predictions, Rows
 from stream_nb.model.arrays import NO_CLASS
 from stream_nb.model.keys import field_of
 from stream_nb.model.saved import SavedModels, StrPath
-from stream_nb.model.state import PRIOR_SLOT
+from stream_nb.model.statistics import Statistics
 from stream_nb.replay.feed import Feed, Listener, Progress, predictions_of, rows_of
 from stream_nb.replay.sources import Part
-from stream_nb.settings.events import EventSettings
 
 MOST_NAMED = 8
 
@@ -50,11 +49,10 @@ def predict(
     """
     saved = model if isinstance(model, SavedModels) else SavedModels.load(model)
     chosen = saved.choose(name)
-    settings = EngineSettings(EventSettings.stored(saved.events), models={"": chosen.settings})
-    engine = Engine.alone(settings, {"": (learner := chosen.learner())})
-    if not learner.statistics.classes:
+    engine = Engine.of_saved(saved, name)
+    if not engine.learned():
         raise UserError("this model has learned nothing, so it cannot predict")
-    keys = learner.statistics.keys[PRIOR_SLOT + 1 :]
+    (statistics := Statistics(chosen.settings)).add_keys(keys := chosen.keys)
     known = list(dict.fromkeys(filter(None, map(field_of, keys))))
     feed = Feed(data, engine, reading, keep_text=True, also=known)
     absent, unlearned, learned, events = set(known), set(known), set(keys), 0
@@ -67,7 +65,7 @@ def predict(
             if unlearned:
                 used = outcome.batch.used_keys()
                 absent -= set(map(field_of, used))
-                telling = (k for k in used if k in learned or words_of(learner.statistics, k))
+                telling = (k for k in used if k in learned or words_of(statistics, k))
                 unlearned -= set(map(field_of, telling))
             writer.write(*_every_row(part, outcome))
             if progress:
@@ -111,14 +109,16 @@ def _every_row(part: Part, outcome: Outcome) -> tuple[Rows, Predictions]:
     order = np.argsort([*places, *(place for place, _ in unread)], kind="stable")
     answers = np.append(answers, np.full(len(unread), -1))[order]
     errors += [message for _, message in unread]
+    names, width = said.names, said.probabilities.shape[1]
     why = said.explanations and [*said.explanations, None]
     return [rows[at] for at in order] if isinstance(rows, list) else rows[order], Predictions(
         said.classes,
         np.append(said.predicted, NO_CLASS)[answers],
-        np.vstack([said.probabilities, np.zeros(len(said.classes))])[answers],
+        np.vstack([said.probabilities, np.zeros(width)])[answers],
         np.append(said.known, 0)[answers],
         why and [why[answer] for answer in answers],
         [errors[at] for at in order],
+        None if names is None else np.vstack([names, np.full(width, NO_CLASS, np.int32)])[answers],
     )
 
 

@@ -92,6 +92,11 @@ class EngineSettings:
         return max(model.per for model in self.models.values())
 
     @property
+    def ids_per(self) -> str:
+        """`per`, if the champion has it: then each event needs a tenant, and ids are per tenant."""
+        return self.models[self.champion].per
+
+    @property
     def champion(self) -> str:
         """The name of the model that publishes."""
         return next(iter(self.models))

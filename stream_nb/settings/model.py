@@ -65,6 +65,11 @@ class ModelSettings:
             if name in self.thresholds:
                 raise UserError(f"{name!r} has both a threshold and a flag_rate; give it one")
 
+    @property
+    def decision_thresholds(self) -> dict[str, float]:
+        """A class with a flag rate reaches no threshold, since only its budget may choose it."""
+        return {**self.thresholds, **dict.fromkeys(self.flag_rate, math.inf)}
+
 
 @dataclass(frozen=True)
 class Limits:

@@ -8,7 +8,7 @@ from typing import Annotated, Any, NamedTuple, Self
 import msgspec
 import numpy as np
 
-from stream_nb.model.arrays import NO_CLASS, Classes, Codes
+from stream_nb.model.arrays import NO_CLASS, Classes, Codes, Indexes
 from stream_nb.settings.events import EventSettings
 from stream_nb.table.coded import factorize
 from stream_nb.table.columns import Column
@@ -58,9 +58,18 @@ class Tenants(NamedTuple):
         places = np.where(present, present.cumsum() - 1, NO_TENANT).astype(np.int32)
         return cls(list(filter(None, names)), places.take(codes))
 
+    def take(self, rows: Indexes) -> Self:
+        """Those of some rows."""
+        return self._replace(codes=self.codes.take(rows))
+
+    def extend(self, more: Self) -> Self:
+        """With further rows."""
+        codes = np.where(more.codes == NO_TENANT, more.codes, more.codes + len(self.names))
+        return type(self)(self.names + more.names, np.append(self.codes, codes))
+
     def tolist(self) -> list[str | None]:
         """Each row's tenant."""
-        return list(map([*self.names, None].__getitem__, self.codes.tolist()))
+        return np.array([*self.names, None], object).take(self.codes).tolist()  # type: ignore[no-any-return]
 
 
 def read_labels(column: Column, settings: EventSettings, limit: int, faults: Faults) -> Labels:

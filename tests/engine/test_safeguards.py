@@ -152,3 +152,15 @@ def test_codes_and_heavy_tails_are_pointed_out_with_a_setting_that_ends_the_hint
     hints = Driver().send(stream).hints
     assert sorted(hint.split()[0] for hint in hints) == ["'kind'", "'price'", "'storeId'"]
     assert not Driver(categorical=["kind", "storeId"], bins={"price": [5, 50]}).send(stream).hints
+
+
+def test_a_wild_reading_among_short_texts_stays_out_of_the_stored_shard():
+    events = [
+        {"x": n % 37, "text": f"some longer text {n}" if n % 2 else f"text {n}", "label": "a"}
+        for n in range(300)
+    ]
+    events[250]["x"] = 1e12
+    driver = Driver().send(events)
+    learned = driver.learned
+    driver.commit()
+    assert driver.restart().learned == learned == {"a": pytest.approx(17.8, abs=0.1)}

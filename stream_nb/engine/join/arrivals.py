@@ -25,7 +25,7 @@ DELETE = 12
 RECEIPT = 13  # an early label's copy has found its event on another shard
 
 NO_ROW = -1
-_TYPES = ("u1", "<u8", "<i8", "<i4", "<u4")
+_TYPES = ("u1", "<u8", "<i8", "<i4", "<u4", "<u4")
 
 
 class Columns(NamedTuple):
@@ -39,6 +39,7 @@ class Columns(NamedTuple):
     times: Indexes
     labels: Classes
     fingerprints: Codes
+    tenants: Codes  # as `hash_tenants` gives them
     rows: Indexes
 
     def select(self, which: Indexes | Flags | slice) -> Self:
@@ -86,11 +87,12 @@ class Arrivals:
         classes: Sequence[str] = (),
         carried: Rows | None = None,
         fingerprints: Codes | int = 0,
+        tenants: Codes | int = 0,
     ) -> Self:
         """Arrivals that each carry a row, or that have none."""
         size = len(keys)
         rows = np.full(size, NO_ROW) if carried is None else np.arange(size)
-        given = kinds, keys, times, labels, fingerprints
+        given = kinds, keys, times, labels, fingerprints, tenants
         columns = (np.full(size, column, kind) for column, kind in zip(given, _TYPES, strict=True))
         return cls(
             Columns._make([*columns, rows]), classes, 0, Rows.of([]) if carried is None else carried
@@ -144,7 +146,7 @@ class Arrivals:
         parcel = unpack(data, _Parcel)
         rows = Rows.decode(parcel.rows)
         try:
-            kinds, keys, times, labels, fingerprints = (
+            kinds, keys, times, labels, fingerprints, tenants = (
                 np.frombuffer(column, kind).reshape(rows.size)
                 for column, kind in zip(parcel.columns, _TYPES, strict=True)
             )
@@ -152,4 +154,4 @@ class Arrivals:
             raise DamagedError("its columns are not equally long") from None
         if ((kinds > RECEIPT) | (labels < NO_CLASS) | (labels >= len(parcel.classes))).any():
             raise DamagedError("it holds an impossible number")
-        return cls.of(kinds, keys, times, labels, parcel.classes, rows, fingerprints)
+        return cls.of(kinds, keys, times, labels, parcel.classes, rows, fingerprints, tenants)

@@ -20,11 +20,11 @@ NOBODY = -(2**63)
 """As a reference: none."""
 ENDS_A_RECORD = 16
 """The most waits that end before one record, so that a batch's work is bounded."""
-MOST_EFFECTS = 2 * ENDS_A_RECORD + DEPTH + 4
+MOST_EFFECTS = 2 * ENDS_A_RECORD + DEPTH + 5
 """More entries, or effects of any one kind, than one record can bring about."""
 
 # Why a label is turned away; or that its copy goes on to another shard, or has been taken here.
-DUPLICATE, AMBIGUOUS, EXPIRED, EVICTED, ELSEWHERE, TAKEN = range(6)
+DUPLICATE, AMBIGUOUS, AMBIGUOUS_TENANT, EXPIRED, EVICTED, ELSEWHERE, TAKEN = range(7)
 
 COUNTS = ("expired", "evicted", "replaced", "overruled", "repeated", "deleted", "conflicting")
 _SIZES = ("steps", "refusals", "changes", "delays")
@@ -38,6 +38,7 @@ class Parameters(NamedTuple):
     default: int  # a class, PREDICTED or NO_CLASS
     last_wins: bool
     updates: bool
+    per_tenant: bool  # whether ids are
     relays: bool  # whether a label's event may be waiting on another shard
     events: int  # arrivals with a row below this are yet to be predicted
     first: int  # the first position that this call fills
@@ -93,7 +94,7 @@ class Context(NamedTuple):
     arrivals: Columns
     features: Features
     out: Effects
-    found: Indexes  # room for the positions of one id's entries
+    found: Indexes  # room for the positions of one id's entries, and as many tenants
 
 
 @inline

@@ -17,6 +17,7 @@ from stream_nb.model.batch import Batch
 from stream_nb.model.compiled import inline, kernel
 from stream_nb.model.keys import SEPARATOR, field_of
 from stream_nb.model.strings import END, join_strings
+from stream_nb.table.envelope import Tenants
 
 Keys = NDArray[np.uint64]
 
@@ -28,6 +29,12 @@ _SEPARATOR = ord(SEPARATOR)
 def hash_ids(ids: Sequence[str]) -> Keys:
     """A key for each id. Its low half is the id's CRC-32, which picks its join partition."""
     return _hash_ids(join_strings(ids), len(ids))
+
+
+def hash_tenants(tenants: Tenants) -> Codes:
+    """A number for each row's tenant, which is 0 only if it has none."""
+    hashes = np.maximum(hash_ids(tenants.names) >> np.uint64(32), 1).astype(np.uint32)
+    return np.append(hashes, np.uint32(0)).take(tenants.codes)
 
 
 def partitions_of(keys: Keys, partitions: int) -> Indexes:

@@ -44,6 +44,7 @@ from stream_nb.engine.join.queue import (
     is_due,
 )
 from stream_nb.engine.join.rows import Rows
+from stream_nb.engine.join.tenants import with_tenant
 from stream_nb.engine.stores import Change, pack, unpack
 from stream_nb.errors import DamagedError
 from stream_nb.model.arrays import NO_CLASS, Classes, Codes, Flags, Indexes, Structured, distinct
@@ -93,15 +94,15 @@ class Summary(msgspec.Struct):
 class Join:
     """A store of the join's summary. `blocks` is that of the events themselves."""
 
-    def __init__(self, settings: LabelSettings, cache: Cache) -> None:
+    def __init__(self, settings: LabelSettings, cache: Cache, *, per_tenant: bool = False) -> None:
         self.queue = Queue.empty()
         self.blocks = Blocks(self.queue, cache)
         self.wait = parse_duration(settings.wait)
         self.format_1: tuple[int, int] | None = None
-        self._settings = settings
+        self._settings, self._per_tenant = settings, per_tenant
         self._classes: dict[str, int] = {}
         self._stored_classes = self._evicted = self._oldest = 0
-        self._changed, self._found = _NONE, np.empty(DEPTH, np.int64)
+        self._changed, self._found = _NONE, np.empty(2 * DEPTH, np.int64)
 
     def __len__(self) -> int:
         """How many events and labels are waiting."""
@@ -155,7 +156,8 @@ class Join:
 
         `digests` are those of the arrivals' rows followed by the rows that it is given.
         """
-        columns = arrivals.columns._replace(labels=self._codes(arrivals))
+        keys = with_tenant(arrivals.columns.keys, arrivals.columns.tenants.astype(np.uint64))
+        columns = arrivals.columns._replace(keys=keys, labels=self._codes(arrivals))
         progress, status = (0, 0), rules.NEEDS_PREDICTION
         while status == rules.NEEDS_PREDICTION:
             features = _NO_FEATURES
@@ -272,7 +274,7 @@ class Join:
         settings, name = self._settings, class_name(self._settings.default)
         special = {None: NO_CLASS, OWN_PREDICTION: PREDICTED}
         default = self._code(name) if name and name not in special else special[name]
-        modes = settings.repeat == "last", settings.has_updates, relays
+        modes = settings.repeat == "last", settings.has_updates, self._per_tenant, relays
         now = events, self.queue.tail, max(until, NO_TIME), fallback, self._evicted
         return Parameters(self.wait, default, *modes, *now)
 

@@ -21,6 +21,7 @@ from stream_nb.engine.join.arrivals import (
 )
 from stream_nb.engine.join.context import (
     AMBIGUOUS,
+    AMBIGUOUS_TENANT,
     DUPLICATE,
     ELSEWHERE,
     ENDS_A_RECORD,
@@ -56,6 +57,7 @@ from stream_nb.engine.join.queue import (
     first_overdue,
     has_room,
 )
+from stream_nb.engine.join.tenants import early_label, find_tenant, leave_pointer
 from stream_nb.model.arrays import NO_CLASS, Indexes, Structured
 from stream_nb.model.compiled import inline, kernel, loop
 from stream_nb.table.times import NO_TIME
@@ -134,6 +136,9 @@ def _take(join: Context, at: int, now: int) -> None:
         add_step(join, at, _is_new(join, at), label, now, at)
     elif kind in (SETTLED, HELD):
         add_entry(join, at, now, label, kind)
+    elif _lacks_tenant(join, at) and not find_tenant(join, at):
+        if kind in (LABEL, TIMED_LABEL):
+            refuse(join, at, AMBIGUOUS_TENANT, label)
     else:
         found = _look_up(join, at)
         known = found.settled != NOWHERE and join.params.updates
@@ -156,7 +161,8 @@ def _take(join: Context, at: int, now: int) -> None:
 def _look_up(join: Context, at: int) -> Found:
     queue, kind, fingerprint = join.queue, join.arrivals.kinds[at], join.arrivals.fingerprints[at]
     events = candidates = 0
-    event = early = settled = NOWHERE
+    event = settled = NOWHERE
+    early = early_label(join, at) if kind == EVENT and join.arrivals.tenants[at] else NOWHERE
     is_retry, entries = False, entries_of(queue, join.arrivals.keys[at], join.found)
     for position in join.found[:entries]:
         entry = entry_at(queue, position)
@@ -199,6 +205,8 @@ def _event(join: Context, at: int, now: int, found: Found) -> None:
     position = add_entry(
         join, at, now, label, IN_DOUBT if join.arrivals.kinds[at] == IN_DOUBT else WAITING
     )
+    if join.arrivals.tenants[at]:
+        leave_pointer(join, at, now)
     if found.early != NOWHERE:
         early = entry_at(join.queue, found.early)
         if early.since >= now + params.wait and not _is_new(join, at):
@@ -349,6 +357,13 @@ def _is_open(entry: Structured) -> bool:
 
 
 @inline
+def _lacks_tenant(join: Context, at: int) -> bool:
+    """Whether ids are per tenant, and an arrival has nothing but an id to find its event by."""
+    has_id_alone = join.arrivals.kinds[at] in (LABEL, TIMED_LABEL, DELETE, RECEIPT)
+    return bool(join.params.per_tenant and has_id_alone and not join.arrivals.tenants[at])
+
+
+@inline
 def _is_new(join: Context, at: int) -> bool:
     """Whether an arrival is an event that has yet to be predicted."""
     return bool(0 <= join.arrivals.rows[at] < join.params.events)
@@ -356,8 +371,13 @@ def _is_new(join: Context, at: int) -> bool:
 
 @inline
 def _is_early_exception(join: Context, label: int) -> bool:
-    """Whether exceptions bring their labels, while most other events wait for the default."""
+    """Whether exceptions bring their labels, while most other events wait for the default.
+
+    The balance says nothing of any one tenant, so with tenants all events wait alike.
+    """
     header, default = join.queue.header[0], join.params.default
+    if join.params.per_tenant:
+        return bool(default >= 0 and header.waiting)
     return bool(0 <= default != label and header.waiting and header.balance < 0)
 
 

@@ -60,6 +60,8 @@ def _objects(rows: Rows) -> tuple[pl.Series, set[str]]:
 
 def _probabilities(said: Predictions) -> pl.Series:
     """A run of rows at a time, since the classes that were known are an object's keys."""
+    if (by_row := said.by_row()) is not None:
+        return by_row
     starts = [0, *(np.flatnonzero(np.diff(said.known)) + 1).tolist(), len(said.known)]
     runs = []
     for start, stop in pairwise(starts):

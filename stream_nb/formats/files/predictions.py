@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from stream_nb.formats.output.answers import by_name, shown_by_row
 from stream_nb.model.explanation import Explanation
 
 Rows = pl.DataFrame | list[bytes]
@@ -26,11 +27,20 @@ class Predictions(NamedTuple):
     known: NDArray[np.integer]
     explanations: Sequence[Explanation | None] | None = None
     errors: Sequence[str | None] | None = None
+    names: NDArray[np.int32] | None = None
+    """With tenants, the class of each probability."""
 
     def chosen(self) -> pl.Series:
         """Each row's class, by name."""
         names = pl.Series([*self.classes, None], dtype=pl.String)
         return names.gather(self.predicted % len(names))
+
+    def by_row(self) -> pl.Series | None:
+        """With tenants, each row's probabilities as a JSON object, since their classes differ."""
+        if self.names is None:
+            return None
+        shares = by_name(self.classes, *shown_by_row(self.classes, self.names, self.probabilities))
+        return pl.Series(msgspec.json.Encoder().encode_lines(shares).splitlines()).cast(pl.String)
 
     def explained(self) -> pl.Series:
         """Each row's explanation, as the JSON that a worker publishes."""

@@ -18,7 +18,7 @@ FORMULA = r"^(?:\s*[=@＝＋－＠]|\s*[-+][0-9.]*[^0-9.]|[\t\r])"  # noqa: RUF0
 ADDED = "\ufdd0"
 """A non-character, which begins the name of an added column until the table is written."""
 PROBABILITY = ADDED + "probability_"
-ORDER = ("prediction", "probability", "explanation", "error")
+ORDER = ("prediction", "probability", "probabilities", "explanation", "error")
 
 
 class Segment(NamedTuple):
@@ -43,8 +43,11 @@ class TableOutput(ABC):
         """Encode a batch with the columns so far, which are most often the final ones."""
         unknown = pl.Series(said.known == 0).arg_true()
         added = {ADDED + "prediction": said.chosen()}
-        for name, column in zip(said.classes, said.probabilities.T, strict=True):
-            added[PROBABILITY + name] = pl.Series(column).scatter(unknown, None)
+        if (by_row := said.by_row()) is not None:
+            added[ADDED + "probabilities"] = by_row
+        else:
+            for name, column in zip(said.classes, said.probabilities.T, strict=True):
+                added[PROBABILITY + name] = pl.Series(column).scatter(unknown, None)
         if said.explanations:
             added[ADDED + "explanation"] = said.explained()
         if said.errors:

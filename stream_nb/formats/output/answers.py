@@ -1,7 +1,8 @@
 """Answers: what is published about each prediction, by column, whatever the format."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, fields, replace
+from itertools import islice, repeat
 from typing import Any, Protocol, Self
 
 import msgspec
@@ -26,6 +27,7 @@ class Outcome(Protocol):
     known: Classes
     learned: Indexes
     explanations: list[Explanation | None] | None
+    names: Classes | None
 
 
 @dataclass(frozen=True)
@@ -48,6 +50,9 @@ class Answers:
     explanations: list[Explanation | None] | None
     kept: list[dict[str, Any]] | None
     top: int | None
+    names: Classes | None
+    """With tenants, the class of each probability."""
+    tenants: list[str | None] | None
 
     @classmethod
     def of(
@@ -78,6 +83,10 @@ class Answers:
             outcome.explanations,
             _kept(events, rows, keep) if keep else None,
             top,
+            outcome.names,
+            None
+            if outcome.names is None or not events.tenants
+            else events.tenants.take(rows).tolist(),
         )
 
     def __len__(self) -> int:
@@ -103,18 +112,45 @@ class Answers:
 
         They are in the order of the classes' names, or with `top`, the likeliest first.
         """
-        by_name = np.array(sorted(range(len(self.classes)), key=self.classes.__getitem__), np.int32)
-        values = self.probabilities.take(by_name, axis=1)
-        classes = np.tile(by_name, (len(self), 1))
+        if self.names is not None:
+            return shown_by_row(self.classes, self.names, self.probabilities, self.top)
+        in_order = np.array(
+            sorted(range(len(self.classes)), key=self.classes.__getitem__), np.int32
+        )
+        values = self.probabilities.take(in_order, axis=1)
+        classes = np.tile(in_order, (len(self), 1))
         if self.top is not None:
             likelihood = np.where(classes < self.known[:, None], values, -1)
             order = np.argsort(-likelihood, axis=1, kind="stable")[:, : self.top]
-            classes, values = by_name[order], np.take_along_axis(values, order, axis=1)
+            classes, values = in_order[order], np.take_along_axis(values, order, axis=1)
         sizes = np.minimum(self.known, classes.shape[1])
         if sizes.min(initial=classes.shape[1]) < classes.shape[1]:
             known = classes < self.known[:, None]
             classes, values = classes[known], values[known]
         return np.concatenate([[0], sizes.cumsum()]), classes.ravel(), values.ravel()
+
+
+def shown_by_row(
+    classes: Sequence[str], names: Classes, probabilities: Floats, top: int | None = None
+) -> tuple[Indexes, Classes, Floats]:
+    """`Answers.shown`, for rows that each have classes of their own."""
+    ranks = np.full(len(classes) + 1, len(classes))  # The last is that of NO_CLASS.
+    ranks[sorted(range(len(classes)), key=classes.__getitem__)] = np.arange(len(classes))
+    if top is None:
+        order = ranks.take(names).argsort(axis=1)
+    else:
+        order = np.lexsort((ranks.take(names), -probabilities))[:, :top]
+    order += np.arange(len(names))[:, None] * names.shape[1]
+    cells = order[known := names.take(order) != NO_CLASS]
+    return np.append(0, known.sum(axis=1).cumsum()), names.take(cells), probabilities.take(cells)
+
+
+def by_name(
+    classes: Sequence[str], starts: Indexes, names: NDArray[np.integer], values: Floats
+) -> Iterator[dict[str, float]]:
+    """Shown probabilities as a dict for each row."""
+    pairs = zip(np.array(classes, object).take(names).tolist(), values.tolist(), strict=True)
+    return map(dict, map(islice, repeat(pairs), np.diff(starts).tolist()))
 
 
 def run_starts(values: NDArray[Any]) -> list[int]:

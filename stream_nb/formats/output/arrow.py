@@ -51,6 +51,9 @@ def columns(answers: Answers) -> dict[str, Any]:
         "offset": pa.array(np.zeros(size, np.int64) if offsets is None else offsets),
         "abstained": pa.array(answers.abstained),
         "explanation": pa.array(reasons, _EXPLANATION) if reasons else pa.nulls(size, _EXPLANATION),
+        "tenant": pa.array(answers.tenants, pa.string())
+        if answers.tenants
+        else pa.nulls(size, pa.string()),
     }
 
 

@@ -9,7 +9,7 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from stream_nb.formats.output.answers import Answers, run_starts
+from stream_nb.formats.output.answers import Answers, by_name, run_starts
 from stream_nb.model.arrays import Classes
 
 _ENCODER = msgspec.json.Encoder()
@@ -26,6 +26,7 @@ class Prediction(msgspec.Struct, omit_defaults=True, gc=False):
     learned: int | None = None
     partition: int | None = None
     offset: int | None = None
+    tenant: str | None = None
     abstained: bool = False
     explanation: Any = None
     fields: Any = None
@@ -54,14 +55,17 @@ def predictions(answers: Answers) -> Iterable[Prediction]:
     columns: list[Iterable[Any]] = [
         answers.ids or repeat(None),
         _names(answers.classes, answers.predicted),
-        chain.from_iterable(_all(answers)) if answers.top is None else _likeliest(answers),
+        _probabilities(answers),
         _names(answers.label_names, answers.labels),
         repeat(answers.model),
         answers.learned.tolist(),
         repeat(answers.partition if placed else None),
         repeat(None) if answers.offsets is None else answers.offsets.tolist(),
     ]
-    if answers.explanations or answers.kept or answers.abstained.any():
+    has_more = answers.explanations or answers.kept or answers.abstained.any()
+    if has_more or answers.tenants:
+        columns.append(answers.tenants or repeat(None))
+    if has_more:
         reasons = (
             why and {"against": why.runner_up, "contributions": why.contributions}
             for why in answers.explanations or repeat(None)
@@ -85,14 +89,10 @@ def _all(answers: Answers) -> Iterator[Iterable[Any]]:
         yield map(build, *columns) if columns else repeat({}, stop - start)
 
 
-def _likeliest(answers: Answers) -> Iterable[Any]:
-    if not answers.top:
-        return repeat(None)
-    starts, classes, values = answers.shown()
-    pairs = list(
-        zip(_names(answers.classes, classes.astype(np.int32)), values.tolist(), strict=True)
-    )
-    return (dict(pairs[start:stop]) for start, stop in pairwise(starts.tolist()))
+def _probabilities(answers: Answers) -> Iterable[Any]:
+    if answers.top is None and answers.names is None:
+        return chain.from_iterable(_all(answers))
+    return repeat(None) if answers.top == 0 else by_name(answers.classes, *answers.shown())
 
 
 @lru_cache(16)

@@ -1,0 +1,184 @@
+"""A task's steps for a model that has tenants: each goes to its own tenant's model."""
+
+from collections import Counter
+from dataclasses import dataclass
+
+import numpy as np
+
+from stream_nb.engine.flagging import flag, turn_round
+from stream_nb.engine.input import without_tenant
+from stream_nb.engine.outcome import UNCLASSED, UNPLACED, WILD
+from stream_nb.engine.scoring import FAIR_SAMPLE, Model, Result, Work, memo_rows
+from stream_nb.engine.tenants.published import GUESSES, TenantPublished
+from stream_nb.engine.tenants.separate import by_tenant, run_apart
+from stream_nb.engine.tenants.view import TenantView
+from stream_nb.engine.waiting import tenants_of_rows
+from stream_nb.evaluation.tenant_scores import hash_classes
+from stream_nb.features import short_texts
+from stream_nb.features.reader import Reading
+from stream_nb.model.arrays import NO_CLASS, Classes, Indexes
+from stream_nb.model.batch import Batch, Steps
+from stream_nb.model.explanation import Explanation, explanations
+from stream_nb.model.prequential import Forecast, Memos
+from stream_nb.model.tenants.run import Lessons, Ran, run
+from stream_nb.model.tenants.vocabulary import UNNAMED
+from stream_nb.table.envelope import NO_TENANT, Tenants
+from stream_nb.table.rejection import Faults, Reason, RejectedError
+
+
+@dataclass
+class TenantModel(Model):
+    """A result's probabilities are in each tenant's own columns, which its `names` name."""
+
+    tenants: TenantView
+
+    def run(self, work: Work, reading: Reading) -> Result:
+        assert work.tenants
+        size, part = len(reading.batch), self.part.tenants if self.part else None
+        (batch, faults), said = self._recall(work, reading)
+        # 1. Find each step's tenant.
+        numbers, refused = self._admit_tenants(
+            work.steps, work.tenants.extend(tenants_of_rows(work.recalled)), faults
+        )
+        taken = np.delete(np.arange(len(numbers)), list(refused))
+        if refused:
+            work, numbers = work.select(taken), numbers[taken]
+        steps, rows = work.steps, work.steps.rows[work.steps.predicts]
+        # 2. Predict and learn.
+        earlier, recalled_classes = TenantPublished.from_cells(said, self._memo_keys)
+        places = memo_rows(steps, size, work.recalled.size)
+        lessons = Lessons(batch, steps, work.classes, numbers)
+        if self.tenants.settings.kind == "plain":
+            limits = self.settings.limits
+            ran = run(
+                self.tenants.pool,
+                part.pool if part else None,
+                lessons,
+                limits,
+                short_texts.numbered_words,
+            )
+        else:
+            memos = Memos(np.ascontiguousarray(earlier.memos[:, : -len(GUESSES)]), places)
+            ran = run_apart(self.tenants, part, lessons, memos)
+        unlearned = Counter({(UNPLACED, name): count for name, count in ran.unplaced.items()})
+        unlearned.update({(WILD, name): count for name, count in ran.wild.items()})
+        labels = steps.labels.copy()
+        for step, cause in ran.refused.items():
+            if steps.predicts[step]:
+                unlearned[UNCLASSED, work.classes[labels[step]]] += 1
+            else:
+                refused[int(taken[step])] = RejectedError(cause, Reason.LIMIT)
+            labels[step] = NO_CLASS
+        # 3. Decide, and put the decisions in terms of the batch's classes.
+        forecast, why = self._conclude(ran, batch, rows, numbers[steps.predicts])
+        # 4. Score each label by what was published for its event.
+        learns, guesses = labels != NO_CLASS, np.zeros((len(rows), len(GUESSES)))
+        used = np.flatnonzero(np.bincount(labels[learns]))
+        truths = [work.classes[label] for label in used.tolist()]
+        truth = used.searchsorted(labels[learns]).astype(np.int32)
+        if part:
+            hashes = np.zeros(len(labels), np.uint32)
+            hashes[learns] = hash_classes(truths).take(truth)
+            guesses = part.scores.guesses(numbers, steps.predicts, hashes)
+        remembered = np.column_stack([forecast.memos, guesses])
+        published = TenantPublished(
+            forecast.probabilities, ran.names, forecast.predicted, forecast.learned, remembered
+        )
+        both, classes = published, [*ran.classes, *recalled_classes]
+        if work.recalled.size:
+            both = earlier.after(len(ran.classes)).extend(published)
+        listed = self.part.scoreboard.classes if self.part else ()
+        found = places[learns]
+        # An event that is only learned, as in cross-validation, has no prediction to score.
+        learns[learns] = is_said = found >= 0
+        scored = both.select(found[is_said]).scored(
+            classes + truths, truth[is_said] + len(classes), listed
+        )
+        scored = scored._replace(times=work.times[learns])
+        if self.part and part:
+            changed = numbers if self.tenants.settings.flag_rate else numbers[learns]
+            part.touch(changed[changed != UNNAMED])
+            part.scores.add(numbers[learns], scored)
+            if learns.any():
+                self.part.scoreboard.add(scored)
+        return Result(
+            ran.classes,
+            rows,
+            forecast,
+            why,
+            scored,
+            published,
+            refused,
+            ran.overflow,
+            unlearned,
+            ran.names,
+        )
+
+    @property
+    def _memo_keys(self) -> list[str]:
+        return [*self.view.learner.memo_keys, *GUESSES]
+
+    def _said_cells(self, result: Result, places: Indexes) -> Batch:
+        assert isinstance(result.published, TenantPublished)
+        return result.published.select(places).as_cells(result.classes, self._memo_keys)
+
+    def _admit_tenants(
+        self, steps: Steps, tenants: Tenants, faults: Faults
+    ) -> tuple[Classes, Faults]:
+        """Each step's tenant by its number, and the steps that cannot be taken.
+
+        A tenant gets its number with its first lesson, while there is room.
+        """
+        view, most, codes = self.tenants, self.settings.limits.tenants, tenants.codes[steps.rows]
+        refused = dict.fromkeys(
+            np.flatnonzero(codes == NO_TENANT).tolist(), without_tenant(view.settings.per)
+        )
+        for step in np.flatnonzero(np.isin(steps.rows, list(faults))).tolist() if faults else ():
+            refused[step] = faults[steps.rows[step]]
+        numbers = np.append(view.names.find(tenants.names), np.int32(UNNAMED)).take(codes)
+        learned = np.append(view.learned, 0)
+        new = [s for s in np.flatnonzero(learned.take(numbers) == 0).tolist() if s not in refused]
+        names, room = (
+            [tenants.names[code] for code in codes[new].tolist()],
+            most - np.count_nonzero(learned),
+        )
+        admitted: dict[str, None] = {}
+        for step, name, label in zip(new, names, steps.labels[new].tolist(), strict=True):
+            if len(admitted) >= room and name not in admitted:
+                refused[step] = RejectedError(
+                    f"the tenant {name!r} is past limits.tenants ({most:,})", Reason.LIMIT
+                )
+            elif label != NO_CLASS:
+                admitted[name] = None
+        view.names.add(list(admitted))
+        numbers[new] = view.names.find(names)
+        return numbers, refused
+
+    def _conclude(
+        self, ran: Ran, batch: Batch, rows: Indexes, numbers: Classes
+    ) -> tuple[Forecast, list[Explanation | None] | None]:
+        forecast, reasons, settings = ran.forecast, ran.reasons, self.tenants.settings
+        for number, places in by_tenant(numbers) if settings.flag_rate else ():
+            own = Forecast._make(column[places] for column in forecast)
+            known = ran.names[places[-1], : own.known[-1]].tolist()
+            columns = {ran.classes[name]: column for column, name in enumerate(known)}
+            budgets = (
+                self.part.tenants.budgets.setdefault(number, {})
+                if self.part
+                else self.tenants.budgets(number)
+            )
+            flag(settings.flag_rate, columns, budgets, own)
+            forecast.predicted[places] = own.predicted
+        if settings.flag_rate and settings.explain:
+            turn_round(reasons, forecast, batch, rows)
+        if silent := self.settings.labels.silent_class:
+            is_silent = np.array([*(name == silent for name in ran.classes), False])
+            knows = is_silent.take(ran.names).any(axis=1)
+            forecast.predicted[~knows | (forecast.learned < FAIR_SAMPLE)] = NO_CLASS
+        for columns_ in (forecast.predicted, *(reasons[:2] if settings.explain else ())):
+            named = np.take_along_axis(ran.names, columns_[:, None].clip(0), 1)[:, 0]
+            columns_[:] = np.where(columns_ == NO_CLASS, NO_CLASS, named)
+        most = settings.explain
+        return forecast, list(
+            explanations(batch, rows, reasons, ran.classes, most)
+        ) if most else None

@@ -1,0 +1,1 @@
+"""`model.per`: a model for each tenant, stored by shards and merged as a single model is."""

@@ -1,0 +1,140 @@
+"""A model's tenants, each as the merge of its shards."""
+
+from collections.abc import Callable, Mapping
+
+import numpy as np
+
+from stream_nb.engine.learner_store import LearnerStore
+from stream_nb.engine.tenants.part import Overwritten, TenantPart, unpooled
+from stream_nb.engine.view import View
+from stream_nb.evaluation.tenant_scores import TenantScore, TenantScores
+from stream_nb.model.arrays import Classes, Indexes
+from stream_nb.model.budget import Budget
+from stream_nb.model.learner import Learner
+from stream_nb.model.tenants.merging import Places
+from stream_nb.model.tenants.pool import Pool
+from stream_nb.model.tenants.stored import StoredTenants
+from stream_nb.model.tenants.vocabulary import Vocabulary
+
+MOST_NOTED = 2**21
+"""Past so many changed places, merging all anew is cheaper than listing them."""
+
+
+class TenantView:
+    """What `View` is to a single model. `parts` gives each shard's part as it is now.
+
+    Call `refresh` before reading it.
+    """
+
+    def __init__(
+        self, view: View, vocabulary: Vocabulary, parts: Callable[[], Mapping[str, TenantPart]]
+    ) -> None:
+        self.settings, self.reader, self.names = (
+            view.learner.settings,
+            view.reader,
+            vocabulary.tenants,
+        )
+        self.pool = Pool(self.settings, vocabulary)
+        self._separate: dict[int, View] = {}
+        self._parts = parts
+        self._changed: list[Places] = []
+        self._noted, self._obsolete = 0, False
+
+    @property
+    def learned(self) -> Indexes:
+        """How many events each tenant's model holds, by its number."""
+        return sum((part.learned for part in self._parts().values()), 0 * self.pool.learned)
+
+    @property
+    def numbers(self) -> Classes:
+        """The tenants that have a model."""
+        return np.flatnonzero(self.learned).astype(np.int32)
+
+    @property
+    def nbytes(self) -> int:
+        """About how much memory the merged models take."""
+        return self.pool.nbytes + sum(v.learner.statistics.nbytes for v in self._separate.values())
+
+    @property
+    def most_classes(self) -> int:
+        """Those of the tenant that has the most."""
+        sizes = (len(view.learner.statistics.classes) for view in self._separate.values())
+        return max([int(self.pool.arena.heads["classes"].max(initial=0)), *sizes])
+
+    def note_change(self, shard: str, changed: Overwritten) -> None:
+        """Some of a shard's tenants have been overwritten."""
+        self._changed += changed.places
+        self._noted += sum(len(places.keys) for places in changed.places)
+        if self._obsolete or self._noted > MOST_NOTED:
+            self._changed, self._obsolete = [], True
+        for number in changed.slots.keys() & self._separate.keys():
+            self._separate[number].note_change(shard, changed.slots[number])
+
+    def note_loss(self) -> None:
+        """A shard has gone, or has gone back in time."""
+        self._obsolete = True
+        self._separate.clear()
+
+    def refresh(self) -> None:
+        """Bring the pool up to date. A separate learner catches up when it is asked for."""
+        if not (self._obsolete or self._changed):
+            return
+        pools = [part.pool for _, part in sorted(self._parts().items())]
+        if self._obsolete:
+            self.pool, self._changed = (
+                Pool(self.settings, self.pool.vocabulary),
+                list(map(Pool.places, pools)),
+            )
+        self.pool.merge_anew(Places.union(self._changed), pools)
+        self._changed, self._noted, self._obsolete = [], 0, False
+
+    def stores(self, number: int) -> dict[str, LearnerStore]:
+        """Each shard's part of a tenant's separate learner."""
+        parts = self._parts().items()
+        return {name: part.separate[number] for name, part in parts if number in part.separate}
+
+    def separate(self, number: int) -> View:
+        """A tenant's merged adaptive model."""
+        if (view := self._separate.get(number)) is None:
+            view = self._separate[number] = View(self.settings, self.reader)
+            view.note_loss()
+        if view.is_behind:
+            view.refresh(self.stores(number))
+        return view
+
+    def learner(self, tenant: str) -> Learner | None:
+        """A tenant's merged model, to look at. None if it has none."""
+        number = self.names.numbers.get(tenant)
+        if number is not None and (stores := self.stores(number)):
+            return self.separate(number).standalone(stores)
+        has_one = number is not None and self.pool.learned[number]
+        return unpooled(self.pool, self.names.numbers[tenant]) if has_one else None
+
+    def budgets(self, number: int) -> dict[str, Budget]:
+        """A copy of a tenant's flag budgets, from the shard that has predicted most for it."""
+        each = (part.budgets.get(number, {}) for _, part in sorted(self._parts().items()))
+        most = max(each, key=lambda its: sum(b.events for b in its.values()), default={})
+        return {name: budget.copy() for name, budget in most.items()}
+
+    def scores(self) -> list[TenantScore]:
+        """Those of each tenant that has a model, over all shards."""
+        numbers = self.numbers
+        names, learned = self.names.name(numbers), self.learned[numbers].tolist()
+        return self._total_scores(numbers).table(numbers, names, learned)
+
+    def export(self) -> StoredTenants:
+        """The merged models, to save."""
+        numbers = self.numbers
+        names, pooled = self.names.name(numbers), self.settings.kind == "plain"
+        learners = {} if pooled else {name: self.learner(name) for name in names}
+        flagging = zip(names, numbers.tolist(), strict=True) if self.settings.flag_rate else ()
+        return StoredTenants(
+            names,
+            self._total_scores(numbers).dump(numbers),
+            self.pool.snapshot(numbers, whole=True) if pooled else None,
+            {name: learner.snapshot() for name, learner in learners.items() if learner},
+            {name: self.budgets(number) for name, number in flagging},
+        )
+
+    def _total_scores(self, numbers: Classes) -> TenantScores:
+        return TenantScores.total((part.scores for part in self._parts().values()), numbers)

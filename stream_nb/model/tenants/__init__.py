@@ -1,0 +1,1 @@
+"""Many plain models in one array, so that one kernel serves a batch of mixed tenants."""
