@@ -10,9 +10,9 @@ import numpy as np
 from stream_nb.engine.join.arrivals import Arrivals
 from stream_nb.engine.published import widen
 from stream_nb.evaluation.scoreboard import Scored
-from stream_nb.model.arrays import NO_CLASS, Classes, Floats, Indexes
+from stream_nb.formats.output.answers import Predicted
+from stream_nb.model.arrays import NO_CLASS, Floats, Indexes
 from stream_nb.model.batch import Batch
-from stream_nb.model.explanation import Explanation
 from stream_nb.table.events import Events
 from stream_nb.table.rejection import Rejection
 
@@ -42,26 +42,14 @@ def per_row(per_record: Sequence[int] | Indexes | None, events: Events, absent: 
 
 
 @dataclass
-class Outcome:
-    """The champion's predictions, one for each of the events' `rows`, and all else that happened.
+class Outcome(Predicted):
+    """The champion's predictions, and all else that happened.
 
-    A prediction knew only the first `known` of `classes`. It is NO_CLASS if it knew none or
-    abstained. `delays` are the milliseconds between each joined event and its label.
+    `delays` are the milliseconds between each joined event and its label.
     """
 
-    model: str
-    events: Events
     batch: Batch
     """The features of all the events, as the champion read them."""
-    classes: list[str]
-    rows: Indexes
-    probabilities: Floats
-    predicted: Classes
-    known: Classes
-    learned: Indexes
-    explanations: list[Explanation | None] | None = None
-    names: Classes | None = None
-    """With tenants, each row has classes of its own: this places each column's in `classes`."""
     scored: dict[str, Scored] = field(default_factory=dict)
     rejections: list[Rejection] = field(default_factory=list)
     forward: Arrivals | None = None

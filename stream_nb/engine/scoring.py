@@ -69,7 +69,7 @@ class Result(NamedTuple):
     def outcome(self, model: str, events: Events, batch: Batch) -> Outcome:
         """An outcome that has only these predictions so far."""
         said = self.classes, self.rows, *self.forecast[:4], self.explanations
-        return Outcome(model, events, batch, *said, self.names)
+        return Outcome(model, events, *said, self.names, batch)
 
 
 @dataclass

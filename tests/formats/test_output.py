@@ -1,7 +1,6 @@
 import io
 import json
 from functools import cache
-from types import SimpleNamespace
 
 import fastavro
 import numpy as np
@@ -12,6 +11,7 @@ from google.protobuf import json_format
 from consumers.kafka import Partition, Records
 from consumers.worker.outputs import TRUNCATED, Envelopes
 from stream_nb.formats.output import Answers, avro, protobuf, writer
+from stream_nb.formats.output.answers import Predicted
 from stream_nb.formats.protobuf import ProtobufFormat
 from stream_nb.model.explanation import Explanation
 from tests.formats.support import as_json, new_decoder
@@ -28,7 +28,8 @@ message_type = cache(lambda: ProtobufFormat(protobuf.SCHEMA).message().type)
 
 def answers(events=EVENTS, **options):
     """Of the four, the first knew no class, the second two, and the last abstained."""
-    outcome = SimpleNamespace(
+    outcome = Predicted(
+        names=None,
         model="m",
         events=new_decoder().decode(as_json(events)),
         classes=["z", "a", "k"],

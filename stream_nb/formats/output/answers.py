@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, fields, replace
 from itertools import islice, repeat
-from typing import Any, Protocol, Self
+from typing import Any, Self
 
 import msgspec
 import numpy as np
@@ -15,8 +15,13 @@ from stream_nb.model.explanation import Explanation
 from stream_nb.table.events import Events
 
 
-class Outcome(Protocol):
-    """A model's predictions for some `rows` of events. Each knew the first `known` classes."""
+@dataclass
+class Predicted:
+    """A model's predictions, one for each of the events' `rows`.
+
+    A prediction knew only the first `known` of `classes`. It is NO_CLASS if it knew none or
+    abstained. With tenants, each row has columns of its own, and `names` places them in `classes`.
+    """
 
     model: str
     events: Events
@@ -57,7 +62,7 @@ class Answers:
     @classmethod
     def of(
         cls,
-        outcome: Outcome,
+        outcome: Predicted,
         partition: int | None = None,
         offsets: Sequence[int] | Indexes | None = None,
         keep: Sequence[str] = (),
