@@ -1,5 +1,6 @@
 """`stream-nb demo`."""
 
+import logging
 import math
 import os
 import signal
@@ -45,6 +46,7 @@ def demo(
     settings = demo_settings(_http(config), ServiceFlags(set=set).assignments())
     serving = load_app() if app else None
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that the terminal is restored.
+    logging.getLogger("consumers").setLevel(logging.ERROR)  # Advice is for a user's own service.
     with started(settings) as running:
         if serving is None:
             show(running, seconds)

@@ -36,6 +36,7 @@ def test_it_ends_by_itself_despite_a_taken_port_and_a_foreign_config(tmp_path):
     assert done.returncode == 0, done.stderr
     assert "without config.toml" in done.stderr
     assert f"Port {port} is taken" in done.stderr
+    assert not re.search("can't be read|set model", done.stderr)
     assert "\x1b" not in done.stdout + done.stderr
     assert "6,000 events sent, 6,000 predictions read back" in done.stdout
     now = dict(re.findall(r"^ (plain|adaptive|majority) [ -]*([\d.]+)%", done.stdout, re.MULTILINE))
