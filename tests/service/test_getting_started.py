@@ -30,9 +30,10 @@ def test_the_page_works_as_written(broker, topics, tmp_path, monkeypatch, capsys
     shown = capsys.readouterr().out
     assert "has learned 4 events" in shown
     assert "logins" in shown
+    assert '"prediction":"yes","id":"c5"' in shown
     follow(*warm)
     assert "Imported a model that has learned 4 events" in capsys.readouterr().out
     for models in (challenger, promotion):
         (tmp_path / "config.toml").write_text(config + models)
         follow(*start)
-    assert b'"model":"quick","learned":7' in topics.read("churn-predictions", 12)[-1].value()
+    assert b'"model":"quick","learned":8' in topics.read("churn-predictions", 15)[-1].value()
