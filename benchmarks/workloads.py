@@ -49,6 +49,15 @@ def events(count, **shape):
         yield from _records(frame)
 
 
+def of_tenants(count, tenants, *, keyed=True, shape=None):
+    """Events that each name a tenant, by which they are `keyed` or else by their ids."""
+    random = np.random.default_rng(4)
+    for frame in frames(count, **shape or {}):
+        names = _named("customer-", random.integers(tenants, size=frame.height))
+        keys, values = zip(*_records(frame.with_columns(tenant=names)), strict=True)
+        yield from zip(names.cast(pl.Binary).to_list() if keyed else keys, values, strict=True)
+
+
 def arrays(count, length=100):
     """`count` records of `length` events each."""
     source = events(count * length)

@@ -6,13 +6,15 @@ from functools import partial
 from typing import Any, TypeVar, cast
 
 import numba
+from llvmlite import ir
 from numba.core import event
-from numba.extending import register_jitable
+from numba.extending import intrinsic, register_jitable
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 _numba: Any = numba
 _register: Any = register_jitable
+_intrinsic: Any = intrinsic
 
 
 def _cached(function: Function, **options: bool) -> Function:
@@ -36,6 +38,23 @@ def loop(function: Function) -> Function:
 def inline(function: Function) -> Function:
     """Make a function that allocates nothing part of the kernels that call it."""
     return cast(Function, _register(forceinline=True, error_model="numpy", _nrt=False)(function))
+
+
+def _prefetch(_: Any, address: Any) -> Any:
+    def emit(_: Any, builder: Any, __: Any, arguments: Any) -> None:
+        pointer, int32 = ir.IntType(8).as_pointer(), ir.IntType(32)
+        kind = ir.FunctionType(ir.VoidType(), [pointer, int32, int32, int32])
+        for_reading, into_every_cache, as_data = int32(0), int32(3), int32(1)
+        builder.call(
+            builder.module.declare_intrinsic("llvm.prefetch", [pointer], kind),
+            [builder.inttoptr(arguments[0], pointer), for_reading, into_every_cache, as_data],
+        )
+
+    return _numba.void(address), emit
+
+
+prefetch: Callable[[int], None] = _intrinsic(_prefetch)
+"""In a kernel: have the processor fetch an address that will soon be needed."""
 
 
 def direct(function: Function, *example: object) -> Function:

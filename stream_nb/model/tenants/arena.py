@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from stream_nb.model.arrays import NO_CLASS, Bytes, Classes, Indexes, Structured
-from stream_nb.model.compiled import inline, loop
+from stream_nb.model.compiled import inline, loop, prefetch
 from stream_nb.model.outliers import RANGE
 from stream_nb.model.state import (
     CATEGORY_GROUP,
@@ -82,6 +82,15 @@ def block_of(arena: Arena, number: int) -> Block:
     ranges, columns, slots = data[d:e].view(RANGE), data[e:f].view(COLUMN), data[f:g].view(SLOT)
     row = arena.tenants[number : number + 1]
     return Block(row, state, ranges, columns, slots, data[g:h].view(np.int32), order)
+
+
+@inline
+def fetch(arena: Arena, number: int) -> None:
+    """Ask for a small block ahead of its use. Among many tenants, few are in the cache."""
+    tenant = arena.tenants[number]
+    prefetch(arena.heads.ctypes.data + np.uint64(number * arena.heads.itemsize))
+    for at in range(tenant.start, tenant.stop if tenant.stop - tenant.start <= 8192 else 0, 64):
+        prefetch(arena.data.ctypes.data + np.uint64(at))
 
 
 @loop

@@ -13,7 +13,7 @@ from stream_nb.model.outliers import note_reading
 from stream_nb.model.prequential import Forecast, Reasons, choose_contest, conclude, explain_row
 from stream_nb.model.state import FEATURE, PRIOR_SLOT, TOKEN
 from stream_nb.model.tenants.admission import NO_ROOM, Bounds, Taught, admit
-from stream_nb.model.tenants.arena import Arena, Block, block_of, column_of, settle, slot_of
+from stream_nb.model.tenants.arena import Arena, Block, block_of, column_of, fetch, settle, slot_of
 from stream_nb.model.tenants.vocabulary import NO_KEY, UNNAMED
 from stream_nb.model.welford import learn_row
 
@@ -68,6 +68,10 @@ def predict_then_learn(model: Arena, shard: Arena, given: Given, policy: Policy,
         step, number = progress.step, given.tenants[progress.step]
         row, label = steps.rows[step], steps.labels[step : step + 1]
         cells = given.cells.starts[row], given.cells.starts[row + 1]
+        soon = given.tenants[min(step + 2, len(steps.rows) - 1)]
+        if soon != UNNAMED:
+            fetch(model, soon)
+            fetch(shard, soon)
         if number == UNNAMED:
             progress.step, progress.at = step + 1, progress.at + steps.predicts[step]
             continue
