@@ -1,12 +1,13 @@
 """A transactional consumer loop: `loop.py CLIENT MODEL BOOTSTRAP GROUP INPUT OUTPUT`.
 
 As the worker does, it commits every 100 ms under load, and at once when the input runs dry.
-A MODEL such as gaussian@URL reads Avro, with that Schema Registry.
+A MODEL such as gaussian@URL reads Avro, with that Schema Registry. Each `tenant` has its own.
 """
 
 import gc
 import sys
 import time
+from collections import defaultdict
 
 import msgspec
 
@@ -20,7 +21,7 @@ def transform(name):
     from river import naive_bayes, tree
 
     name, _, registry = name.partition("@")
-    model = {"gaussian": naive_bayes.GaussianNB, "tree": tree.HoeffdingTreeClassifier}[name]()
+    models = defaultdict(tree.HoeffdingTreeClassifier if name == "tree" else naive_bayes.GaussianNB)
     decode, encode = msgspec.json.Decoder().decode, msgspec.json.Encoder().encode
     if registry:
         from confluent_kafka.schema_registry import SchemaRegistryClient
@@ -31,6 +32,7 @@ def transform(name):
     def predict_then_learn(value):
         x = decode(value)
         identity, label = x.pop("id"), x.pop("label")
+        model = models[x.pop("tenant", None)]
         probabilities = model.predict_proba_one(x)
         model.learn_one(x, label)
         best = max(probabilities, key=probabilities.get, default=None)

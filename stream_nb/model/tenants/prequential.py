@@ -58,6 +58,7 @@ class Out(NamedTuple):
     slots: Codes
     shard_slots: Codes
     thresholds: Floats
+    terms: Floats
 
 
 @loop
@@ -149,7 +150,7 @@ def _predict(block: Block, given: Given, policy: Policy, row: int, out: Out) -> 
     if not classes:
         return
     scores = out.forecast.probabilities[at, :classes]
-    score_row(state, out.slots, given.cells, row, scores)
+    score_row(state, out.slots, given.cells, row, scores, out.terms)
     cells = range(given.cells.starts[row], given.cells.starts[row + 1] * (len(given.codes) > 0))
     for cell in cells:
         _add_words(block, given, cell, out.slots[cell], scores)

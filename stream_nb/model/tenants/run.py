@@ -9,6 +9,7 @@ import numpy as np
 from stream_nb.model.admission import past_classes
 from stream_nb.model.arrays import NO_CLASS, Classes, Floats
 from stream_nb.model.batch import Batch, Cells, Steps
+from stream_nb.model.evidence import TERMS
 from stream_nb.model.keys import field_of, group_of
 from stream_nb.model.outliers import RANGE, judge
 from stream_nb.model.prequential import Forecast, Reasons
@@ -136,7 +137,15 @@ def _empty(size: int, width: int, cells: int, *, explain: bool) -> Out:
     reasons = Reasons.empty(size * explain, cells * explain, width)
     names, slots = np.zeros((size, width), np.int32), np.zeros((2, cells), np.uint32)
     progress = np.array([(0, 0, -1, -1)], PROGRESS)
-    return Out(progress, Forecast.blank(size, width), names, reasons, *slots, np.empty(width))  # type: ignore[call-arg]
+    return Out(
+        progress,
+        Forecast.blank(size, width),
+        names,
+        reasons,
+        *slots,
+        np.empty(width),
+        np.empty(TERMS),
+    )  # type: ignore[call-arg]
 
 
 def _widened(out: Out) -> Out:
