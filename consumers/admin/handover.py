@@ -1,4 +1,4 @@
-"""Giving a new group what a replay left: its waiting events, and its place in the topics."""
+"""Giving a new group what a replay left: its waiting events, its windows, and its offsets."""
 
 import time
 from collections.abc import Iterator
@@ -20,7 +20,12 @@ def hand_over(
     """Take over what fits this service, and say what was done."""
     events = f"{handover.events:,} waiting events"
     if not is_new:
-        left = [events] * bool(handover.events) + ["the file's offsets"] * bool(handover.offsets)
+        parts = {
+            events: handover.events,
+            "the file's windows": handover.windows,
+            "the file's offsets": handover.offsets,
+        }
+        left = [name for name, part in parts.items() if part]
         yield f"The group keeps its own position, so {' and '.join(left)} are left out"
         return
     for shard in shards:
@@ -31,6 +36,11 @@ def hand_over(
         if topic in handover.offsets:
             yield f"Workers will read {topic} from where the replay ended"
     by_partition = len(handover.offsets.get(layout.topics.input, ())) == layout.shards
+    if handover.windows:
+        for shard in shards:
+            partition = shard.number if by_partition else None
+            engine.shard(shard.name).windows.inherit(handover.windows, layout.shards, partition)
+        yield "The windows of [derived] go on from where the replay ended"
     if not (layout.joins or by_partition or layout.shards == 1):
         if handover.events:
             yield (

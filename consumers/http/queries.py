@@ -2,6 +2,7 @@
 
 import asyncio
 import copy
+import time
 from concurrent.futures import ThreadPoolExecutor
 from http import HTTPStatus
 
@@ -10,13 +11,14 @@ import numpy as np
 
 from consumers.http.engine_queue import EngineQueue
 from consumers.http.served import SMALL_BYTES, Refusal, Served
-from stream_nb.engine.outcome import Outcome
+from stream_nb.engine.outcome import Outcome, Source
 from stream_nb.formats.decoder import Decoder
 from stream_nb.formats.output import Answers, write_json
 from stream_nb.model.keys import Kind
 from stream_nb.model.statistics import Statistics
 from stream_nb.model.summary import TELLING_WORDS, priors_of, summarize
 from stream_nb.settings.http import HttpSettings
+from stream_nb.table.events import Events
 
 CATEGORIES = 100
 COPIED_BYTES = 32 << 20
@@ -65,7 +67,7 @@ class Queries:
         """Single events as one batch. A rejected one gets None, and goes alone for its cause."""
         events = self._decoder.decode_json(bodies)
         with self._queue.engine() as engine:
-            outcome = engine.predict(events)
+            outcome = engine.predict(events, _now(events))
         answers = dict(zip(outcome.records.tolist(), self._write(outcome), strict=True))
         return list(map(answers.get, range(len(bodies))))
 
@@ -80,7 +82,7 @@ class Queries:
             classes = engine.model().statistics.classes
             each = sum(map(len, classes)) + NUMBER_BYTES * len(classes)
             self._check_size(len(events) * each, "send fewer events at once")
-            outcome = engine.predict(events)
+            outcome = engine.predict(events, _now(events))
         if outcome.rejections:
             raise Refusal(HTTPStatus.BAD_REQUEST, _first_fault(outcome))
         return self._write(outcome)[0] if len(events) else b"[]"
@@ -106,6 +108,11 @@ class Queries:
         if size > (most := self._settings.max_answer_bytes):
             message = f"an answer of about {size:,} bytes is past http.max_answer_bytes ({most:,})"
             raise Refusal(HTTPStatus.REQUEST_ENTITY_TOO_LARGE, f"{message}; {remedy}")
+
+
+def _now(events: Events) -> Source:
+    """An event that states no time of its own has that of its request."""
+    return Source(times=np.full(events.records.max(initial=0) + 1, int(1000 * time.time())))
 
 
 def _snapshot(statistics: Statistics) -> Statistics:

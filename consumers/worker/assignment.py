@@ -9,6 +9,7 @@ from consumers.state.follower import Follower, Pulse
 from consumers.state.log import Progress
 from consumers.state.owned import OwnedShard, Phase
 from consumers.state.restore import Restore
+from stream_nb.engine.deriver import Partitions
 
 log = logging.getLogger(__name__)
 
@@ -51,6 +52,8 @@ class Assignment:
                 with follower.lock:
                     follower.engine.shard(shard.name)  # A new partition had nothing to restore.
                 self._monitor.assigned(shard.name)
+        with follower.lock:
+            follower.engine.deriver.serve(Partitions(follower.layout.shards, follower.founders))
         self.by_source = {source: s for s in self.owned.values() for source in s.sources}
         self._tenures = dict(claim.tenures)
         self._report_peers()

@@ -31,7 +31,7 @@ from consumers.worker.retries import Retries
 from consumers.worker.time_order import TimeOrder
 from stream_nb.engine import Engine
 from stream_nb.engine.clock import FOREVER
-from stream_nb.settings.engine import parse_duration
+from stream_nb.settings.durations import parse_duration
 from stream_nb.settings.service import Settings
 
 log = logging.getLogger(__name__)

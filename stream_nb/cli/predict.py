@@ -22,6 +22,7 @@ def predict(
     predictions: Annotated[str, Parameter(alias=("--output", "-o"), show_default=False)] = "-",
     name: str | None = None,
     explain: int | None = None,
+    time: str | None = None,
     json: Switch = False,
     reading: ReadFlags = NO_READ_FLAGS,
 ) -> None:
@@ -33,6 +34,7 @@ def predict(
         predictions: A .csv, .tsv, .jsonl or .parquet file to write. By default, standard output.
         name: Which of the file's models to use. By default, the champion.
         explain: Add the runner-up, and so many features' contributions to the log odds.
+        time: The field with each row's time, for derived features. By default, the model's own.
         json: Write JSON Lines, whatever the input is.
     """
     if not files:
@@ -44,6 +46,7 @@ def predict(
             files,
             predictions,
             json=json,
+            time=time,
             reading=reading,
             progress=progress,
         )

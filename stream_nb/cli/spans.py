@@ -10,7 +10,7 @@ from cyclopts import Parameter
 from consumers.history import Bound, parse_bound
 from stream_nb.cli.options import Repeated
 from stream_nb.errors import UserError
-from stream_nb.settings.engine import parse_duration
+from stream_nb.settings.durations import parse_duration
 from stream_nb.table.rejection import Reason
 
 

@@ -10,6 +10,7 @@ from functools import partial
 
 import numpy as np
 
+from stream_nb.errors import MisfitError
 from stream_nb.features.rules import Rules, Treatment
 from stream_nb.model.batch import Batch, Cells
 from stream_nb.model.keys import COUNT_PREFIX, SEPARATOR, Kind, field_of
@@ -62,6 +63,17 @@ def needed_settings(stored: ModelSettings, now: ModelSettings) -> str:
     toml = partial(json.dumps, ensure_ascii=False, separators=(", ", " = "))
     values = ((name, toml(getattr(stored, name)), toml(getattr(now, name))) for name in names)
     return " and ".join(f"{name} = {was}" for name, was, is_now in values if was != is_now)
+
+
+def require_derived(stored: EventSettings, now: EventSettings) -> None:
+    """Refuse settings that do not derive the features that a model has learned as it did."""
+    for name, feature in stored.derived.items():
+        is_same = name in now.derived and now.derived[name].meaning == feature.meaning
+        if not is_same and name not in now.ignore:
+            raise MisfitError(
+                f"the model has learned the derived feature {name!r}; "
+                f"it needs {name} = {feature} under [derived]"
+            )
 
 
 def fitting_cells(batch: Batch, rules: Rules) -> Batch:

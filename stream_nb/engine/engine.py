@@ -16,6 +16,7 @@ import numpy as np
 
 from stream_nb.engine import format_1
 from stream_nb.engine.clock import FOREVER
+from stream_nb.engine.deriver import Deriver
 from stream_nb.engine.hints import Hints
 from stream_nb.engine.input import Input, in_seconds
 from stream_nb.engine.join.arrivals import Arrivals
@@ -29,6 +30,7 @@ from stream_nb.engine.shards import Shards
 from stream_nb.engine.task import LateLabels, Task
 from stream_nb.engine.tenant_scoring import TenantModel
 from stream_nb.engine.view import most_learned
+from stream_nb.engine.windows.windows import Windows
 from stream_nb.features.reader import Reading
 from stream_nb.formats.decoder import Decoder
 from stream_nb.model.arrays import NO_CLASS, Classes, Indexes, distinct
@@ -60,6 +62,8 @@ class Engine(Shards):
         self.decoder = Decoder(settings.events, settings.limits, per=settings.per)
         self._forward = forward
         self._hints = Hints(self.views, settings.champion)
+        readers = {name: view.reader for name, view in self.views.items()}
+        self.deriver = Deriver(settings, readers, self._hints.note, forward=forward)
 
     @classmethod
     def alone(cls, settings: EngineSettings, learners: Mapping[str, Learner] = {}) -> Self:
@@ -90,10 +94,13 @@ class Engine(Shards):
         """For a topic or a file of labels."""
         return LabelReader(self.settings)
 
-    def read(self, events: Events, source: Source | None = None) -> Input:
-        """Events as each model reads them."""
+    def read(self, events: Events, source: Source | None = None, shard: str | None = None) -> Input:
+        """Events as each model reads them. Their derived features come from a shard's windows."""
         readers = {name: view.reader for name, view in self.views.items()}
-        return Input.read(events, source or Source(), readers)
+        given = Input.read(events, source or Source(), readers)
+        if shard is not None:
+            self.deriver.attach(given, shard, self.shard(shard))
+        return given
 
     def process(
         self,
@@ -105,7 +112,7 @@ class Engine(Shards):
         relays: bool = False,
     ) -> Outcome:
         """Join, predict, score and learn a shard's next events. See `Task.process`."""
-        task = self._task(shard, given := self.read(events, source))
+        task = self._task(shard, given := self.read(events, source, shard))
         outcome = task.forward() if self._forward else task.process(late, relays=relays)
         outcome.hints += self.watch(shard, given, outcome.rows)
         return self._with_hints(shard, outcome)
@@ -134,15 +141,24 @@ class Engine(Shards):
         self.shard(shard).counts["skipped"] += events.skipped
         return self._rejecting(shard, outcome, rejections)
 
-    def predict(self, events: Events) -> Outcome:
-        """The champion's predictions. Labels are not learned, and nothing changes."""
+    def predict(
+        self, events: Events, source: Source | None = None, shard: str | None = None
+    ) -> Outcome:
+        """The champion's predictions. Nothing changes, but the windows of a `shard` if given."""
         name = self.settings.champion
-        given = Input.read(events, Source(), {name: self.views[name].reader})
+        given = Input.read(events, source or Source(), {name: self.views[name].reader})
+        missing = None
+        if shard is None:
+            missing = self.deriver.peek(given, self.shards.values())
+        else:
+            self.deriver.attach(given, shard, self.shard(shard))
         rows, rejections = given.screened
+        given.derive(rows)
         result = self.take_steps(given.readings[name], rows, tenants=events.tenants, predict=True)
         outcome = result.outcome(name, events, given.batch)
         refused = [events.rejection(rows[s], f.reason, str(f)) for s, f in result.refused.items()]
         outcome.rejections = sorted(rejections + refused, key=lambda each: each.record or 0)
+        outcome.missing = missing and [missing[row] for row in outcome.rows.tolist()]
         return outcome
 
     def take_steps(
@@ -195,9 +211,10 @@ class Engine(Shards):
                 store.restore(shard.cache)
 
     def forget_waiting(self, name: str) -> None:
-        """Empty a shard's join, whose stored events can't be read."""
+        """Empty a shard's join and windows, whose stored events can't be read."""
         shard = self.shard(name)
         shard.join = Join(self.settings.labels, shard.cache, per_tenant=bool(self.settings.ids_per))
+        shard.windows = Windows(shard.cache)
         shard.join.blocks.discard(list(shard.cache))
 
     def read_json(self, events: Sequence[bytes]) -> Input:
@@ -222,6 +239,7 @@ class Engine(Shards):
     def warm_up(self) -> None:
         """Compile or load the kernels and the user's decoder, so that no batch waits for them."""
         _ = self.decoder.custom
+        self.deriver.warm_up()
         each = (
             ModelSettings(kind=m.kind, per=m.per and "tenant")
             for m in self.settings.models.values()
@@ -273,6 +291,7 @@ class Engine(Shards):
         return outcome
 
     def _with_hints(self, shard: str, outcome: Outcome) -> Outcome:
+        outcome.hints += self._hints.noted()
         outcome.hints += self._hints.overflowed(outcome.overflow)
         outcome.hints += self._hints.unlearned(outcome.unlearned)
         if outcome.conflict:

@@ -1,6 +1,6 @@
 """A batch of events as the task takes it: read by each model, and sorted for the join."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cache, cached_property, partial
 
@@ -37,6 +37,8 @@ class Input:
     readings: dict[str, Reading]
     per: str = ""
     """The champion's."""
+    derive: Callable[[Indexes], None] = lambda _: None
+    """Adds derived features to the readings of rows. Call it once for each that is predicted."""
 
     @classmethod
     def read(cls, events: Events, source: Source, readers: Mapping[str, Reader]) -> "Input":

@@ -10,6 +10,7 @@ from stream_nb.engine.join.join import Join
 from stream_nb.engine.learner_store import LearnerStore
 from stream_nb.engine.stores import Change, Counts, Store, pack, unpack
 from stream_nb.engine.tenants.part import Overwritten, TenantPart
+from stream_nb.engine.windows.windows import Windows
 from stream_nb.evaluation.scoreboard import Scoreboard
 from stream_nb.model.arrays import Codes
 from stream_nb.model.budget import Budget
@@ -106,6 +107,7 @@ class Shard:
         self.cache = Cache()
         """The latest value of each key of the owned stores that they don't hold in memory."""
         self.join = Join(settings.labels, self.cache, per_tenant=bool(settings.ids_per))
+        self.windows = Windows(self.cache)
 
     @property
     def scoreboards(self) -> Mapping[str, Scoreboard]:
@@ -121,12 +123,13 @@ class Shard:
             "counts": self.counts,
             "dead letters": self.dead_letters,
             "join": self.join,
+            "windows": self.windows,
         }
 
     @property
     def owned(self) -> list[Store]:
         """The stores of the waiting topic. Each has keys of its own there."""
-        return [self.join.blocks]
+        return [self.windows.blocks, self.join.blocks]  # The join deletes what is left over.
 
     @property
     def model_bytes(self) -> int:

@@ -6,7 +6,12 @@ from functools import partial
 
 from msgspec.msgpack import encode as pack
 
-from stream_nb.engine.compatibility import changed_fields, changed_settings, needed_settings
+from stream_nb.engine.compatibility import (
+    changed_fields,
+    changed_settings,
+    needed_settings,
+    require_derived,
+)
 from stream_nb.engine.format_1 import open_shard
 from stream_nb.engine.shard import MODEL, Part, Shard, StoredModel
 from stream_nb.engine.tenants.part import TenantPart, without_scores
@@ -20,6 +25,7 @@ from stream_nb.model.saved import SavedModel, SavedModels
 from stream_nb.model.state import PRIOR_SLOT
 from stream_nb.model.tenants.vocabulary import Vocabulary
 from stream_nb.settings.engine import EngineSettings
+from stream_nb.settings.events import EventSettings
 from stream_nb.settings.model import ModelSettings
 from stream_nb.values import class_name
 
@@ -130,6 +136,7 @@ class Shards:
     def install(self, name: str, saved: SavedModels) -> None:
         """Give saved models to a shard that has none. The champion falls back on the first."""
         self.shard(name)
+        require_derived(EventSettings.stored(saved.events), self.settings.events)
         models = {self.settings.champion: next(iter(saved.models.values())), **saved.models}
         for model in self.views.keys() & models.keys():
             its, rules = models[model], self.views[model].reader.rules

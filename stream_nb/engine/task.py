@@ -31,6 +31,7 @@ from stream_nb.engine.published import answers
 from stream_nb.engine.scoring import Model, Result, Work
 from stream_nb.engine.shard import Shard
 from stream_nb.engine.waiting import FEATURES, PREDICTION, References, label_records, pack_events
+from stream_nb.features.derived import without
 from stream_nb.model.arrays import NO_CLASS, Classes, Flags, Indexes
 from stream_nb.model.batch import Batch, Steps
 from stream_nb.settings.engine import EngineSettings
@@ -91,7 +92,8 @@ class Task:
 
         def digests(stored: Rows) -> Digests:
             earlier = Rows.stack([arrivals.carried, stored]).unpack(FEATURES)[0]
-            return Digests.of(Batch.stack([self._given.batch, earlier]))
+            both = Batch.stack([self._given.batch, earlier])
+            return Digests.of(without(both, self._settings.events.derived))
 
         stamps = record_times(self._given.source)
         fallback = 0 if stamps is None else int(stamps.max(initial=0))
@@ -173,6 +175,7 @@ class Task:
         """Run each model. What the champion refuses, no challenger sees."""
         champion, *challengers = self._models
         given, work = self._given, work._replace(tenants=self._given.events.tenants)
+        given.derive(work.steps.rows[work.steps.predicts])
         results = {champion.name: (result := champion.run(work, given.readings[champion.name]))}
         if result.refused:
             work = work.select(~np.isin(np.arange(len(work.times)), list(result.refused)))

@@ -32,7 +32,10 @@ class Rules:
         self._kinds = {name: kind for kind, names in listed.items() for name in names}
         self._kinds |= dict.fromkeys(model.bins, "bins")
         self.unmet = {*self._kinds, *events.include, *events.ignore, *events.ranges}
-        self.unmet |= {*model.include, *model.ignore}
+        self.unmet = {*self.unmet, *model.include, *model.ignore} - events.derived.keys()
+        sources = {name for each in events.derived.values() for name in (each.by, each.field)}
+        sources -= {events.id, events.time, model.per}
+        self.unmet |= {n for n in sources if n and n.isidentifier() and not events.features}
         """The names in the settings that no event has had so far."""
         self.missing_texts = frozenset(fold(str(value)) for value in events.missing) | {"", "nan"}
         numbers = (
@@ -65,12 +68,15 @@ class Rules:
 
         if covering(events.ignore) or covering(self.model.ignore):
             return _unwanted(name, leads_to_wanted=False)
-        for include in (events.include, self.model.include):
+        derived = events.derived.get(name)
+        for include in (() if derived else events.include, self.model.include):
             if include and not covering(include):
                 leads = any(included.startswith(name + ".") for included in include)
                 return _unwanted(name, leads_to_wanted=leads)
         declared, ranged = covering(self._kinds), covering(events.ranges)
         kind = self._kinds[declared] if declared else self.model.default_kind
+        if derived and not (declared and kind in ("categorical", "bins")):
+            kind = "gaussian" if derived.by else "categorical"
         edges = tuple(self.model.bins.get(declared or "", ()))
         low, high = events.ranges[ranged] if ranged else (-math.inf, math.inf)
         return Treatment(name, True, True, kind, bool(declared), edges, low, high)

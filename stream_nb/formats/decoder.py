@@ -196,6 +196,7 @@ class Decoder:
             labels = Labels([], np.full(size, NO_CLASS, np.int32), [])
         events = Events(parsed.table, ids, labels, faults, parsed.records, parsed.as_json, sent)
         events.rejections, events.skipped = parsed.rejections, parsed.skipped
+        events.lookup = partial(_lookup, parsed=parsed, metadata=metadata, faults=faults)
         events.in_array = parsed.in_array.tolist() if parsed.in_array.any() else None
         events.envelope = settings.id, settings.label, settings.time or "", self.per
         if self.per:

@@ -93,6 +93,12 @@ def _text(value: bytes | None) -> str | None:
         return value.hex()
 
 
+def spelled_as_json(key: str) -> Any:
+    """What a key stands for if it is JSON, as a quoted string or an object of one field is."""
+    value = unwrap_json(key.encode())
+    return _as_one_value(value) if type(value) is dict else value
+
+
 def _as_one_value(key: dict[str, Any]) -> Any:
     """A key's only field. One of several fields, as a table's may be, is its JSON text."""
     return next(iter(key.values())) if len(key) == 1 else to_json(key).decode()

@@ -59,6 +59,8 @@ class Handover(msgspec.Struct, frozen=True):
     """Those, and the ids that the join remembered, as encoded arrivals."""
     offsets: dict[str, list[int]]
     """For each topic that was replayed, the next offset in each of its partitions."""
+    windows: list[bytes] = []
+    """The recent events that `[derived]` looks back on, in parts."""
 
 
 class SavedModels(msgspec.Struct, frozen=True):

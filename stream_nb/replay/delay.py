@@ -9,7 +9,7 @@ from stream_nb.engine.join.arrivals import ANONYMOUS, DELETE, EVENT, FINAL_LABEL
 from stream_nb.errors import UserError
 from stream_nb.model.arrays import NO_CLASS, Indexes
 from stream_nb.replay.late_labels import DueLabels, Period
-from stream_nb.settings.engine import parse_duration
+from stream_nb.settings.durations import parse_duration
 from stream_nb.table.times import NO_TIME
 
 

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from stream_nb.engine import Engine
+from stream_nb.engine.engine import ONLY_SHARD
 from stream_nb.errors import UserError
 from stream_nb.evaluation.performance import Performance, Record
 from stream_nb.evaluation.scoreboard import Scored
@@ -47,8 +48,9 @@ class Examples:
         codes: dict[str, int] = {}
         labels, count, unlabelled, bare = [self.labels], 0, 0, 0
         for part in feed.labelled():
-            read = self._engine.read(part.events)
+            read = self._engine.read(part.events, part.source, ONLY_SHARD)
             usable, rejections = read.screened
+            read.derive(usable[~read.late_labels[usable]])
             feed.reject(part.source, rejections)
             names, given, _ = part.events.labels
             rows = usable[given[usable] != NO_CLASS]

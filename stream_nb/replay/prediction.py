@@ -4,11 +4,15 @@ from collections import defaultdict, deque
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+import msgspec
 import numpy as np
 import polars as pl
 
 from stream_nb.display import listed
 from stream_nb.engine import Engine, Outcome
+from stream_nb.engine.engine import ONLY_SHARD
+from stream_nb.engine.input import event_times
+from stream_nb.engine.windows.windows import Windows
 from stream_nb.errors import UserError
 from stream_nb.features.short_texts import words_of
 from stream_nb.formats.files.chunk import Malformed, Remarks
@@ -20,7 +24,8 @@ from stream_nb.model.keys import field_of
 from stream_nb.model.saved import SavedModels, StrPath
 from stream_nb.model.statistics import Statistics
 from stream_nb.replay.feed import Feed, Listener, Progress, predictions_of, rows_of
-from stream_nb.replay.sources import Part
+from stream_nb.replay.sources import Part, require_times
+from stream_nb.table.times import NO_TIME
 
 MOST_NAMED = 8
 
@@ -39,19 +44,23 @@ def predict(
     *,
     name: str | None = None,
     json: bool = False,
+    time: str | None = None,
     reading: ReadOptions | None = None,
     progress: Listener | None = None,
 ) -> Predicted:
     """Write the rows to `output` with predictions. A bad row keeps its place, with its `error`.
 
     `name` chooses among a file's models, and `json` writes JSON Lines whatever the input is.
-    The other arguments are those of `replay`.
+    `time` names the rows' time, if the model's name for it won't do. The rest are as for `replay`.
     """
     saved = model if isinstance(model, SavedModels) else SavedModels.load(model)
     chosen = saved.choose(name)
+    if time:
+        saved = msgspec.structs.replace(saved, events=saved.events | {"time": time})
     engine = Engine.of_saved(saved, name)
     if not engine.learned():
         raise UserError("this model has learned nothing, so it cannot predict")
+    require_times(data, settings := engine.settings)
     (statistics := Statistics(chosen.settings)).add_keys(keys := chosen.keys)
     known = list(dict.fromkeys(filter(None, map(field_of, keys))))
     feed = Feed(data, engine, reading, keep_text=True, also=known)
@@ -59,7 +68,9 @@ def predict(
     with feed.opened(output, json) as writer:
         assert writer
         for part in feed:
-            outcome = engine.predict(part.events)
+            if not events and any(each.by for each in settings.events.derived.values()):
+                feed.note(_begin_windows(engine, saved, part))
+            outcome = engine.predict(part.events, part.source, ONLY_SHARD)
             feed.reject(part.source, outcome.rejections)
             events += len(outcome.rows)
             if unlearned:
@@ -83,6 +94,18 @@ def predict(
             f"that they are spelled as when it learned: {listed(new, MOST_NAMED)}"
         )
     return Predicted(events, feed.remarks())
+
+
+def _begin_windows(engine: Engine, saved: SavedModels, first: Part) -> str:
+    """Go on from the model's own windows if the rows come after their events. Returns a note."""
+    shard, times = engine.shard(ONLY_SHARD), event_times(first.events, first.source)
+    shard.windows = Windows(shard.cache)
+    shard.windows.inherit(saved.handover.windows if saved.handover else ())
+    times = times[times != NO_TIME]
+    if len(times) and NO_TIME < shard.windows.latest <= times[0]:
+        return "the windows of [derived] go on from those that were saved with the model"
+    shard.windows = Windows(shard.cache)
+    return "the windows of [derived] begin empty, and hold only these rows"
 
 
 def _every_row(part: Part, outcome: Outcome) -> tuple[Rows, Predictions]:

@@ -20,7 +20,7 @@ from stream_nb.replay.feed import Feed, Listener, Progress, predictions_of, rows
 from stream_nb.replay.late_labels import Period
 from stream_nb.replay.result import Result
 from stream_nb.replay.sample import Sample
-from stream_nb.replay.sources import Topic, with_declarations
+from stream_nb.replay.sources import Topic, require_times, with_declarations
 from stream_nb.settings.overrides import configure
 from stream_nb.table.columns import Column
 from stream_nb.table.rejection import Faults
@@ -74,6 +74,7 @@ def replay(
     if not (settings.events.time or isinstance(data, Topic)):
         for why in filter(needs_times.get, needs_times):
             raise UserError(f"{why}, so name the events' time with --time")
+    require_times(data, settings)
     start = NO_TIME if score_from is None else _time(score_from, "--score-from")
     skipped = Period(*(_time(end, "--skip-labels") for end in skip_labels or ()))
     if wait and settings.labels.default is None:
@@ -137,7 +138,9 @@ def _handover(engine: Engine, inputs: list[Any]) -> Handover | None:
     join = engine.shard(ONLY_SHARD).join
     offsets = {each.name: each.records.ends for each in inputs if isinstance(each, Topic)}
     waiting = [entries.encode() for entries in join.entries(ENTRIES_AT_ONCE)]
-    return Handover(len(join), waiting, offsets) if offsets or waiting else None
+    windows = list(engine.shard(ONLY_SHARD).windows.parcels())
+    handover = Handover(len(join), waiting, offsets, windows)
+    return handover if offsets or waiting or windows else None
 
 
 def _remarks(each: list[Remarks]) -> Remarks:

@@ -104,6 +104,12 @@ def as_inputs(data: Any) -> list[Input] | None:
     return [_as_polars(each) if _is_frame(each) else each for each in several]
 
 
+def require_times(data: Any, settings: EngineSettings) -> None:
+    """Refuse to derive features for events that have no time."""
+    if settings.events.derived and not (settings.events.time or isinstance(data, Topic)):
+        raise UserError("[derived] features go by time, so name the events' time with --time")
+
+
 def with_declarations(
     data: Any, settings: EngineSettings, reading: ReadOptions | None, *, keep_text: bool
 ) -> tuple[Any, EngineSettings]:

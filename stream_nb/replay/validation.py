@@ -15,7 +15,7 @@ from stream_nb.replay.comparison import Compare, Comparison
 from stream_nb.replay.feed import Feed, Listener, Progress
 from stream_nb.replay.folds import READING_SHARE, Examples, FoldScores
 from stream_nb.replay.result import Result
-from stream_nb.replay.sources import with_declarations
+from stream_nb.replay.sources import require_times, with_declarations
 from stream_nb.settings.overrides import configure
 
 DEFAULT_FOLDS = 10
@@ -42,6 +42,7 @@ def evaluate(
     """
     _check(folds, holdout, seed)
     settings = configure(settings, **choices)
+    require_times(data, settings)
     data, settings = with_declarations(data, settings, reading, keep_text=predictions is not None)
     comparison = Comparison(settings, compare)
     engine = comparison.engine()

@@ -1,11 +1,11 @@
 """What the engine is told."""
 
-import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from stream_nb.errors import UserError
+from stream_nb.settings.durations import parse_duration
 from stream_nb.settings.events import EventSettings
 from stream_nb.settings.model import Limits, ModelSettings
 from stream_nb.values import class_name
@@ -13,17 +13,6 @@ from stream_nb.values import class_name
 DEFAULT_MODEL = "default"
 OWN_PREDICTION = "prediction"
 """As `labels.default`: an event that nobody corrects is learned as what was predicted."""
-
-_MILLISECONDS = {"ms": 1, "s": 1000, "m": 60_000, "h": 3_600_000, "d": 86_400_000, "w": 604_800_000}
-_PART = r"([0-9]{1,9}(?:\.[0-9]+)?) ?(ms|s|m|h|d|w) ?"
-
-
-def parse_duration(text: str) -> int:
-    """Milliseconds from a duration such as "7d", "1.5h" or "1m30s"."""
-    spelled = text.strip().lower()
-    if not re.fullmatch(f"(?:{_PART}){{1,6}}", spelled):
-        raise UserError(f'{text!r} is not a duration; write one like "500ms", "30s", "2h" or "7d"')
-    return round(sum(float(n) * _MILLISECONDS[unit] for n, unit in re.findall(_PART, spelled)))
 
 
 @dataclass(frozen=True)

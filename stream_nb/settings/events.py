@@ -7,6 +7,7 @@ from typing import Any, Literal, Self
 import msgspec
 
 from stream_nb.errors import DamagedError, UserError
+from stream_nb.settings.derived import Derived
 from stream_nb.values import class_name, fold
 
 
@@ -26,6 +27,8 @@ class EventSettings:
     schema: str | None = None
     envelope: Literal["connect", "debezium"] | None = None
     relabel: Mapping[str, bool | int | float | str] = field(default_factory=dict)
+    derived: Mapping[str, Derived] = field(default_factory=dict)
+    """The `[derived]` table. It is kept here since it is part of how every model reads events."""
 
     def __post_init__(self) -> None:
         for name in ("include", "ignore", "missing"):
@@ -38,6 +41,14 @@ class EventSettings:
         for name, bounds in self.ranges.items():
             if len(bounds) != 2 or not bounds[0] <= bounds[1]:
                 raise UserError(f"the range of {name!r} must be [lowest, highest]")
+        if self.derived:  # Python callers may give each as a dict.
+            derived = {n: Derived.read(n, each) for n, each in self.derived.items()}
+            object.__setattr__(self, "derived", derived)
+        for name, each in self.derived.items():
+            if self.label and self.label in (each.field, each.by):
+                raise UserError(f"derived.{name} would give away the label {self.label!r}")
+            if source := next(filter(self.derived.__contains__, (each.field, each.by)), None):
+                raise UserError(f"derived.{source} hides a field that derived.{name} needs")
 
     @classmethod
     def stored(cls, table: Mapping[str, Any]) -> Self:

@@ -44,6 +44,7 @@ class Settings(BaseSettings):
     schema_registry: RegistrySettings = RegistrySettings()
     topics: TopicSettings = TopicSettings()
     events: EventSettings = EventSettings()
+    derived: dict[str, Any] = {}
     labels: LabelSettings = LabelSettings()
     model: NamedModel = NamedModel()
     challengers: tuple[NamedModel, ...] = ()
@@ -77,6 +78,8 @@ class Settings(BaseSettings):
                 "topics are named after kafka.group, so keep it to letters, digits and . _ -"
             )
         self.topics = self.topics.model_copy(update=named)
+        if self.derived:
+            self.events = dataclasses.replace(self.events, derived=self.derived)
         if not self.events.label:
             raise ValueError("events.label is empty, so nothing would be learned")
         if twice := _repeated([name for _, name in self.topics if isinstance(name, str)]):
@@ -104,9 +107,11 @@ class Settings(BaseSettings):
 def setting_names() -> Iterator[str]:
     """Every setting's dotted name."""
     for table, field in Settings.model_fields.items():
+        if table == "derived":  # Its keys are the user's own.
+            continue
         kind: Any = next(iter(get_args(field.annotation)), field.annotation)
         keys = kind.model_fields if issubclass(kind, BaseModel) else get_type_hints(kind)
-        yield from (f"{table}.{key}" for key in keys)
+        yield from (f"{table}.{key}" for key in keys if key != "derived")
 
 
 def _repeated(names: list[str]) -> str | None:

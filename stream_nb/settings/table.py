@@ -4,7 +4,7 @@ from typing import Annotated
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
-from stream_nb.settings.engine import parse_duration
+from stream_nb.settings.durations import parse_duration
 
 
 def _seconds(duration: object) -> object:

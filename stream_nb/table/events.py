@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import Any
 
 from stream_nb.model.arrays import Flags, Indexes
-from stream_nb.table.columns import Table
+from stream_nb.table.columns import Column, Table
 from stream_nb.table.envelope import Labels, Tenants
 from stream_nb.table.rejection import Faults, Reason, Rejection
 from stream_nb.values import id_text
@@ -41,6 +41,8 @@ class Events:
     """For each record that is a tombstone or one of Debezium's deletes, the id that is gone."""
     deleted_tenants: dict[int, str] = field(default_factory=dict)
     """The tenant of each of those that names one."""
+    lookup: Callable[[str], Column | None] = lambda _: None
+    """The values at a path, which may also be a record's key or header."""
 
     def __len__(self) -> int:
         return self.table.size

@@ -41,6 +41,7 @@ class Hints:
         self._classes_checked = 0
         self._unlearned: dict[str, Counter[str]] = defaultdict(Counter)
         self.given: list[str] = []
+        self._noted: list[str] = []
 
     def watch(self, shard: str, batch: Batch, rows: Indexes, model: Statistics) -> list[str]:
         """The hints that these predicted rows newly call for."""
@@ -99,6 +100,15 @@ class Hints:
         """The hint for records that are stamped in seconds."""
         hint = "records' timestamps are in seconds, and are read so; Kafka expects milliseconds"
         return self._first_time([hint])
+
+    def note(self, hint: str) -> None:
+        """Take a hint that was found elsewhere."""
+        self._noted += self._first_time([hint])
+
+    def noted(self) -> list[str]:
+        """Those that are new since the last call."""
+        noted, self._noted = self._noted, []
+        return noted
 
     def _first_time(self, hints: Iterable[str]) -> list[str]:
         new = [hint for hint in dict.fromkeys(hints) if hint not in self.given]

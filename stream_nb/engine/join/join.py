@@ -49,7 +49,8 @@ from stream_nb.engine.stores import Change, pack, unpack
 from stream_nb.errors import DamagedError
 from stream_nb.model.arrays import NO_CLASS, Classes, Codes, Flags, Indexes, Structured, distinct
 from stream_nb.model.snapshot import unpack as unpack_array
-from stream_nb.settings.engine import OWN_PREDICTION, LabelSettings, parse_duration
+from stream_nb.settings.durations import parse_duration
+from stream_nb.settings.engine import OWN_PREDICTION, LabelSettings
 from stream_nb.table.times import NO_TIME
 from stream_nb.values import class_name
 

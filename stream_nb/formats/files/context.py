@@ -66,6 +66,8 @@ class Fields:
         known += [events.time] if events.time else []
         verbatim = [events.label, events.id]
         prefix = f"{events.features}." if events.features else ""
+        known += [each.field for each in events.derived.values() if each.field]
+        verbatim += [each.by for each in events.derived.values() if each.by]
         every = False
         for model in models:
             known += [*model.counts, *model.bins]

@@ -33,6 +33,7 @@ class Predicted:
     learned: Indexes
     explanations: list[Explanation | None] | None
     names: Classes | None
+    missing: list[list[str] | None] | None
 
 
 @dataclass(frozen=True)
@@ -58,6 +59,7 @@ class Answers:
     names: Classes | None
     """With tenants, the class of each probability."""
     tenants: list[str | None] | None
+    missing: list[list[str] | None] | None = None
 
     @classmethod
     def of(
@@ -92,6 +94,7 @@ class Answers:
             None
             if outcome.names is None or not events.tenants
             else events.tenants.take(rows).tolist(),
+            outcome.missing,
         )
 
     def __len__(self) -> int:

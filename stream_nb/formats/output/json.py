@@ -30,6 +30,7 @@ class Prediction(msgspec.Struct, omit_defaults=True, gc=False):
     abstained: bool = False
     explanation: Any = None
     fields: Any = None
+    missing: list[str] | None = None
 
 
 def write_json(answers: Answers) -> tuple[Sequence[int], list[bytes]]:
@@ -62,7 +63,7 @@ def predictions(answers: Answers) -> Iterable[Prediction]:
         repeat(answers.partition if placed else None),
         repeat(None) if answers.offsets is None else answers.offsets.tolist(),
     ]
-    has_more = answers.explanations or answers.kept or answers.abstained.any()
+    has_more = answers.explanations or answers.kept or answers.missing or answers.abstained.any()
     if has_more or answers.tenants:
         columns.append(answers.tenants or repeat(None))
     if has_more:
@@ -71,6 +72,7 @@ def predictions(answers: Answers) -> Iterable[Prediction]:
             for why in answers.explanations or repeat(None)
         )
         columns += answers.abstained.tolist(), reasons, answers.kept or repeat(None)
+        columns.append(answers.missing or repeat(None))
     return map(Prediction, *columns)
 
 

@@ -1,0 +1,1 @@
+"""Windows: the recent events of each key, from which `[derived]` features are computed."""
