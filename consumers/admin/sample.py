@@ -8,6 +8,7 @@ from consumers.kafka import Cluster
 from consumers.worker.formats import Formats
 from stream_nb.display import listed, several
 from stream_nb.engine import Engine
+from stream_nb.engine.deriver import Partitions
 from stream_nb.engine.label_records import LabelReader
 from stream_nb.engine.outcome import Source
 from stream_nb.formats.decoder import Decoder
@@ -30,7 +31,8 @@ def try_input(settings: Settings, cluster: Cluster) -> Iterator[Finding]:
         yield Finding("input", "warning", f"{topic} has no records to try")
         return
     events, engine = _decode(decoder, records), Engine(settings.engine)
-    outcome = engine.process("0", events)
+    engine.deriver.serve(Partitions(partitions := cluster.partitions(topic), partitions))
+    outcome = engine.process("0", events, Source(times=[record.time for record in records]))
     labelled = int((events.labels.codes >= 0).sum())
     counts = f"{several(len(outcome.rows), 'event')} to predict and {several(labelled, 'label')}"
     usable = len(outcome.rows) or len(outcome.rejections) < len(records)

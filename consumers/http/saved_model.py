@@ -79,5 +79,7 @@ class SavedModelServer:
         )
         engine = Engine.alone(settings, {name: learner})
         engine.predict(engine.decoder.decode_json([b"{}"]))  # No request waits for the kernels.
+        if windows := [name for name, feature in events.derived.items() if feature.by]:
+            log.warning("There are no windows here; requests may give %s", ", ".join(windows))
         log.info("Serving %s, which has learned %s events", path, f"{learner.statistics.learned:,}")
         return engine

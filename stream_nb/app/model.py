@@ -86,10 +86,12 @@ class Model:
 
     def config(self) -> str:
         """A worker's config.toml. It has the label, the kind, and whatever is not the default."""
-        tables = {
+        tables: dict[str, dict[str, Any]] = {
             "events": {"label": self.events.label} | _changed(self.events, EventSettings()),
             "model": {"kind": self.settings.kind} | _changed(self.settings, ModelSettings()),
         }
+        for name, feature in tables["events"].pop("derived", {}).items():
+            tables.setdefault("derived", {})[name] = {k: v for k, v in feature.items() if v}
         return CONFIG_HEAD + tomli_w.dumps(tables)
 
 

@@ -43,7 +43,7 @@ def import_(file: Path, /, *, flags: ServiceFlags = NO_FLAGS) -> None:
         with flags.explaining():
             _report(replace_models(settings, saved))
     except MisfitError as misfit:
-        raise UserError(f"can't import {file}: {misfit}. Change [model] to match") from None
+        raise UserError(f"can't import {file}: {misfit}. Change the settings to match") from None
     print(f"Imported {_learned(saved, settings.model.name)} into the group {settings.kafka.group}")
 
 

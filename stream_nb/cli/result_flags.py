@@ -58,6 +58,8 @@ class ResultFlags:
                 result.remarks.notes.append(
                     f"{note} with their features, for `model import` to go on with"
                 )
+            if handover and handover.windows:
+                result.remarks.notes.append(f"{self.save} holds the windows of [derived]")
         if self.report:
             result.report(self.report)
         if self.json:

@@ -46,7 +46,7 @@ def changed_fields(
     name: str, stored: ModelSettings, keys: Sequence[str], rules: Rules
 ) -> list[str]:
     """The learned fields that `rules` read as another kind, in words."""
-    before = Rules(EventSettings(), stored, rules.limits)
+    before = Rules(EventSettings(derived=rules.events.derived), stored, rules.limits)
     fields = dict.fromkeys(field_of(key) for key in keys if key != PRIOR_KEY)
     treatments = ((f, before.treatment_by_name(f), rules.treatment_by_name(f)) for f in fields if f)
     return [

@@ -63,11 +63,11 @@ class Deriver:
         self._readers = {name: shared[reader] for name, reader in readers.items()}
         self._wait = parse_duration(settings.labels.wait)
         self._partitions: Partitions | None = None
-        self._groups = _groups(self._features, 1)
+        self._groups = _groups(settings, 1)
 
     def serve(self, partitions: Partitions) -> None:
         """The shards are a service's partitions, and are named by their numbers."""
-        self._partitions, self._groups = partitions, _groups(self._features, partitions.now)
+        self._partitions, self._groups = partitions, _groups(self._settings, partitions.now)
 
     def warm_up(self) -> None:
         """Compile or load the kernels."""
@@ -213,12 +213,14 @@ class Deriver:
         }
 
 
-def _groups(features: Mapping[str, Derived], partitions: int) -> dict[str, _Group]:
+def _groups(settings: EngineSettings, partitions: int) -> dict[str, _Group]:
     named: dict[str, dict[str, Derived]] = defaultdict(dict)
-    for name, feature in features.items():
+    for name, feature in settings.events.derived.items():
         if feature.by:
             named[feature.by][name] = feature
-    needs = {by: Needs.of(some.values(), partitions) for by, some in named.items()}
+    needs = {
+        by: Needs.of(some.values(), partitions, settings.ids_per) for by, some in named.items()
+    }
     return {
         by: _Group(list(some), needs[by], needs[by].questions(some.values()))
         for by, some in named.items()

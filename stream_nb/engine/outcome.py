@@ -62,8 +62,6 @@ class Outcome(Predicted):
     """What was left out of a lesson: the name of its count, and the field or the class."""
     conflict: str | None = None
     """A field by which a labelled record differed from the event that waits under its id."""
-    missing: list[list[str] | None] | None = None
-    """For each prediction that was only asked for, the derived features that it had no value of."""
     unfinished: bool = False
     """Whether more waits are over than one call ends."""
 

@@ -47,7 +47,7 @@ def entries(given: Input, by: str, settings: EngineSettings, partitions: int) ->
         _require_record_key(events, by, keys, partitions)
     made = np.zeros(len(events), STORED)
     made["time"] = times = own_times(given)
-    if events.tenants:
+    if events.tenants and given.per:
         made["tenant"] = _hashes([*events.tenants.names, None]).take(events.tenants.codes)
     hashes = _hashes(keys)
     made["key"] = np.where((times == NO_TIME) | (hashes == 0), 0, hashes ^ mix(made["tenant"]))

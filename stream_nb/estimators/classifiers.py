@@ -1,5 +1,6 @@
 """The classifiers that users build, and `load`."""
 
+import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, ClassVar, Literal
@@ -153,7 +154,11 @@ def load(path: StrPath, name: str | None = None) -> Classifier:
     ...     load(f"{folder}/model").predict_one([8.0])
     'large'
     """
-    return from_saved(SavedModels.load(path), name)
+    file = SavedModels.load(path)
+    if derived := file.events.get("derived"):
+        advice = f"give {', '.join(derived)} in each event, or use stream_nb.replay.predict"
+        warnings.warn(f"a classifier derives no features; {advice}", stacklevel=2)
+    return from_saved(file, name)
 
 
 def from_saved(file: SavedModels, name: str | None = None) -> Classifier:

@@ -254,7 +254,7 @@ def test_health_is_told_while_a_prediction_is_under_way(trained, monkeypatch):
     worker, begun, told = trained(), threading.Event(), threading.Event()
     predict = worker.engine.predict
     monkeypatch.setattr(
-        worker.engine, "predict", lambda e: (begun.set(), told.wait(), predict(e))[2]
+        worker.engine, "predict", lambda *e: (begun.set(), told.wait(), predict(*e))[2]
     )
     with ThreadPoolExecutor() as threads:
         answer = threads.submit(worker.ask, "/predict", {"x": 1})

@@ -27,20 +27,22 @@ _Span = Annotated[int, msgspec.Meta(ge=0, le=2**50)]
 
 
 class Needs(msgspec.Struct, frozen=True):
-    """What a history must hold. The events of a key are all in one of so many `partitions`."""
+    """What a history must hold. Which events it has of a key depends on `partitions` and `per`."""
 
     fields: tuple[str, ...]
     keep: _Span
     remember: _Span
     partitions: int
+    per: str
 
     @classmethod
-    def of(cls, features: Collection[Derived], partitions: int) -> Self:
+    def of(cls, features: Collection[Derived], partitions: int, per: str) -> Self:
         """An event may be late by the longest window, but by an hour at least and a day at most."""
         pauses = [each.span for each in features if each.of == "seconds_since"]
         longest = max([0, *(each.span for each in features if each.of != "seconds_since")])
         fields = tuple(sorted({each.field for each in features if each.field}))
-        return cls(fields, longest + min(max(longest, HOUR), DAY), max([0, *pauses]), partitions)
+        keep = longest + min(max(longest, HOUR), DAY)
+        return cls(fields, keep, max([0, *pauses]), partitions, per)
 
     def questions(self, features: Iterable[Derived]) -> Structured:
         """The features, as the kernels take them."""

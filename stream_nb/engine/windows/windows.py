@@ -58,12 +58,13 @@ class Windows:
     def adapt(self, needs: Mapping[str, Needs], now: int, *, has_past: bool) -> None:
         """Hold just these from `now` on. With `has_past`, a new history has missed events."""
         for by, history in list(self.histories.items()):
-            if by not in needs or needs[by].partitions != history.needs.partitions:
+            was, wanted = history.needs, needs.get(by)
+            if not wanted or (wanted.partitions, wanted.per) != (was.partitions, was.per):
                 del self.histories[by]
                 self.blocks.discard(by)
                 has_past |= by in needs
-            elif needs[by] != history.needs:
-                history.adapt(needs[by], max(now, history.now))
+            elif wanted != was:
+                history.adapt(wanted, max(now, history.now))
         for by in sorted(needs.keys() - self.histories.keys()):
             self.histories[by] = History(needs[by], now if has_past else -FOREVER)
 

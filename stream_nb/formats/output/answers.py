@@ -1,7 +1,7 @@
 """Answers: what is published about each prediction, by column, whatever the format."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, field, fields, replace
 from itertools import islice, repeat
 from typing import Any, Self
 
@@ -33,7 +33,8 @@ class Predicted:
     learned: Indexes
     explanations: list[Explanation | None] | None
     names: Classes | None
-    missing: list[list[str] | None] | None
+    missing: list[list[str] | None] | None = field(default=None, kw_only=True)
+    """For each prediction that was only asked for, the derived features that it had no value of."""
 
 
 @dataclass(frozen=True)
@@ -101,7 +102,7 @@ class Answers:
         return len(self.records)
 
     def __getitem__(self, some: slice) -> Self:
-        columns = ((field.name, getattr(self, field.name)) for field in fields(self))
+        columns = ((each.name, getattr(self, each.name)) for each in fields(self))
         cut: dict[str, Any] = {n: c[some] for n, c in columns if isinstance(c, list | np.ndarray)}
         return replace(self, **cut)
 
