@@ -1,10 +1,10 @@
-FROM python:3.11-slim AS build
+FROM python:3.14-slim AS build
 WORKDIR /src
 COPY . .
 RUN python -m venv /opt/stream-nb \
     && /opt/stream-nb/bin/pip install --no-cache-dir --constraint constraints.txt ".[avro,protobuf]"
 
-FROM python:3.11-slim
+FROM python:3.14-slim
 RUN useradd --uid 10001 --create-home stream-nb
 COPY --from=build /opt/stream-nb /opt/stream-nb
 ENV PATH=/opt/stream-nb/bin:$PATH \

@@ -1,5 +1,6 @@
 # Everything is installed into .venv. ARGS goes to the command: make test ARGS=tests/model
-PYTHON ?= python3
+VERSION := $(shell cat .python-version)
+PYTHON ?= $(or $(shell command -v python$(VERSION)),python3)
 BIN := .venv/bin
 
 .PHONY: demo test lint bench kafka kafka-stop constraints
@@ -19,7 +20,7 @@ lint: .venv/.dev
 bench: .venv/.dev
 	@$(BIN)/python -m benchmarks $(ARGS)
 
-# Apache Kafka on 127.0.0.1:9092, or on KAFKA_PORT. It needs Java 17 and Maven.
+# Apache Kafka on 127.0.0.1:9092, or on KAFKA_PORT. It needs Java 25 and Maven.
 kafka:
 	@$(PYTHON) -m tests.broker start
 
@@ -29,12 +30,12 @@ kafka-stop:
 # Pin the newest versions that pyproject.toml allows.
 constraints: $(BIN)/python
 	$(BIN)/pip install --quiet uv
-	$(BIN)/uv pip compile --quiet --upgrade --universal --python-version 3.11 --all-extras \
+	$(BIN)/uv pip compile --quiet --upgrade --universal --python-version $(VERSION) --all-extras \
 		--no-header --no-annotate --output-file constraints.txt pyproject.toml
 
 $(BIN)/python:
-	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and \
-		"Python 3.11 or later is needed; name one, as in: make PYTHON=python3.12")'
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 14) and \
+		"Python 3.14 or later is needed; name one, as in: make PYTHON=python3.14")'
 	@$(PYTHON) -m venv .venv
 
 .venv/.app .venv/.dev: .venv/.%: pyproject.toml constraints.txt | $(BIN)/python

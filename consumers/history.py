@@ -112,7 +112,7 @@ class History:
                 self._fill(reader, buffers)
                 yield from _merge(list(buffers.values()))
 
-    def _fill(self, reader: Reader, buffers: dict[Partition, "_Buffer"]) -> None:
+    def _fill(self, reader: Reader, buffers: dict[Partition, _Buffer]) -> None:
         """Read until no partition holds up the merge, and it is worth making."""
         deadline, fresh = time.monotonic() + STALL_SECONDS, 0
         while reading := _throttle(reader, list(buffers.values())):
@@ -174,7 +174,7 @@ class _Buffer:
                 self.latest = int(table[0, stop - 1])
 
     def take(
-        self, slowest: "_Buffer | None"
+        self, slowest: _Buffer | None
     ) -> tuple[NDArray[np.int64], list[Any], list[Any], list[Any]]:
         """Remove the records that come before anything that is still to be read."""
         table, count = np.hstack(self.columns), len(self.values)

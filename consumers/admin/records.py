@@ -41,9 +41,7 @@ class Record(NamedTuple):
         return int(text) if re.fullmatch("-?[0-9]{1,19}", text) else None
 
 
-def read(
-    cluster: Cluster, starts: Offsets, stops: Offsets | None
-) -> Generator[list[Record], None, None]:
+def read(cluster: Cluster, starts: Offsets, stops: Offsets | None) -> Generator[list[Record]]:
     """The records up to `stops`, or else for ever. Each list is in order of time, or empty."""
     unread = {p: start for p, start in starts.items() if stops is None or start < stops[p]}
     if not unread:

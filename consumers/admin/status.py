@@ -152,7 +152,7 @@ def _latest_predictions(cluster: Cluster, settings: Settings) -> list[Values]:
     try:
         records = Latest(cluster, settings.topics.output, LATEST_PREDICTIONS).read()
         return list(Contents(settings).predictions(records))
-    except (UserError, TryLater):
+    except UserError, TryLater:
         return []
 
 

@@ -55,7 +55,7 @@ class Progress:
         return next(iter(self.scores.values()))
 
 
-def drive(demo: Demo, progress: Progress) -> Generator[None, None, None]:
+def drive(demo: Demo, progress: Progress) -> Generator[None]:
     """Send events at a steady rate until all are answered, and yield after each step."""
     topics, events = demo.settings.topics, sample.events(progress.swap_at)
     rate = max(RATE, LEAST_EVENTS / progress.seconds)

@@ -5,12 +5,10 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from http import HTTPStatus
-from typing import TypeVar
 
 from consumers.http.served import NOT_READY, Refusal, Served
 from stream_nb.engine.engine import Engine
 
-Answer = TypeVar("Answer")
 AnswerEach = Callable[[list[bytes]], Sequence[bytes | None]]
 
 PATIENCE_SECONDS = 5.0
@@ -43,7 +41,7 @@ class EngineQueue:
         finally:
             self._worker.lock.release()
 
-    async def run(self, work: Callable[..., Answer], *arguments: object) -> Answer:
+    async def run[Answer](self, work: Callable[..., Answer], *arguments: object) -> Answer:
         """Call `work` on the queue's thread, unless the request is cancelled first."""
         if sum(self._worker.monitor.lags.values()) > BEHIND_RECORDS:
             await asyncio.sleep(GATHER_SECONDS)

@@ -75,7 +75,7 @@ class RequestLimits:
                     hold(size)
                     chunks.append(chunk)
                 body = b"".join(chunks)
-            except (web.RequestPayloadError, ConnectionError):
+            except web.RequestPayloadError, ConnectionError:
                 message = "the body is cut short, or not encoded as its headers say"
                 raise Refusal(HTTPStatus.BAD_REQUEST, message) from None
             finally:
@@ -101,6 +101,6 @@ async def _send(request: web.Request, response: web.StreamResponse, seconds: flo
         async with asyncio.timeout(seconds):
             await response.prepare(request)
             await response.write_eof()
-    except (TimeoutError, ConnectionError):
+    except TimeoutError, ConnectionError:
         if request.transport:
             request.transport.abort()

@@ -17,7 +17,7 @@ class Served(Protocol):
     """A worker. Its engine may be used only while its lock is held."""
 
     engine: Engine
-    lock: "threading.RLock"
+    lock: threading.RLock
     monitor: Monitor
     output: OutputSettings
 

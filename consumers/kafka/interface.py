@@ -52,7 +52,7 @@ class Records(NamedTuple):
     values: list[bytes | None]
     headers: list[Headers | None]
 
-    def part(self, start: int, stop: int | None = None) -> "Records":
+    def part(self, start: int, stop: int | None = None) -> Records:
         """The records at these places."""
         columns: Any = self[1:]
         return Records(self.partition, *(column[start:stop] for column in columns))

@@ -112,6 +112,6 @@ class Tokens:
         except OSError as error:
             kind = UserError if "certificate verify failed" in str(error) else Interrupted
             raise kind(f"{cant}: {settings.redact(error)}") from None
-        except (HTTPException, msgspec.DecodeError):
+        except HTTPException, msgspec.DecodeError:
             raise Interrupted(f"{cant}: the answer has no access_token") from None
         return Token(grant.access_token, time.time() + grant.expires_in)

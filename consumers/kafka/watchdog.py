@@ -3,12 +3,9 @@
 import threading
 from collections.abc import Callable
 from concurrent.futures import Future
-from typing import TypeVar
-
-T = TypeVar("T")
 
 
-def within(seconds: float, call: Callable[..., T], *arguments: object) -> T:
+def within[T](seconds: float, call: Callable[..., T], *arguments: object) -> T:
     """What `call` returns. One that overruns is abandoned, with TimeoutError."""
     result: Future[T] = Future()
 

@@ -106,7 +106,7 @@ class Worker:
         with closing(loop):
             try:
                 loop.run(lambda: self._stopping)
-            except (Interrupted, TryLater):
+            except Interrupted, TryLater:
                 self.monitor.aborted()
                 raise
             finally:

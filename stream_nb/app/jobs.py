@@ -3,7 +3,6 @@
 import logging
 import threading
 from collections.abc import Callable
-from typing import Generic, TypeVar
 
 from shiny import reactive, ui
 from shiny.session import require_active_session
@@ -17,7 +16,6 @@ from stream_nb.replay.feed import Listener
 
 log = logging.getLogger(__name__)
 
-Answer = TypeVar("Answer")
 
 POLL_SECONDS = 0.1
 
@@ -34,7 +32,7 @@ class _Abandoned(Exception):
     """Raised at a run's next report of progress, once nobody wants its answer."""
 
 
-class _Run(threading.Thread, Generic[Answer]):
+class _Run[Answer](threading.Thread):
     """One run of a job. It is a daemon, so that Ctrl-C need not wait for it."""
 
     def __init__(self, work: Callable[[Listener], Answer]) -> None:
@@ -57,7 +55,7 @@ class _Run(threading.Thread, Generic[Answer]):
         self.progress = progress
 
 
-class Job(Generic[Answer]):
+class Job[Answer]:
     """One kind of work for one visitor. Starting it again abandons the run before."""
 
     def __init__(self, doing: str) -> None:

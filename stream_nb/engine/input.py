@@ -41,7 +41,7 @@ class Input:
     """Adds derived features to the readings of rows. Call it once for each that is predicted."""
 
     @classmethod
-    def read(cls, events: Events, source: Source, readers: Mapping[str, Reader]) -> "Input":
+    def read(cls, events: Events, source: Source, readers: Mapping[str, Reader]) -> Input:
         """Read events once for each way in which models read them."""
         read = cache(partial(Reader.read, table=events.table))
         readings = {name: read(reader) for name, reader in readers.items()}

@@ -47,7 +47,7 @@ class Work(NamedTuple):
     tenants: Tenants | None = None
     """Those of the batch's rows."""
 
-    def select(self, keep: Flags | Indexes) -> "Work":
+    def select(self, keep: Flags | Indexes) -> Work:
         """Some of the steps."""
         return self._replace(steps=self.steps.select(keep), times=self.times[keep])
 

@@ -33,7 +33,7 @@ class StoredShard(msgspec.Struct):
     whole: bool
     stores: dict[str, dict[str, bytes]]
 
-    def models(self) -> dict[str, "StoredModel"]:
+    def models(self) -> dict[str, StoredModel]:
         """What it holds of each named model."""
         stores = ((name, each) for name, each in self.stores.items() if name.startswith(MODEL))
         return {name.removeprefix(MODEL): StoredModel.of(records) for name, records in stores}
@@ -49,7 +49,7 @@ class StoredModel(msgspec.Struct):
     tenants: StoredTenants | None = None
 
     @classmethod
-    def of(cls, records: Mapping[str, bytes]) -> "StoredModel":
+    def of(cls, records: Mapping[str, bytes]) -> StoredModel:
         """Read a part's records."""
         return unpack(records.get("part"), cls)
 

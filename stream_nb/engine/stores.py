@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Mapping
-from typing import Any, Protocol, TypeVar
+from typing import Any, Protocol
 
 import msgspec
 
@@ -10,12 +10,11 @@ from stream_nb.errors import DamagedError
 
 Change = tuple[str, bytes | None]
 """A key and its new value. None deletes it."""
-Value = TypeVar("Value")
 
 pack = msgspec.msgpack.Encoder().encode
 
 
-def unpack(data: bytes | None, kind: type[Value]) -> Value:
+def unpack[Value](data: bytes | None, kind: type[Value]) -> Value:
     """Stored MessagePack, checked against its type."""
     try:
         return msgspec.msgpack.decode(data or b"", type=kind)

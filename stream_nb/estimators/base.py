@@ -56,7 +56,7 @@ class NaiveBayes(base.Classifier):
         """How many events have been learned."""
         return self._learner.statistics.learned
 
-    def merge(self, other: "NaiveBayes") -> Self:
+    def merge(self, other: NaiveBayes) -> Self:
         """Add what another model with the same settings has learned. The other is unchanged."""
         mine, theirs = self._learner.settings, other._learner.settings
         for name in ("kind", "half_life", "default_kind", "categorical", "text", "counts", "bins"):

@@ -39,7 +39,7 @@ class ScoreCounts:
         absent = np.setdiff1d(np.arange(len(self.counts)), number, assume_unique=True)
         self.counts[absent, 0, 0] += np.count_nonzero(predicted >= 0)
 
-    def copy(self) -> "ScoreCounts":
+    def copy(self) -> ScoreCounts:
         """Independent counts."""
         twin = ScoreCounts()
         twin.counts, twin._stored = self.counts.copy(), self._stored

@@ -37,7 +37,7 @@ class Scored(NamedTuple):
     guesses: Any = None  # rows by 2: the baselines' at the prediction; -1 or None for the present
     times: Any = None  # the events' own
 
-    def select(self, which: Any) -> "Scored":
+    def select(self, which: Any) -> Scored:
         """Some of the rows."""
         columns: list[Any] = [each if each is None else each[which] for each in self[1:]]
         return Scored(self.classes, *columns)
@@ -129,7 +129,7 @@ class Scoreboard:
         """Everything that can be read off this board."""
         return merge([self])
 
-    def copy(self) -> "Scoreboard":
+    def copy(self) -> Scoreboard:
         """An independent board with the same counts."""
         twin = copy.copy(self)
         twin._tally = Tally(*(a.view(np.uint8).copy().view(a.dtype) for a in self._tally))

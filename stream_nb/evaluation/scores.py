@@ -176,7 +176,7 @@ def pool(shards: Sequence[tuple[Sequence[str], Tally]], areas: Mapping[str, Area
 
 def _mean_recall(correct: NDArray[Any], support: NDArray[Any]) -> float | None:
     seen = support > 0
-    return _share((correct[seen] / support[seen]).sum(), seen.sum())
+    return _share((correct[seen] / support[seen]).sum(), int(seen.sum()))
 
 
 def _rolling(rows: Structured) -> Rolling:

@@ -46,7 +46,7 @@ class Tally(NamedTuple):
     recent: Structured  # a ring of WINDOW rows, written at scored % WINDOW
 
     @classmethod
-    def empty(cls) -> "Tally":
+    def empty(cls) -> Tally:
         curve = np.zeros(len(POINTS), STRETCH)
         curve["point"] = np.arange(len(POINTS))
         totals = np.array([(0, 0.0, -1, -1)], TOTALS)

@@ -39,7 +39,7 @@ class Field:
     def __init__(
         self,
         rules: Rules,
-        parent: "Field | None" = None,
+        parent: Field | None = None,
         key: object = "",
         beside: tuple[str, ...] = (),
     ) -> None:
@@ -80,13 +80,13 @@ class Field:
         if treatment.wanted and all(len(text.split()) < 2 for text in rules.missing_texts):
             self.prose_parts = {"auto": PROSE_WORDS, "text": 2}.get(treatment.kind, 0)
 
-    def _child(self, key: object, beside: tuple[str, ...] = ()) -> "Field":
+    def _child(self, key: object, beside: tuple[str, ...] = ()) -> Field:
         place = (Field, key, beside) if beside else key
         if (child := self.children.get(place)) is None:
             child = self.children[place] = Field(self.rules, self, key, beside)
         return child
 
-    def members(self, keys: Any) -> "list[Field]":
+    def members(self, keys: Any) -> list[Field]:
         """The fields under these keys, in the order in which they are read.
 
         A setting for `a` covers a field named `a.b`, unless `a` itself is there beside it.

@@ -53,7 +53,7 @@ class Reader:
         self._root = Field(self.rules)
         self._shape = self._shape_of({})
 
-    def __reduce__(self) -> tuple[type["Reader"], tuple[object, ...]]:
+    def __reduce__(self) -> tuple[type[Reader], tuple[object, ...]]:
         return Reader, (self.rules.events, self.rules.model, self.rules.limits)
 
     @property

@@ -121,7 +121,7 @@ class Decoder:
         """One record for each dict."""
         return self._events(Parsed.one_each(tabulate(events)))
 
-    def from_frame(self, frame: "pl.DataFrame") -> Events:
+    def from_frame(self, frame: pl.DataFrame) -> Events:
         """One record for each row."""
         parsed = Parsed.one_each(polars_table(frame))
         parsed.written = partial(frame_as_json, frame)

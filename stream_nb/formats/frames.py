@@ -16,12 +16,12 @@ if TYPE_CHECKING:
     import polars as pl
 
 
-def polars_table(frame: "pl.DataFrame") -> Table:
+def polars_table(frame: pl.DataFrame) -> Table:
     """A frame's columns."""
     return Table(frame.height, {series.name: polars_column(series) for series in frame})
 
 
-def polars_column(series: "pl.Series") -> Column:
+def polars_column(series: pl.Series) -> Column:
     """One column, in the form that its type allows."""
     import polars as pl
 
@@ -51,7 +51,7 @@ def _has_bytes(dtype: object) -> bool:
     return "Binary" in str(dtype)
 
 
-def _strings(series: "pl.Series") -> Column:
+def _strings(series: pl.Series) -> Column:
     """A sample shows whether they are mostly numbers, as beside an `NA`, or never repeat."""
     sample = series.gather_every(len(series) // SAMPLE)
     if sample.cast(float, strict=False).n_unique() >= FEW_ROWS:
@@ -63,7 +63,7 @@ def _strings(series: "pl.Series") -> Column:
     return Column(series.to_list, others=_coded(series) if repeats else None)
 
 
-def _coded(series: "pl.Series") -> Coded:
+def _coded(series: pl.Series) -> Coded:
     import polars as pl
 
     distinct = series.drop_nulls().unique(maintain_order=True)
@@ -84,7 +84,7 @@ def pandas_column(series: Any) -> Column:
     return Column.of(Coded([None, *distinct.tolist()], (codes + 1).astype(np.uint32)))
 
 
-def frame_as_json(frame: "pl.DataFrame") -> list[bytes]:
+def frame_as_json(frame: pl.DataFrame) -> list[bytes]:
     """Each row as JSON that means the same.
 
     JSON has no infinity: the largest number stands in for it, and is rejected likewise.

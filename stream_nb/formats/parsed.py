@@ -166,7 +166,7 @@ def isolating(read: Format, name: str) -> Format:
     def parse(records: Sequence[bytes]) -> Parsed:
         try:
             return read(records)
-        except (KeyboardInterrupt, SystemExit):
+        except KeyboardInterrupt, SystemExit:
             raise
         except BaseException as error:  # A panic in Rust is no Exception.
             if len(records) <= 1:

@@ -88,7 +88,7 @@ class ProtobufFormat:
         """What each record holds, or its RejectedError."""
         return by_groups(records, list(map(_indexes_of, records)), self._read).values(len(records))
 
-    def message(self, indexes: tuple[int, ...] = (0,)) -> "MessageFormat":
+    def message(self, indexes: tuple[int, ...] = (0,)) -> MessageFormat:
         """Reads the type at this place in the file. The first is the first message."""
         if indexes not in self._messages:
             found = self.file.message_types_by_name.values()

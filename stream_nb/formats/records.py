@@ -114,7 +114,7 @@ def _parse_all(records: Sequence[bytes], decode: Parse, unfit: tuple[type, ...])
     while len(results) < len(records):
         try:
             results += decoded  # After an error it goes on with the next record.
-        except (ValueError, RecursionError):
+        except ValueError, RecursionError:
             results.append(parse_or_fault(records[len(results)]))
             if isinstance(results[-1], unfit):
                 return []

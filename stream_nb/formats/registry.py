@@ -28,7 +28,7 @@ class Registry:
     Every call raises TryLater while the registry is away, and UserError for a refused login.
     """
 
-    def __init__(self, settings: "RegistrySettings") -> None:
+    def __init__(self, settings: RegistrySettings) -> None:
         self._url = settings.url
         self._library = needing("avro", "confluent_kafka.schema_registry")
         try:
@@ -38,7 +38,7 @@ class Registry:
         self._format = lru_cache(256)(self._fetch)
 
     @classmethod
-    def of(cls, settings: "RegistrySettings") -> "Registry | None":
+    def of(cls, settings: RegistrySettings) -> Registry | None:
         """The registry that the settings name, if they do."""
         return cls(settings) if settings.url else None
 
@@ -105,7 +105,7 @@ class Registry:
             raise TryLater(f"{problem}: {said}") from None
 
 
-def _configuration(settings: "RegistrySettings") -> dict[str, Any]:
+def _configuration(settings: RegistrySettings) -> dict[str, Any]:
     given = {
         "url": settings.url,
         "ssl.ca.location": settings.ssl_ca_file,
@@ -144,7 +144,7 @@ def _format(kind: str, text: str, references: Mapping[str, str], folder: Path | 
         if kind == "AVRO":
             return module.AvroFormat(text, list(references.values()))
         return module.ProtobufFormat(text, references, folder)
-    except (OSError, TryLater):
+    except OSError, TryLater:
         raise
     except Exception as error:
         cause = " ".join(str(error).split())[:200]

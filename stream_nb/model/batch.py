@@ -80,7 +80,7 @@ class Batch:
         return cls(keys, Cells(starts[: rows + 1], codes[: len(values)], values))
 
     @classmethod
-    def beside(cls, parts: "Sequence[Self | Selection]", size: int) -> Self:
+    def beside(cls, parts: Sequence[Self | Selection], size: int) -> Self:
         """The same rows, with the cells of each part in turn."""
         if len(parts) == 1 and not isinstance(parts[0], Selection):
             return parts[0]

@@ -3,21 +3,19 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numba
 from llvmlite import ir
 from numba.core import event
 from numba.extending import intrinsic, register_jitable
 
-Function = TypeVar("Function", bound=Callable[..., Any])
-
 _numba: Any = numba
 _register: Any = register_jitable
 _intrinsic: Any = intrinsic
 
 
-def _cached(function: Function, **options: bool) -> Function:
+def _cached[Function: Callable[..., Any]](function: Function, **options: bool) -> Function:
     compile_ = partial(_numba.njit, function, nogil=True, error_model="numpy", **options)
     try:
         return cast(Function, compile_(cache=True))
@@ -25,17 +23,17 @@ def _cached(function: Function, **options: bool) -> Function:
         return cast(Function, compile_())
 
 
-def kernel(function: Function) -> Function:
+def kernel[Function: Callable[..., Any]](function: Function) -> Function:
     """Compile a function that Python calls."""
     return _cached(function)
 
 
-def loop(function: Function) -> Function:
+def loop[Function: Callable[..., Any]](function: Function) -> Function:
     """Compile a kernel that allocates nothing, and so can skip all reference counting."""
     return _cached(function, _nrt=False)
 
 
-def inline(function: Function) -> Function:
+def inline[Function: Callable[..., Any]](function: Function) -> Function:
     """Make a function that allocates nothing part of the kernels that call it."""
     return cast(Function, _register(forceinline=True, error_model="numpy", _nrt=False)(function))
 
@@ -53,11 +51,11 @@ def _prefetch(_: Any, address: Any) -> Any:
     return _numba.void(address), emit
 
 
-prefetch: Callable[[int], None] = _intrinsic(_prefetch)
+prefetch: Callable[[Any], None] = _intrinsic(_prefetch)
 """In a kernel: have the processor fetch an address that will soon be needed."""
 
 
-def direct(function: Function, *example: object) -> Function:
+def direct[Function: Callable[..., Any]](function: Function, *example: object) -> Function:
     """The machine code of a kernel for arguments like `example`.
 
     Calling it skips Numba's type dispatch, which costs more than scoring one event.

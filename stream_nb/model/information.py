@@ -46,4 +46,4 @@ def of_numbers(counts: Floats, means: Floats, variances: Floats) -> float:
     within, between = shares @ variances, shares @ (means - shares @ means) ** 2
     by_chance = (events - 1) / (events - classes) if events > classes else 1
     unexplained = np.clip(within / ((within + between) or 1) * by_chance, 1e-300, 1)
-    return float(events * min(-0.5 * np.log2(unexplained), entropy(counts)))
+    return float(events) * min(-0.5 * float(np.log2(unexplained)), entropy(counts))

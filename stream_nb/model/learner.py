@@ -27,7 +27,7 @@ from stream_nb.settings.model import ModelSettings
 class Share(NamedTuple):
     """The shard that a lesson came through, and the lesson in that shard's terms."""
 
-    learner: "Learner"
+    learner: Learner
     lesson: Lesson
 
 

@@ -178,7 +178,7 @@ class Statistics:
         self.state.moments[entries["link"][entries["role"] == FEATURE]] = 0
 
     def merge(
-        self, other: "Statistics", slots: Codes | None = None, wanted: Flags | None = None
+        self, other: Statistics, slots: Codes | None = None, wanted: Flags | None = None
     ) -> None:
         """Add statistics that share this clock.
 

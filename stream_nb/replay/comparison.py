@@ -92,7 +92,7 @@ def _parse(text: str) -> Any:
                 arguments = {str(word.arg): _literal(word.value) for word in keywords}
             case _:
                 raise ValueError
-    except (SyntaxError, ValueError, TypeError, RecursionError, MemoryError):
+    except SyntaxError, ValueError, TypeError, RecursionError, MemoryError:
         raise UserError(
             f"cannot compare with {text!r}; write it like adaptive, half_life=500 or "
             "'ARFClassifier(n_models=5)'"

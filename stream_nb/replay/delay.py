@@ -20,7 +20,7 @@ class Delay(NamedTuple):
     in_events: bool
 
     @classmethod
-    def parse(cls, delay: int | str) -> "Delay":
+    def parse(cls, delay: int | str) -> Delay:
         """From 100, "100" or a duration such as "2h"."""
         text = str(delay).strip()
         if text.isascii() and text.isdigit() and len(text) < 16:

@@ -65,7 +65,7 @@ class Feed:
             fields = Fields.of(settings.events, settings.models.values(), also)
             self._reader = Reader(given or [], reading, fields, floats=not keep_text)
         inputs = self._reader.inputs
-        self._parts: Generator[Part, None, None]
+        self._parts: Generator[Part]
         if inputs:
             known = list(engine.model().statistics.classes)
             self._parts = prefetch(sources.from_reader(self._reader, engine.decoder, known))

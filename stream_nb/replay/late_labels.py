@@ -3,7 +3,7 @@
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,10 +13,9 @@ from stream_nb.model.arrays import NO_CLASS, Flags, Indexes
 from stream_nb.table.times import NO_TIME
 
 LABELS_AT_ONCE = 20_000
-Item = TypeVar("Item")
 
 
-def ranked(
+def ranked[Item](
     items: Iterable[Item], times: Callable[[Item], Indexes]
 ) -> Iterator[tuple[Item, Indexes]]:
     """A stream's parts, each with the ranks of its times. Those depend on the times that follow."""

@@ -174,7 +174,7 @@ def _patiently(decoder: Decoder, *records: Any) -> Events:
             time.sleep(0.5)
 
 
-def from_dicts(items: Iterable[Any], decoder: Decoder) -> Generator[Part, None, None]:
+def from_dicts(items: Iterable[Any], decoder: Decoder) -> Generator[Part]:
     """Dicts, or the pairs of features and label that River's data sets yield."""
     if isinstance(items, Mapping) or not isinstance(items, Iterable):
         raise UserError(f"give paths, a frame or an iterable of dicts, not {type(items).__name__}")

@@ -47,6 +47,6 @@ def baselines(labels: Classes, classes: list[str], assigned: Classes, tested: Fl
 
 
 def _shuffled_by_class(labels: Classes, seed: int) -> Indexes:
-    order = np.arange(len(labels), dtype=np.min_scalar_type(len(labels)))
+    order: Indexes = np.arange(len(labels), dtype=np.min_scalar_type(len(labels)))
     np.random.default_rng(seed).shuffle(order)
     return order[np.argsort(labels[order], kind="stable")]

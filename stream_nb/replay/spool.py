@@ -3,14 +3,11 @@
 import pickle
 import tempfile
 from collections.abc import Iterator
-from typing import Generic, TypeVar
-
-Item = TypeVar("Item")
 
 IN_MEMORY = 64 << 20
 
 
-class Spool(Generic[Item]):
+class Spool[Item]:
     """Append, then iterate, one pass at a time. The file has no name, so nothing else alters it."""
 
     def __init__(self) -> None:

@@ -25,7 +25,7 @@ class TextTable(NamedTuple):
     note: str = ""
     text_columns: int = 1
 
-    def __rich_console__(self, console: object, options: Any) -> "Iterator[RenderableType]":
+    def __rich_console__(self, console: object, options: Any) -> Iterator[RenderableType]:
         """Figures that are too many for the width go on in a further table."""
         from rich import box
         from rich.table import Table
@@ -58,7 +58,7 @@ class Printable(ABC):
     """Something that Rich can show. `print` gives the same, without colour."""
 
     @abstractmethod
-    def __rich_console__(self, console: object, options: object) -> "Iterator[RenderableType]": ...
+    def __rich_console__(self, console: object, options: object) -> Iterator[RenderableType]: ...
 
     def __repr__(self) -> str:
         from rich.console import Console
@@ -85,7 +85,7 @@ class Tabular(Printable):
     def tables(self) -> Iterator[TextTable]:
         """The tables, in reading order."""
 
-    def __rich_console__(self, console: object, options: object) -> "Iterator[RenderableType]":
+    def __rich_console__(self, console: object, options: object) -> Iterator[RenderableType]:
         for at, table in enumerate(self.tables()):
             yield from ("", table) if at else (table,)
 

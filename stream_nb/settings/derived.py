@@ -49,7 +49,7 @@ class Derived:
             raise UserError(f"a window is over 1ms to {LONGEST_WINDOW}, not {self.over!r}")
 
     @classmethod
-    def read(cls, name: str, given: object) -> "Derived":
+    def read(cls, name: str, given: object) -> Derived:
         """The feature of this name, which may be given as a dict."""
         if not re.fullmatch(r"[\w-]{1,100}", name):
             raise UserError(f"name a derived feature with letters, digits, _ and -, not {name!r}")

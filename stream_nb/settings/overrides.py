@@ -3,7 +3,7 @@
 import difflib
 from collections.abc import Mapping
 from dataclasses import asdict, fields, replace
-from typing import Any, TypeVar
+from typing import Any
 
 import msgspec
 
@@ -11,8 +11,6 @@ from stream_nb.errors import UserError
 from stream_nb.settings.engine import EngineSettings
 from stream_nb.settings.events import EventSettings
 from stream_nb.settings.model import ModelSettings
-
-Table = TypeVar("Table", EventSettings, ModelSettings)
 
 LISTS = ("include", "ignore", "missing", "categorical", "text", "counts")
 EVENT_KEYS = [field.name for field in fields(EventSettings)]
@@ -34,7 +32,9 @@ def configure(settings: EngineSettings | None = None, /, **choices: Any) -> Engi
     return replace(settings, events=changed(settings.events, events), models=models)
 
 
-def changed(table: Table, changes: Mapping[str, Any], others: list[str] | None = None) -> Table:
+def changed[Table: (EventSettings, ModelSettings)](
+    table: Table, changes: Mapping[str, Any], others: list[str] | None = None
+) -> Table:
     """A table with some keys replaced and checked. `others` are further names to suggest."""
     values: dict[str, Any] = asdict(table)
     for key, value in changes.items():

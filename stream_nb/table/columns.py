@@ -42,7 +42,7 @@ class Column:
     """The values that are numbers, or spell them. Other rows have NaN."""
     others: Coded | None = None
     """The values that are not among `numbers`, if there are any or the format had codes."""
-    members: "Table | None" = None
+    members: Table | None = None
     """The parts of values that are objects, or arrays of numbers that are equally long."""
     times: Floats | None = None
     """The milliseconds since 1970 of values that the format declares to be times."""

@@ -195,6 +195,6 @@ class Cluster:
 def _run(command):
     done = subprocess.run(command, capture_output=True, text=True)
     if "UnsupportedClassVersionError" in done.stderr:
-        raise jars.Unavailable("Apache Kafka needs Java 17 or later, and `java` is older")
+        raise jars.Unavailable("Apache Kafka needs Java 25, and `java` is older")
     if done.returncode:
         raise RuntimeError(f"{command[0]} failed:\n{done.stdout}{done.stderr}")

@@ -19,7 +19,7 @@ class Unavailable(Exception):
 def classpath(pom, *options):
     """The class path of `pom`'s dependencies. Safe to call from several processes at once."""
     if not shutil.which("java"):
-        raise Unavailable("Java 17 or later is needed, and `java` is not on the PATH")
+        raise Unavailable("Java 25 is needed, and `java` is not on the PATH")
     folder = (
         CACHE
         / f"jars-{hashlib.sha256(pom.read_bytes() + ''.join(options).encode()).hexdigest()[:12]}"

@@ -40,7 +40,7 @@ class Traps:
             if wanted != step:
                 return
             self.trap.rename(self.sprung)
-        except (FileNotFoundError, ValueError):
+        except FileNotFoundError, ValueError:
             return
         try:
             if step in (*COMMIT_STEPS[:5], LABEL_STEP):

@@ -93,7 +93,7 @@ def _columns(partition: Partition, run: list[Message]) -> Records:
     times = np.fromiter(map(itemgetter(1), map(message.timestamp, run)), np.int64, count)
     try:
         headers = list(map(message.headers, run))
-    except (UnicodeDecodeError, SystemError):
+    except UnicodeDecodeError, SystemError:
         headers = list(map(_readable_headers, run))
     keys, values = list(map(message.key, run)), list(map(message.value, run))
     return Records(partition, offsets, times, keys, values, headers)
@@ -103,6 +103,6 @@ def _readable_headers(record: Message) -> Headers | None:
     """A header name that isn't UTF-8 costs the record its headers, and nothing more."""
     try:
         headers: Headers | None = message.headers(record)
-    except (UnicodeDecodeError, SystemError):
+    except UnicodeDecodeError, SystemError:
         return None
     return headers

@@ -39,7 +39,7 @@ class Chunk(NamedTuple):
         assert isinstance(self.rows, pl.DataFrame)
         return self.rows
 
-    def without(self, rows: list[int], malformed: list[Malformed]) -> "Chunk":
+    def without(self, rows: list[int], malformed: list[Malformed]) -> Chunk:
         """A table less some of its rows, with the reasons for those that are bad."""
         if not rows:
             return self

@@ -59,7 +59,7 @@ class Fields:
 
     @classmethod
     def of(
-        cls, events: "EventSettings", models: Iterable["ModelSettings"], also: Iterable[str] = ()
+        cls, events: EventSettings, models: Iterable[ModelSettings], also: Iterable[str] = ()
     ) -> Self:
         """The names that these settings use, and any others that are known."""
         known = [*events.include, *events.ignore, *events.ranges, *also]

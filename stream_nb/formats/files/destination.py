@@ -64,7 +64,7 @@ def unnamed_file(beside: StrPath) -> IO[bytes]:
     folder = Path(beside).resolve().parent
     try:
         return os.fdopen(os.open(folder, os.O_TMPFILE | os.O_RDWR, 0o666), "w+b")
-    except (AttributeError, OSError):
+    except AttributeError, OSError:
         return tempfile.TemporaryFile(dir=folder)
 
 
@@ -76,7 +76,7 @@ def give_name(file: IO[bytes], path: StrPath) -> bool:
         draft = Path(folder, target.name)
         try:  # Python follows the link only if it is also given a descriptor, which goes unused.
             os.link(f"/proc/self/fd/{file.fileno()}", draft, src_dir_fd=file.fileno())
-        except (OSError, NotImplementedError):
+        except OSError, NotImplementedError:
             return False
         _replace(target, draft)
     return True

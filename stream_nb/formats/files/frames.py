@@ -40,7 +40,7 @@ def _pandas_metadata(stream: IO[bytes]) -> PandasMetadata | None:
     stream.seek(0)
     try:
         return msgspec.json.decode(pl.read_parquet_metadata(stream)["pandas"], type=PandasMetadata)
-    except (KeyError, msgspec.DecodeError):
+    except KeyError, msgspec.DecodeError:
         return None
 
 

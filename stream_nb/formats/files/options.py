@@ -35,7 +35,7 @@ class ReadOptions:
     def __post_init__(self) -> None:
         try:
             "a".encode("utf-8" if self.encoding is None else self.encoding)
-        except (LookupError, UnicodeError):
+        except LookupError, UnicodeError:
             raise UserError(f"--encoding: {self.encoding!r} is not a text encoding") from None
         if self.separator in ("tab", "\\t"):
             object.__setattr__(self, "separator", "\t")

@@ -4,12 +4,9 @@ import threading
 from collections.abc import Generator, Iterable
 from contextlib import suppress
 from queue import Empty, Queue
-from typing import TypeVar
-
-Item = TypeVar("Item")
 
 
-def prefetch(items: Iterable[Item], depth: int = 2) -> Generator[Item, None, None]:
+def prefetch[Item](items: Iterable[Item], depth: int = 2) -> Generator[Item]:
     """The same items and the same exception, made up to `depth` items early.
 
     The thread is a daemon, so that a pipe that never ends cannot keep the program from stopping.

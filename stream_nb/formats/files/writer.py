@@ -40,7 +40,7 @@ def write_predictions(
     spelling: Mapping[str, str] | None = None,
     numbers: Container[str] = (),
     json: bool = False,
-) -> Iterator["Writer"]:
+) -> Iterator[Writer]:
     """Write the format that the extension names; without one, JSON for JSON or `json`, else CSV.
 
     Until the end, rows are kept in a file without a name, so a run that is killed leaves nothing.

@@ -181,5 +181,5 @@ def _kept(events: Events, rows: Indexes, paths: Sequence[str]) -> list[dict[str,
 def _as_json(value: Any) -> Any:
     try:
         return value if type(value) is str else msgspec.json.decode(to_json(value))
-    except (RecursionError, ValueError):
+    except RecursionError, ValueError:
         return None

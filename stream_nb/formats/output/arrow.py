@@ -78,7 +78,7 @@ def _kept(kept: list[dict[str, Any]]) -> Any:
             if kinds in ({str}, {bool}) or kinds <= {int, float}:
                 arrays[name] = pa.array(values)
                 continue
-        except (OverflowError, pa.ArrowInvalid):
+        except OverflowError, pa.ArrowInvalid:
             pass
         arrays[name] = pa.array([None if v is None else to_json(v).decode() for v in values])
     if not arrays:
