@@ -36,7 +36,11 @@ STALL_SECONDS = 60
 
 
 def parse_bound(text: str) -> Bound:
-    """An offset, or an ISO 8601 time. One without a zone is in UTC."""
+    """An offset, or an ISO 8601 time. One without a zone is in UTC.
+
+    >>> parse_bound("120"), str(parse_bound("2026-03-01"))
+    (120, '2026-03-01 00:00:00+00:00')
+    """
     if re.fullmatch("[0-9]+", text := text.strip()):
         return int(text)
     try:

@@ -92,7 +92,7 @@ def produce(reader: Reader, sender: Sender, settings: Settings, time: str | None
     decoder = Decoder(replace(settings.events, time=time), settings.limits).without_features()
     ignored = declared_settings(reader, settings.engine).events.ignore
     index = set(ignored) - set(settings.events.ignore)
-    stamps = _Stamps(time, sender, reader.remarks) if time else None
+    stamps = _Timestamps(time, sender, reader.remarks) if time else None
     for source, lines, rows, *_ in reader:
         if isinstance(rows, pl.DataFrame):
             rows = rows.drop(index, strict=False)
@@ -118,7 +118,7 @@ def produce(reader: Reader, sender: Sender, settings: Settings, time: str | None
     sender.flush()
 
 
-class _Stamps:
+class _Timestamps:
     """Records' timestamps. A row without a time gets that of the row before it, or else after."""
 
     def __init__(self, field: str, sender: Sender, remarks: Remarks) -> None:

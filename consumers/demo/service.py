@@ -83,12 +83,6 @@ def _embedded(wanted: Settings) -> Iterator[Settings]:
             bootstrap_servers=f"{broker.host}:{broker.port}", options={"check.crcs": False}
         )
         topics = settings.topics
-        for topic in (
-            topics.input,
-            topics.output,
-            topics.dead_letters,
-            topics.state,
-            topics.waiting,
-        ):
+        for topic in topics.input, topics.output, topics.dead_letters, topics.state, topics.waiting:
             host.list_topics(topic, START_SECONDS)  # It makes a topic only when a producer asks.
         yield settings

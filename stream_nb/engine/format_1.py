@@ -96,8 +96,8 @@ def open_waiting(
         _, times, packed = unpack(
             records[str(group)], tuple[list[str], list[int], list[bytes | None]]
         )
-        marks = records.get(f"{group}.marks") or pack((b"\1" * len(packed), {}))
-        present, labels = unpack(marks, tuple[bytes, dict[int, str]])
+        changes = records.get(f"{group}.marks") or pack((b"\1" * len(packed), {}))
+        present, labels = unpack(changes, tuple[bytes, dict[int, str]])
         for at, (time, data, here) in enumerate(zip(times, packed, present, strict=False)):
             if here and data:
                 ticket: Any = unpack(data, Ticket)  # type: ignore[arg-type]
@@ -113,6 +113,7 @@ def open_waiting(
 
 
 def _as_arrivals(tickets: list[Ticket], read: Read) -> Arrivals:
+    """Tickets as the join holds them now: an event's JSON is read into its features."""
     events = [ticket for ticket in tickets if isinstance(ticket, _Event)]
     given, rows = read([event.payload for event in events]), np.arange(len(events))
     if len(given.events) != len(events) or given.events.rejections:
@@ -120,10 +121,8 @@ def _as_arrivals(tickets: list[Ticket], read: Read) -> Arrivals:
     given.events.id_texts = [event.id for event in events]
     said = {name: (_predictions(name, events), rows) for name in given.readings}
     for name, (_, faults) in given.readings.items():
-        batch = said[name][0]
-        batch.cells.values[np.repeat(np.isin(rows, list(faults)), np.diff(batch.cells.starts))] = (
-            np.nan
-        )
+        starts, _, values = said[name][0].cells
+        values[np.repeat(np.isin(rows, list(faults)), np.diff(starts))] = np.nan
     labels = [
         pack(LabelRecord(t.id, t.payload, t.origin)) for t in tickets if isinstance(t, _Label)
     ]
@@ -141,6 +140,7 @@ def _as_arrivals(tickets: list[Ticket], read: Read) -> Arrivals:
 
 
 def _predictions(model: str, events: list[_Event]) -> Batch:
+    """What one model said of each event, as the cells of `published.py`."""
     keys: dict[str, int] = {}
     starts, codes, values = [0], list[int](), list[float]()
     for event in events:

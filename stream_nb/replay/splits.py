@@ -12,7 +12,12 @@ TRAINING_ONLY = -1
 
 
 def into_folds(labels: Classes, folds: int, seed: int) -> Classes:
-    """Each row's fold. Folds differ by one row at most, in all and in each class."""
+    """Each row's fold. Folds differ by one row at most, in all and in each class.
+
+    >>> labels = np.int32([0, 0, 0, 0, 1, 1])
+    >>> labels[into_folds(labels, folds=2, seed=0) == 0].tolist()
+    [0, 0, 1]
+    """
     if folds > len(labels):
         raise UserError(f"--folds {folds} needs as many labelled rows, and there are {len(labels)}")
     assigned = np.empty(len(labels), np.int32)

@@ -87,14 +87,13 @@ def scatter(result: Findings) -> str:
     features, values, predicted = result.points
     rank = {name: at for at, name in enumerate(result.summary.features)}
     few = [len(np.unique(column)) < FEWEST_VALUES for column in values.T]
-    pair = sorted(range(len(features)), key=lambda at: (few[at], rank.get(features[at], np.inf)))[
-        :2
-    ]
+    order = sorted(range(len(features)), key=lambda at: (few[at], rank.get(features[at], np.inf)))
+    pair = order[:2]
     rows = np.flatnonzero(~np.isnan(values[:, pair]).any(axis=1))
     if len(pair) < 2 or not len(rows):
         return ""
-    near = _without_strays(values[rows][:, pair])
-    strays, rows = len(rows) - near.sum(), rows[near]
+    near = _without_outliers(values[rows][:, pair])
+    outliers, rows = len(rows) - near.sum(), rows[near]
     x, y = values[rows][:, pair].T
     plot = Plot(_around(x, features[pair[0]]), _around(y, features[pair[1]]), 340)
     colour = class_colours(result.summary)
@@ -102,7 +101,8 @@ def scatter(result: Findings) -> str:
     plot.dots(x, y, styles)
     keys = [*colour.items(), *[("other classes", "other")] * ("other" in styles)]
     chosen = ", by two of the most telling numbers" * (len(features) > 2)
-    caption = f"{len(rows):,} of the events{chosen}{f'; {strays} lie far outside' * bool(strays)}."
+    far = f"; {outliers} lie far outside" if outliers else ""
+    caption = f"{len(rows):,} of the events{chosen}{far}."
     return parts.chart("Events by predicted class", plot, keys, caption, "swatch")
 
 
@@ -120,7 +120,7 @@ def accuracies(
     return plot, [*styles.items(), *BASELINES.items()]
 
 
-def _without_strays(points: Floats) -> Flags:
+def _without_outliers(points: Floats) -> Flags:
     """Which points to show, where a few far ones would squeeze all others into a line."""
     low, high = np.quantile(points, [0.03, 0.97], axis=0)
     reach = np.where(high > low, high - low, np.inf)

@@ -14,7 +14,11 @@ MISSING_MARKS = NOT_AVAILABLE | {"#n/a", "<na>", "nan", "\\n"}
 
 
 def about_labels(classes: list[str]) -> Iterator[str]:
-    """Hints about classes that are spelled two ways, mean no label, or are measurements."""
+    """Hints about classes that are spelled two ways, mean no label, or are measurements.
+
+    >>> [hint.partition(",")[0] for hint in about_labels(["Spam", "spam", "ham"])]
+    ["the labels 'Spam' and 'spam' differ only in spelling"]
+    """
     first: dict[str, str] = {}
     plainest = sorted(classes, key=lambda name: (len(name.encode()), name.isupper()))
     twins = {n: other for n in plainest if (other := first.setdefault(loosely(n), n)) != n}

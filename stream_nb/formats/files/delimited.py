@@ -27,10 +27,7 @@ def read_delimited(stream: IO[bytes], context: Context) -> Iterator[Chunk]:
     skipped = options.skip_lines or 0
     blocks.skip(skipped)
     sample = blocks.peek(SAMPLE_ROWS)
-    if (
-        not options.columns
-        and sum(bool(LIBSVM.fullmatch(line)) for line in sample) > len(sample) / 2
-    ):
+    if not options.columns and sum(map(bool, map(LIBSVM.fullmatch, sample))) > len(sample) / 2:
         raise context.error(
             "this is the LIBSVM format, which cannot be read; convert it to CSV or ARFF, for "
             "example with scikit-learn's load_svmlight_file"

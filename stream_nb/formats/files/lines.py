@@ -133,10 +133,8 @@ class LineParser:
         if rows:
             indexes = np.concatenate([indexes, list(rows)])
             order = np.argsort(indexes)
-            frame, indexes = (
-                frame.vstack(text_frame(names, list(rows.values())))[order],
-                indexes[order],
-            )
+            frame = frame.vstack(text_frame(names, list(rows.values())))[order]
+            indexes = indexes[order]
         return frame, indexes, taken
 
     def _parse(self, text: bytes, floats: bool = True) -> pl.DataFrame:

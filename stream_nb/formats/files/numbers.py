@@ -29,7 +29,12 @@ STYLES = {"comma": _written_with(",", "."), "point": _written_with(".", ",")}
 
 
 def as_floats(frame: pl.DataFrame, fields: Fields) -> pl.DataFrame:
-    """The frame with Float64 for each text column in which that changes no value's meaning."""
+    """The frame with Float64 for each text column in which that changes no value's meaning.
+
+    >>> frame = pl.DataFrame({"size": ["1.5"], "zip": ["80331"], "town": ["Ulm"]})
+    >>> as_floats(frame, Fields(verbatim=("zip",))).row(0)
+    (1.5, '80331', 'Ulm')
+    """
     if not (names := _texts(frame, fields)):
         return frame
     likely = [column.name for column in _numbers(frame[:1], names)]  # Most words fail at once.
@@ -117,9 +122,8 @@ class NumberStyles:
         return chunk._replace(rows=frame, typed=typed)
 
     def _find_fractions(self, typed: pl.DataFrame) -> None:
-        if names := [
-            n for n in typed.select(pl.col(pl.Float64)).columns if n not in self.fractional
-        ]:
+        floats = typed.select(pl.col(pl.Float64)).columns
+        if names := [name for name in floats if name not in self.fractional]:
             numbers = typed[names].to_numpy()
             self.fractional.update(compress(names, (np.floor(numbers) < numbers).any(axis=0)))
 
@@ -129,11 +133,8 @@ class NumberStyles:
         if style == "comma" and not self.context.options.decimal:
             if column.name in self.fractional and column.str.contains("[0-9][.,][0-9]").any():
                 self._refuse(chunk, column)
-            if (
-                column.filter(column.str.contains(".", literal=True) & fits)
-                .str.contains("^[^,]*$")
-                .any()
-            ):
+            with_points = column.filter(column.str.contains(".", literal=True) & fits)
+            if with_points.str.contains("^[^,]*$").any():
                 self.context.note(
                     f"{column.name!r} has decimal commas, so its points are read as marks of "
                     "thousands, as in 1.234 for 1234"
@@ -173,10 +174,8 @@ class NumberStyles:
 
     def _note_decorated(self, chunk: Chunk, column: pl.Series) -> None:
         decorated = np.flatnonzero(column.str.contains(DECORATED).fill_null(False))
-        if (
-            len(decorated)
-            and 2 * (len(decorated) + column.str.contains(PLAIN).sum()) > column.count()
-        ):
+        amounts = len(decorated) and len(decorated) + column.str.contains(PLAIN).sum()
+        if 2 * amounts > column.count():
             index = int(decorated[0])
             self.context.note(
                 f"values of {column.name!r} such as {column[index]!r} (line {chunk.lines[index]}) "

@@ -54,10 +54,8 @@ class Reader:
             self.inputs += [item] if isinstance(item, pl.DataFrame) else files_of(os.fspath(item))
         self._peeked: Iterator[Chunk] | None = None
         self._sizes = [_size(item) for item in self.inputs]
-        self.options, self.fields = (
-            options or ReadOptions(),
-            replace(fields or Fields(), declared=Declarations()),
-        )
+        self.options = options or ReadOptions()
+        self.fields = replace(fields or Fields(), declared=Declarations())
         self.floats = floats
         self.remarks = Remarks()
         self.spelling: dict[str, str] = {}
