@@ -32,6 +32,7 @@ STOCK_TIMERS = {
     "log.cleaner.backoff.ms": 15_000,
     "log.retention.check.interval.ms": 300_000,
 }
+FEW_THREADS = {"num.io.threads": 2, "num.network.threads": 1, "group.coordinator.threads": 1}
 FAULTS_A_ROUND = 5
 
 
@@ -108,7 +109,9 @@ def main():
     setups = list(itertools.product(clients, (False, True)))
     share = math.ceil(arguments.faults / len(setups))
     with (
-        Cluster(folder / "kafka", arguments.brokers, properties=STOCK_TIMERS) as cluster,
+        Cluster(
+            folder / "kafka", arguments.brokers, properties=STOCK_TIMERS | FEW_THREADS
+        ) as cluster,
         ThreadPoolExecutor() as threads,
     ):
         runs = [threads.submit(run, cluster, folder, *s, share, arguments.seed) for s in setups]

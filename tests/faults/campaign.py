@@ -1,6 +1,7 @@
 """Three workers on six partitions, kept up to strength and verified after each round of faults."""
 
 import random
+import threading
 import time
 from contextlib import suppress
 from functools import partial
@@ -8,7 +9,6 @@ from functools import partial
 from confluent_kafka import KafkaException
 
 from consumers.kafka import Interrupted
-from tests.broker.topics import wait_for
 from tests.faults.feed import WAIT_SECONDS, Feed
 from tests.faults.launcher import ForkingService
 from tests.faults.verifier import gather, violations
@@ -18,11 +18,35 @@ PATIENCE = 120
 RECOVERY_SECONDS = 60
 """After a fault, the service must have caught up within this."""
 EAGER_COMPACTION = {
-    "segment.ms": 2000,
+    "segment.ms": 5000,
     "min.compaction.lag.ms": 0,
     "min.cleanable.dirty.ratio": 0.01,
 }
 KEPT = {"retention.ms": "-1"}  # The feed's records look a year old.
+
+
+class Outage:
+    """Held while a broker is down. Campaigns share a cluster, which can spare one at a time."""
+
+    def __init__(self):
+        self._lock, self._cause, self._ended = threading.Lock(), None, float("-inf")
+
+    def __enter__(self):
+        self._lock.acquire()
+        self._cause = threading.current_thread()
+
+    def __exit__(self, *_):
+        self._cause, self._ended = None, time.monotonic()
+        self._lock.release()
+
+    def excuses(self, seconds):
+        """Whether another campaign has had a broker down of late. That is a fault of its own."""
+        if self._cause:
+            return self._cause is not threading.current_thread()
+        return time.monotonic() < self._ended + seconds
+
+
+OUTAGE = Outage()
 
 
 def short_timeouts(client):
@@ -71,7 +95,7 @@ class Campaign(ForkingService):
             files = ((w, self.folder / f"sprung-{w.process.pid}") for w in self.crew)
             return next(((worker, file) for worker, file in files if file.exists()), None)
 
-        return wait_for(sprung, PATIENCE, "a worker to reach the trap", every=0.02)
+        return self._patiently(sprung, "a worker to reach the trap", PATIENCE, every=0.02)
 
     def until(self, condition, what, seconds=PATIENCE):
         """Wait for a condition, through any outage, while none of the crew ends."""
@@ -82,7 +106,15 @@ class Campaign(ForkingService):
             with suppress(KafkaException, Interrupted, TimeoutError):
                 return condition()
 
-        return wait_for(check, seconds, f"{what} (see {self.folder})", every=0.2)
+        return self._patiently(check, what, seconds, every=0.3)
+
+    def _patiently(self, condition, what, seconds, every):
+        deadline = time.monotonic() + seconds
+        while not (result := condition()):
+            if time.monotonic() > deadline and not OUTAGE.excuses(seconds):
+                raise TimeoutError(f"waited {seconds} s for {what} (see {self.folder})")
+            time.sleep(every)
+        return result
 
     def await_crew(self):
         self.until(
@@ -116,7 +148,8 @@ class Campaign(ForkingService):
         deadline = time.monotonic() + PATIENCE
         time.sleep(len(self.sources))  # Sooner, the first look would mostly be wasted.
         while found := violations(evidence := self.until(lambda: gather(self), "the evidence")):
-            assert time.monotonic() < deadline, "\n".join([*found, f"See {self.folder}"])
+            in_time = time.monotonic() < deadline or OUTAGE.excuses(PATIENCE)
+            assert in_time, "\n".join([*found, f"See {self.folder}"])
             time.sleep(1)
         return evidence
 
