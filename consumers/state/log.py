@@ -24,6 +24,8 @@ class Progress(NamedTuple):
 
     offset: int
     time: int = 0
+    takeovers: int = 0
+    """How many restores in a row have begun at this offset, with records to read."""
 
 
 class Commit(msgspec.Struct, frozen=True, kw_only=True):

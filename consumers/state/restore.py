@@ -108,7 +108,7 @@ class Restore:
 
     def _progress(self, source: Partition, last: Commit | None, intact: bool) -> Progress:
         stored = dict(last.sources).get(source) if last else None
-        offset, time = stored or (None, 0)
+        offset, time, takeovers = stored or (None, 0, 0)
         ids = last.topic_ids.get(source.topic) if last else None, self._layout.ids.get(source.topic)
         if all(ids) and ids[0] != ids[1]:
             first = self._firsts[source]
@@ -135,7 +135,9 @@ class Restore:
         elif offset > end:
             cause = f"{source} was made anew or cut: it ends at {end}, but was read up to {offset}"
             self.losses.append(Loss(cause, f"read it from {first}"))
-        return Progress(offset if first <= offset <= end else first, time)
+        if not first <= offset <= end:
+            return Progress(first, time)
+        return Progress(offset, time, takeovers + 1 if offset < end else 0)
 
     def _beginning(self, source: Partition, last: Commit | None) -> int:
         """`kafka.start` is for a new group. A partition that came later is read whole."""

@@ -1,8 +1,11 @@
 """How a worker reads its records, and writes its predictions."""
 
-from functools import cached_property
+from collections.abc import Callable
+from functools import cached_property, partial
 
 from consumers.kafka import Records
+from consumers.worker.intake import try_decoding
+from consumers.worker.trial import Trial
 from stream_nb.engine.label_records import LabelReader
 from stream_nb.formats.decoder import Decoder
 from stream_nb.formats.output import Write, writer
@@ -27,6 +30,7 @@ class Formats:
         self._labels = Decoder(labels.names, settings.limits, self._registry, labels.per)
         _ = self.decoder.custom, self.decoder.schema  # A mistake in them stops the worker now.
         self._undecoded: Records | None = None
+        self.trial = Trial(partial(_new_decoder, settings))
 
     @cached_property
     def write(self) -> Write:
@@ -36,6 +40,7 @@ class Formats:
     def decode(self, records: Records) -> Events:
         """Records of the input, or of the topic of labels."""
         decoder = self.decoder if records.partition.topic == self._topics.input else self._labels
+        self.trial.check(records)
         self._undecoded = records
         events = decoder.decode(records.values, records.keys, records.headers)
         self._undecoded = None
@@ -45,4 +50,10 @@ class Formats:
         """Raise TryLater for as long as a restore would only lead to the same failure."""
         _ = self.write
         if self._undecoded:
-            self.decode(self._undecoded)
+            try_decoding(self.decode, self._undecoded)
+
+
+def _new_decoder(settings: Settings) -> Callable[[Records], Events]:
+    formats = Formats(settings)
+    formats.decoder.from_dicts([{"x": 1, "tag": "a b"}])  # No trial's time goes on loading kernels.
+    return formats.decode

@@ -10,7 +10,6 @@ from typing import NamedTuple
 
 from consumers.kafka import Cluster, Interrupted, Partition, Reader, Records
 from stream_nb.errors import TryLater, UserError
-from stream_nb.formats.decoder import Decoder
 from stream_nb.table.events import Events
 
 log = logging.getLogger(__name__)
@@ -60,8 +59,10 @@ def try_decoding(decode: Callable[[Records], Events | None], records: Records) -
 class Intake:
     """Reads the owned shards' partitions. It decodes the records of `topic`, if there is one."""
 
-    def __init__(self, cluster: Cluster, topic: str | None, decoder: Decoder) -> None:
-        self._cluster, self._topic, self._decoder = cluster, topic, decoder
+    def __init__(
+        self, cluster: Cluster, topic: str | None, decode: Callable[[Records], Events]
+    ) -> None:
+        self._cluster, self._topic, self._decoder = cluster, topic, decode
         self._reader: Reader | None = None
         self._ahead: deque[Poll] = deque()
         self.limit = FIRST_RECORDS
@@ -142,6 +143,4 @@ class Intake:
         return Poll(batches, size, size >= limit, time.monotonic() - started)
 
     def _decode(self, records: Records) -> Events | None:
-        if records.partition.topic != self._topic:
-            return None
-        return self._decoder.decode(records.values, records.keys, records.headers)
+        return self._decoder(records) if records.partition.topic == self._topic else None

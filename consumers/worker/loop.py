@@ -29,6 +29,7 @@ from consumers.worker.processor import Processor
 from consumers.worker.progress_log import ProgressLog
 from consumers.worker.retries import Retries
 from consumers.worker.time_order import TimeOrder
+from consumers.worker.trial import TAKEOVERS
 from stream_nb.engine import Engine
 from stream_nb.engine.clock import FOREVER
 from stream_nb.settings.durations import parse_duration
@@ -78,7 +79,7 @@ class Loop:
         with ExitStack() as stack:
             self._assignment = stack.enter_context(closing(Assignment(follower, kafka, monitor)))
             decoded = None if layout.joins else settings.topics.input  # Else once it is due.
-            self._intake = Intake(cluster, decoded, formats.decoder)
+            self._intake = Intake(cluster, decoded, formats.decode)
             stack.callback(self._intake.close)
             self._end_offsets = stack.enter_context(closing(EndOffsets(cluster, settings.topics)))
             self._inspector = stack.enter_context(
@@ -96,7 +97,7 @@ class Loop:
         self._clock = Clock(layout, settings.worker.idle_after)
         self._exporter = Exporter(settings, engine, lock)
         self._ends = self._end_offsets.ends
-        self._engine, self._lock = engine, lock
+        self._engine, self._lock, self._trial = engine, lock, formats.trial
         self._order: TimeOrder | None = None
         self._followed = 0.0
         self._expiring = False
@@ -233,7 +234,8 @@ class Loop:
     def _advance(self, source: Partition, offset: int = 0, time: int = 0) -> None:
         shard = self._assignment.by_source[source]
         before = shard.sources[source]
-        shard.sources[source] = Progress(max(before.offset, offset), max(before.time, time))
+        after = Progress(offset) if offset > before.offset else before
+        shard.sources[source] = after._replace(time=max(before.time, time))
         shard.changed |= shard.sources[source] != before
 
     def _advance_time(self, ends: Ends) -> None:
@@ -264,6 +266,9 @@ class Loop:
                     self._forward_waiting(shard)
                     pulse()
         starts = {source: s.sources[source] for source, s in self._assignment.by_source.items()}
+        for source, at in starts.items():
+            if at.takeovers >= TAKEOVERS and not self._retries.stall:  # A stall has a known cause.
+                self._trial.begin(source, at.offset)
         self._intake.assign({source: at.offset for source, at in starts.items()})
         if labels := self._layout.topics.labels:
             ordered = {p: at for p, at in starts.items() if p.topic != self._layout.topics.join}

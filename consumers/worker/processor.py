@@ -173,7 +173,7 @@ class Processor:
         with self._lock:
             outcome = self._engine.join(shard.name, Arrivals.none(), NO_TIME, unreadable=rejected)
         before = shard.sources[records.partition]
-        shard.sources[records.partition] = before._replace(offset=int(records.offsets[0]) + 1)
+        shard.sources[records.partition] = Progress(int(records.offsets[0]) + 1, before.time)
         self._keep(shard, outcome, records)
         return outcome
 

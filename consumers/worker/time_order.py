@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from consumers.kafka import Partition, Records
+from consumers.state.log import Progress
 from consumers.worker.intake import Batch, Intake, Poll
 from stream_nb.engine.clock import FOREVER, WINDOW, ranks
 from stream_nb.model.arrays import Indexes
@@ -72,13 +73,13 @@ class TimeOrder:
     def __init__(
         self,
         intake: Intake,
-        starts: Mapping[Partition, tuple[int, int]],
+        starts: Mapping[Partition, Progress],
         labels: str,
         times: Callable[[Records], Indexes],
         slack: int,
     ) -> None:
         self._intake, self._labels, self._times, self._slack = intake, labels, times, slack
-        self._lanes = {source: _Lane(floor, offset) for source, (offset, floor) in starts.items()}
+        self._lanes = {source: _Lane(at.time, at.offset) for source, at in starts.items()}
         self.proven: dict[Partition, int] = {}
         """For partitions that are held back: a time before which all has been handed on."""
         self.is_held = False

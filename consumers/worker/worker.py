@@ -70,6 +70,7 @@ class Worker:
                     )
         finally:
             self.monitor.beat(False)
+            self._formats.trial.close()
             if self._member:
                 self._member.close()
             if self._cluster:

@@ -4,10 +4,12 @@ import numpy as np
 import pytest
 
 from consumers.kafka import Partition, Records
+from consumers.worker.formats import Formats
 from consumers.worker.intake import MOST_BYTES, MOST_EVENTS, Intake
-from stream_nb.engine import Engine, EngineSettings
+from stream_nb.settings.service import Settings
 
-INPUT = Partition("events", 0)
+SETTINGS = Settings()
+INPUT = Partition(SETTINGS.topics.input, 0)
 
 
 class Backlog:
@@ -29,7 +31,7 @@ class Backlog:
     [(10, 0, MOST_EVENTS), (50_000, 0, MOST_BYTES // 50_000), (10, 0.05, 20), (10, 5, 1)],
 )
 def test_a_poll_settles_at_what_fits(size, seconds_each, most):
-    intake = Intake(Backlog(b"{}".ljust(size)), INPUT.topic, Engine(EngineSettings()).decoder)
+    intake = Intake(Backlog(b"{}".ljust(size)), INPUT.topic, Formats(SETTINGS).decode)
     intake.assign({INPUT: 0})
     for _ in range(4):
         poll = intake.poll(0)
