@@ -21,7 +21,7 @@ RATE = 500
 LEAST_EVENTS = 6000
 """A short run goes faster, so that there is time to learn, drift and recover."""
 SWAP_SHARE, LATEST_SWAP = 0.6, 9000
-MOST_UNANSWERED = 4000
+MOST_UNANSWERED = 1000
 """The embedded broker drops what is not read in time, so the producer waits for the worker."""
 FRAME_SECONDS = 0.1
 PATIENCE_SECONDS = 120

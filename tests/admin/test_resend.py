@@ -40,7 +40,8 @@ def test_each_dead_letter_goes_back_once(group, run):
     assert run(group, "resend", "--yes", "--to", "1h", "--json")[1]["sent"] == 0
 
     assert run(group, "resend", "--yes", "--reason", "too_large", "--json")[1]["sent"] == 3
-    resent = [r for r in group.topics.read(group.input) if r.offset() >= before[1][r.partition()]]
+    inputs = group.topics.read(group.input, 8 + 3)
+    resent = [r for r in inputs if r.offset() >= before[1][r.partition()]]
     assert sorted((r.key().decode(), r.value(), r.partition(), headers(r)) for r in resent) == [
         (e["key"], e["value"], e["partition"], e["headers"]) for e in map(long_event, range(3))
     ]
@@ -63,7 +64,7 @@ def test_a_run_that_fails_before_its_commit_has_sent_nothing(group, run, monkeyp
             patch.setattr(f"consumers.kafka.{module}.commit", lambda w: w.flush() or fail(w))
         run(group, "resend", "--yes")
     assert run(group, "resend", "--yes", "--json")[1]["sent"] == 4
-    assert len(group.topics.read(group.input)) == 8 + 4
+    assert len(group.topics.read(group.input, 8 + 4)) == 8 + 4
 
 
 def test_what_is_cut_or_foreign_is_refused(new_group, run):

@@ -36,7 +36,8 @@ def test_it_answers_from_a_workers_export_and_goes_over_to_newer_ones(new_group,
         with pytest.raises(urllib.error.HTTPError, match="401"):
             predict(server, EVENT, token="wrong")
 
-        (damaged := folder / "second.model").write_bytes(b"half a file")
+        (tmp_path / "half").write_bytes(b"half a file")
+        damaged = (tmp_path / "half").rename(folder / "second.model")
         server.wait_for(lambda: "Keeping the present model" in server.output())
         assert predict(server, EVENT) == said
         newer = OnlineNaiveBayes(events=EventSettings(id="key")).fit([EVENT, {"x": 9}], ["p", "q"])

@@ -39,11 +39,17 @@ PROPERTIES = {
 
 
 def free_ports(count):
-    """Distinct loopback ports that nothing listens on now."""
-    listeners = [socket.create_server((HOST, 0)) for _ in range(count)]
-    ports = [listener.getsockname()[1] for listener in listeners]
-    for listener in listeners:
-        listener.close()
+    """Distinct loopback ports that nothing listens on now.
+
+    Each is left in TIME_WAIT. A server can still ask for it, but for a minute the system gives it
+    to no other test that asks for any port.
+    """
+    ports = []
+    for _ in range(count):
+        with socket.create_server((HOST, 0)) as listener:
+            ports.append(listener.getsockname()[1])
+            with socket.create_connection((HOST, ports[-1])):
+                listener.accept()[0].close()
     return ports
 
 

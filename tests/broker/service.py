@@ -9,7 +9,7 @@ import uuid
 from pathlib import Path
 
 from tests.broker.cluster import HOST, free_ports
-from tests.broker.topics import wait_for
+from tests.broker.topics import PATIENCE, wait_for
 
 STREAM_NB = [str(Path(sys.executable).with_name("stream-nb"))]
 ROOT = Path(__file__).parents[2]
@@ -49,7 +49,7 @@ class Worker:
         except OSError:
             return None
 
-    def wait_for(self, condition, seconds=120, every=0.05):
+    def wait_for(self, condition, seconds=PATIENCE, every=0.05):
         """Like `wait_for`, but fails at once, showing the log, if the process ends."""
         try:
             result = wait_for(lambda: condition() or not self.alive, seconds, every=every)
@@ -65,7 +65,7 @@ class Worker:
         self.wait_for(lambda: self.get("/readyz") is not None)
         return self
 
-    def wait(self, seconds=60):
+    def wait(self, seconds=PATIENCE):
         """The exit status."""
         return self.process.wait(seconds)
 
@@ -75,7 +75,7 @@ class Worker:
     def resume(self):
         self.process.send_signal(signal.SIGCONT)
 
-    def stop(self, seconds=60):
+    def stop(self, seconds=PATIENCE):
         """SIGTERM, and return the exit status."""
         self.process.terminate()
         return self.wait(seconds)
@@ -139,7 +139,7 @@ class Service:
     def launch(self, arguments, log, port):
         return Worker([*STREAM_NB, *arguments], log, port)
 
-    def run(self, *arguments, seconds=120, **settings):
+    def run(self, *arguments, seconds=PATIENCE, **settings):
         """Run another command, such as `"model", "export", path`, to its end."""
         command = [*STREAM_NB, *map(str, arguments), "--config", str(self.config(**settings))]
         return subprocess.run(command, capture_output=True, text=True, timeout=seconds)

@@ -16,8 +16,11 @@ from confluent_kafka import (
 from confluent_kafka.admin import AdminClient, NewTopic, OffsetSpec
 from kafka import KafkaAdminClient, errors
 
+PATIENCE = 300
+"""Seconds that only a failing test uses up. A busy machine may have kernels to compile first."""
 
-def wait_for(condition, seconds=60, what=None, every=0.05):
+
+def wait_for(condition, seconds=PATIENCE, what=None, every=0.05):
     """Return the first true result of `condition()`, or raise TimeoutError."""
     deadline = time.monotonic() + seconds
     while not (result := condition()):
@@ -105,7 +108,7 @@ class Topics:
         consumer.assign([TopicPartition(topic, number, 0) for number in partitions])
         return consumer
 
-    def read(self, topic, at_least=0, seconds=60, isolation="read_committed"):
+    def read(self, topic, at_least=0, seconds=PATIENCE, isolation="read_committed"):
         """Every readable record, as confluent-kafka messages, once there are `at_least`."""
         consumer = self.reader(topic, isolation, **{"enable.partition.eof": True})
         unfinished = {at.partition for at in consumer.assignment()}

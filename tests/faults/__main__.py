@@ -1,6 +1,6 @@
 """The long fault run: each client, with labels on the input and on a topic of their own.
 
-The four campaigns run side by side on one cluster. After each fault the workers must catch up, and
+The campaigns run side by side on one cluster. After each fault the workers must catch up, and
 after every few, all that they have ever written is verified.
 The seed fixes the events and the order of the faults.
 """
@@ -10,6 +10,8 @@ import itertools
 import math
 import random
 import shutil
+import statistics
+import sys
 import tempfile
 import time
 from collections import Counter
@@ -20,7 +22,7 @@ from pathlib import Path
 from tests.broker.cluster import Cluster
 from tests.broker.topics import Topics
 from tests.faults import faults
-from tests.faults.campaign import RECOVERY_SECONDS, Campaign
+from tests.faults.campaign import Campaign
 from tests.faults.traps import COMMIT_STEPS, LABEL_STEP
 
 CLIENTS = ["confluent", "kafka-python"]
@@ -33,7 +35,9 @@ STOCK_TIMERS = {
     "log.retention.check.interval.ms": 300_000,
 }
 FEW_THREADS = {"num.io.threads": 2, "num.network.threads": 1, "group.coordinator.threads": 1}
-FAULTS_A_ROUND = 5
+FAULTS_A_ROUND = 10
+RECOVERY_SECONDS = 60
+"""From the start of a fault until the workers have caught up, all should be over within this."""
 
 
 def repertoire(cluster, labels_topic):
@@ -68,18 +72,20 @@ def schedule(named, count, seed):
 
 
 def run(cluster, folder, client, labels_topic, count, seed):
-    """One campaign. Returns how many faults of each kind struck, and how many records passed."""
+    """One campaign. Returns each fault's seconds, how many of each kind struck, and what passed."""
     setup = f"{client}, labels on {'their own topic' if labels_topic else 'the input'}"
     struck, topics, seed = Counter(), Topics(cluster.bootstrap), f"{seed} {setup}"
-    with Campaign(topics, folder, client, labels_topic, seed) as campaign:
+    seconds = []
+    with Campaign(topics, folder, client, labels_topic, seed, slowness=2) as campaign:
         campaign.muster()
         for name, strike in schedule(repertoire(cluster, labels_topic), count, seed):
             started = time.monotonic()
             struck[name.split()[0]] += 1
             try:
                 strike(campaign)
-                campaign.await_progress(RECOVERY_SECONDS)
-                print(f"{setup}: {name}: {time.monotonic() - started:.0f} s", flush=True)
+                campaign.await_progress()
+                seconds.append(time.monotonic() - started)
+                print(f"{setup}: {name}: {seconds[-1]:.0f} s", flush=True)
                 if struck.total() % FAULTS_A_ROUND == 0 or struck.total() == count:
                     campaign.verify()
                     print(f"{setup}: verified after {struck.total()} faults", flush=True)
@@ -87,13 +93,17 @@ def run(cluster, folder, client, labels_topic, count, seed):
                 print(f"FAILED {setup}: {name}: {error}", flush=True)
                 raise
         evidence = campaign.finish()
-    return struck, Counter(
-        {
-            "input records": len(evidence.inputs),
-            "predictions": len(evidence.predictions),
-            "dead letters": len(evidence.dead_letters),
-            "state partitions compacted": campaign.compacted(),
-        }
+    return (
+        seconds,
+        struck,
+        Counter(
+            {
+                "input records": len(evidence.inputs),
+                "predictions": len(evidence.predictions),
+                "dead letters": len(evidence.dead_letters),
+                "state partitions compacted": campaign.compacted(),
+            }
+        ),
     )
 
 
@@ -117,10 +127,15 @@ def main():
         runs = [threads.submit(run, cluster, folder, *s, share, arguments.seed) for s in setups]
         results = [finished.result() for finished in runs]
     shutil.rmtree(folder)  # After a failure it stays, with every log.
-    struck, records = (sum(counters, Counter()) for counters in zip(*results, strict=True))
+    times, *counters = zip(*results, strict=True)
+    seconds = list(itertools.chain(*times))
+    struck, records = (sum(each, Counter()) for each in counters)
     print(f"No guarantee was broken by {struck.total()} faults on {arguments.brokers} broker(s).")
     for counter in (struck, records):
         print(", ".join(f"{count:,} {name}" for name, count in counter.most_common()))
+    print(f"Recovery took {statistics.median(seconds):.0f} s, and at worst {max(seconds):.0f} s.")
+    if slow := sum(each > RECOVERY_SECONDS for each in seconds):
+        sys.exit(f"{slow} recoveries took over {RECOVERY_SECONDS} s. Was the machine busy?")
 
 
 if __name__ == "__main__":

@@ -1,7 +1,6 @@
 """Three workers on six partitions, kept up to strength and verified after each round of faults."""
 
 import random
-import threading
 import time
 from contextlib import suppress
 from functools import partial
@@ -9,14 +8,12 @@ from functools import partial
 from confluent_kafka import KafkaException
 
 from consumers.kafka import Interrupted
+from tests.broker.topics import PATIENCE, wait_for
 from tests.faults.feed import WAIT_SECONDS, Feed
 from tests.faults.launcher import ForkingService
 from tests.faults.verifier import gather, violations
 
 PARTITIONS, LABEL_PARTITIONS, WORKERS = 6, 4, 3
-PATIENCE = 120
-RECOVERY_SECONDS = 60
-"""After a fault, the service must have caught up within this."""
 EAGER_COMPACTION = {
     "segment.ms": 5000,
     "min.compaction.lag.ms": 0,
@@ -25,53 +22,33 @@ EAGER_COMPACTION = {
 KEPT = {"retention.ms": "-1"}  # The feed's records look a year old.
 
 
-class Outage:
-    """Held while a broker is down. Campaigns share a cluster, which can spare one at a time."""
-
-    def __init__(self):
-        self._lock, self._cause, self._ended = threading.Lock(), None, float("-inf")
-
-    def __enter__(self):
-        self._lock.acquire()
-        self._cause = threading.current_thread()
-
-    def __exit__(self, *_):
-        self._cause, self._ended = None, time.monotonic()
-        self._lock.release()
-
-    def excuses(self, seconds):
-        """Whether another campaign has had a broker down of late. That is a fault of its own."""
-        if self._cause:
-            return self._cause is not threading.current_thread()
-        return time.monotonic() < self._ended + seconds
-
-
-OUTAGE = Outage()
-
-
-def short_timeouts(client):
-    return {"client": client, "session_timeout": 2, "transaction_timeout": 3}
+def short_timeouts(client, slowness=1):
+    return {"client": client, "session_timeout": 2 * slowness, "transaction_timeout": 3 * slowness}
 
 
 class Campaign(ForkingService):
-    """With `labels_topic`, late labels come on a topic of their own, under other keys."""
+    """With `labels_topic`, late labels come on a topic of their own, under other keys.
 
-    def __init__(self, topics, folder, client, labels_topic, seed):
+    `slowness` stretches the workers' timers, for a machine that has much else to do.
+    """
+
+    def __init__(self, topics, folder, client, labels_topic, seed, slowness=1):
         labels = {"labels": topics.create(None, LABEL_PARTITIONS, KEPT)} if labels_topic else {}
         super().__init__(
             topics,
             folder,
             partitions=None,
-            kafka=short_timeouts(client),
+            kafka=short_timeouts(client, slowness),
             topics=labels | {"config": dict.fromkeys(["state", "waiting"], EAGER_COMPACTION)},
             labels={"wait": f"{WAIT_SECONDS}s", "default": "unmarked"},
             # The feed's times alone must end waits, so no partition ever counts as idle.
-            worker={"checkpoint_interval": 2, "idle_after": 86_400},
+            worker={"checkpoint_interval": 2 * slowness, "idle_after": 86_400},
         )
         topics.create(self.input, PARTITIONS, KEPT)
         self.sources = {self.input: PARTITIONS} | dict.fromkeys(labels.values(), LABEL_PARTITIONS)
         self.feed = Feed(topics, self.sources, seed)
         self.random = random.Random(seed)
+        self._pause = 0.2 * slowness
         self.crew = []
         """The workers that should be running."""
 
@@ -95,9 +72,9 @@ class Campaign(ForkingService):
             files = ((w, self.folder / f"sprung-{w.process.pid}") for w in self.crew)
             return next(((worker, file) for worker, file in files if file.exists()), None)
 
-        return self._patiently(sprung, "a worker to reach the trap", PATIENCE, every=0.02)
+        return wait_for(sprung, what="a worker to reach the trap", every=0.02)
 
-    def until(self, condition, what, seconds=PATIENCE):
+    def until(self, condition, what):
         """Wait for a condition, through any outage, while none of the crew ends."""
 
         def check():
@@ -106,15 +83,7 @@ class Campaign(ForkingService):
             with suppress(KafkaException, Interrupted, TimeoutError):
                 return condition()
 
-        return self._patiently(check, what, seconds, every=0.3)
-
-    def _patiently(self, condition, what, seconds, every):
-        deadline = time.monotonic() + seconds
-        while not (result := condition()):
-            if time.monotonic() > deadline and not OUTAGE.excuses(seconds):
-                raise TimeoutError(f"waited {seconds} s for {what} (see {self.folder})")
-            time.sleep(every)
-        return result
+        return wait_for(check, what=f"{what} (see {self.folder})", every=self._pause)
 
     def await_crew(self):
         self.until(
@@ -122,7 +91,7 @@ class Campaign(ForkingService):
             "the crew to share the work",
         )
 
-    def await_progress(self, seconds=PATIENCE):
+    def await_progress(self):
         """Wait until every partition has committed what has been sent so far."""
         for topic in self.sources:
             ends = self.until(partial(self.topics.ends, topic), f"the leaders of {topic}")
@@ -131,7 +100,7 @@ class Campaign(ForkingService):
                 done = self.topics.committed(self.group, topic)
                 return all(done.get(number, 0) >= end for number, end in ends.items())
 
-            self.until(reached, f"the workers to catch up with {topic}", seconds)
+            self.until(reached, f"the workers to catch up with {topic}")
 
     def muster(self):
         while len(self.crew) < WORKERS:
@@ -144,12 +113,11 @@ class Campaign(ForkingService):
         Forwarded labels and expiry lag the offsets, so what is missing is given time to come.
         """
         self.feed.conclude()
-        self.await_progress(RECOVERY_SECONDS)
+        self.await_progress()
         deadline = time.monotonic() + PATIENCE
         time.sleep(len(self.sources))  # Sooner, the first look would mostly be wasted.
         while found := violations(evidence := self.until(lambda: gather(self), "the evidence")):
-            in_time = time.monotonic() < deadline or OUTAGE.excuses(PATIENCE)
-            assert in_time, "\n".join([*found, f"See {self.folder}"])
+            assert time.monotonic() < deadline, "\n".join([*found, f"See {self.folder}"])
             time.sleep(1)
         return evidence
 

@@ -1,11 +1,13 @@
 """The faults. Each strikes a campaign while events flow, and returns once it is over."""
 
+import threading
 import time
 from contextlib import contextmanager
 
 from confluent_kafka.admin import NewPartitions
 
-from tests.faults.campaign import OUTAGE
+ONE_BROKER_DOWN = threading.Lock()
+"""Campaigns may share a cluster, which can spare only one broker at a time."""
 
 
 @contextmanager
@@ -77,7 +79,7 @@ def in_commit(campaign, step, action):
 
 
 def restart_broker(campaign, cluster):
-    with under_load(campaign), OUTAGE:
+    with ONE_BROKER_DOWN, under_load(campaign):
         node = campaign.random.choice(cluster.nodes)
         cluster.stop(node)
         cluster.start(node)
@@ -86,7 +88,7 @@ def restart_broker(campaign, cluster):
 
 def kill_leader(campaign, cluster):
     """SIGKILL the leader of a state partition. The others must serve before it comes back."""
-    with under_load(campaign), OUTAGE:
+    with ONE_BROKER_DOWN, under_load(campaign):
         metadata = campaign.topics.admin.list_topics(campaign.state, timeout=30)
         partitions = metadata.topics[campaign.state].partitions
         leader = partitions[campaign.random.randrange(len(partitions))].leader

@@ -21,7 +21,7 @@ from tests.faults.verifier import PROBE
 WAIT_SECONDS = 600
 CLASSES = ["ant", "bee", "cat", "dog"]
 BAD = [b'{"id": "cut', b'{"label": "\xff"}', b"17", b'{"size": 1e200, "label": "ant"}', None]
-BURST = 25
+BURST = 40
 
 
 class Feed:
@@ -50,10 +50,10 @@ class Feed:
         stopped = threading.Event()
 
         def flow():
-            pause = 0.05
+            pause = 0.1
             while not stopped.wait(pause):
                 self.send(BURST)
-                pause = min(1.2 * pause, 1)  # So that a slow machine is not given ever more work.
+                pause = min(1.5 * pause, 2)  # So that a slow machine is not given ever more work.
 
         thread = threading.Thread(target=flow)
         thread.start()

@@ -3,17 +3,21 @@
 import csv
 import json
 import random
-import time
-
-from confluent_kafka import Producer
+from itertools import pairwise
 
 from tests.faults.launcher import ForkingService
 
-PARTITIONS, EVENTS_A_SECOND = 6, 3000
+PARTITIONS = 6
+ROUNDS = [100, 400, 1500, *range(4000, 32_000, 4000)]
+"""Workers catch up with each other after so many events, however slow the machine."""
 
 
-def published(service):
-    return [json.loads(record.value()) for record in service.topics.read(service.output)]
+def learned(worker):
+    return json.loads(worker.get("/model") or "{}").get("observations")
+
+
+def published(service, count):
+    return [json.loads(record.value()) for record in service.topics.read(service.output, count)]
 
 
 def accuracy(answers):
@@ -37,17 +41,17 @@ def test_three_workers_are_as_accurate_as_one(topics, shared_data, tmp_path):
             service.workers[0].wait_for(lambda s=service: s.is_shared_by(s.workers, PARTITIONS))
             for worker in service.workers:
                 worker.wait_ready()
-        producer, started = Producer(topics.client), time.monotonic()
-        for number, row in enumerate(rows):
-            if number % 20 == 0:
-                time.sleep(max(started + number / EVENTS_A_SECOND - time.monotonic(), 0))
-            producer.produce(
-                one.input, json.dumps(row), partition=slices.index(row["relationship"])
-            )
-        assert producer.flush(60) == 0
+        records = [
+            {"value": json.dumps(row), "partition": slices.index(row["relationship"])}
+            for row in rows
+        ]
+        for start, stop in pairwise([0, *ROUNDS, len(rows)]):
+            topics.send(one.input, records[start:stop])
+            for worker in (*one.workers, *three.workers):
+                worker.wait_for(lambda worker=worker, stop=stop: learned(worker) == stop)
         for service in (one, three):
             service.workers[0].wait_for(lambda s=service: s.committed() == len(rows))
-        alone, together = published(one), published(three)
+        alone, together = published(one, len(rows)), published(three, len(rows))
     assert accuracy(alone) > 0.82
     assert abs(accuracy(together) - accuracy(alone)) < 0.005
     # By the end, each partition's predictions rest on more than any one worker has read.

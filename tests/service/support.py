@@ -14,7 +14,7 @@ from stream_nb import OnlineNaiveBayes
 from stream_nb.cli.main import app
 from stream_nb.model.summary import summarize
 from stream_nb.settings.loading import load_settings
-from tests.broker.topics import wait_for
+from tests.broker.topics import PATIENCE, wait_for
 
 
 def events(count, start=0, label=True):
@@ -72,12 +72,12 @@ class Running(threading.Thread):
 
     def end(self):
         """Wait for the worker to end, and return its error."""
-        self.join(60)
+        self.join(PATIENCE)
         assert not self.is_alive(), "the worker is still running"
         return self.error
 
     def until(self, condition):
-        wait_for(lambda: self.error or condition(), 120, every=0.02)
+        wait_for(lambda: self.error or condition(), every=0.02)
         if self.error:
             raise self.error
         return self

@@ -46,7 +46,7 @@ def read(cluster, partition, count):
             batches.extend(reader.poll(100, 0.05))
             return sum(len(batch.values) for batch in batches) >= count
 
-        wait_for(enough, 20, every=0)
+        wait_for(enough, every=0)
     return batches
 
 
@@ -64,7 +64,7 @@ def settle(*members, partitions):
         shared = all(found) and all(claim.tenures for claim in found)
         return shared and sum(len(claim.tenures) for claim in found) == partitions and found
 
-    return wait_for(claims, 30)
+    return wait_for(claims)
 
 
 def test_topics_are_created_grown_and_described(cluster):
@@ -215,7 +215,7 @@ def test_there_is_no_claim_before_joining(cluster, keep):
 def test_an_offset_that_is_gone_is_an_error_not_a_jump(cluster, topics, keep):
     reader = keep(cluster.reader({Partition(topics.create(), 0): 5}))
     with pytest.raises(OutOfRange):
-        wait_for(lambda: reader.poll(1, 0.1), 10)
+        wait_for(lambda: reader.poll(1, 0.1))
 
 
 def test_a_paused_partition_loses_nothing(cluster, topics, keep):
@@ -226,7 +226,9 @@ def test_a_paused_partition_loses_nothing(cluster, topics, keep):
     reader.pause([partition])
     assert reader.poll(1, 0.1) == []
     reader.resume([partition])
-    assert column(wait_for(lambda: reader.poll(5, 0.1)), "values") == [b"1", b"2"]
+    rest = []
+    wait_for(lambda: rest.extend(column(reader.poll(5, 0.1), "values")) or len(rest) >= 2)
+    assert rest == [b"1", b"2"]
 
 
 def test_an_option_that_the_client_lacks_is_refused(reach):

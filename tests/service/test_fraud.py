@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from consumers.admin.status import read_status
+from consumers.worker import time_order
 from tests.service.manual import blocks, example
 from tests.service.payments import history
 from tests.service.support import events
@@ -35,6 +36,8 @@ def send(group, topic, timed):
 @pytest.fixture(params=["plain", "adaptive"])
 def group(request, new_group, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    for name in ("SILENT_SECONDS", "PATIENCE_SECONDS"):  # A busy machine must not change the order.
+        monkeypatch.setattr(time_order, name, 60)
     tables = example("fraud.md", "1. Describe")
     tables["model"]["kind"] = request.param
     del tables["topics"]

@@ -30,8 +30,8 @@ def test_a_hanging_transaction_is_named_and_repair_ends_it_as_was_decided(
 ):
     cluster = new_cluster(version="4.4.0", brokers=2, controllers=1, properties=ON_THE_FIRST)
     topics, commit = Topics(cluster.bootstrap.partition(",")[0]), ConfluentWriter.commit
-    monkeypatch.setattr(hanging, "SWEEP_SECONDS", -19.0)
-    service = Service(topics, tmp_path, None, kafka={"transaction_timeout": 20})
+    monkeypatch.setattr(hanging, "SWEEP_SECONDS", -119.0)
+    service = Service(topics, tmp_path, None, kafka={"transaction_timeout": 120})
     homes = dict.fromkeys([service.input, service.state, service.dead_letters], 0)
     homes |= {f"{service.group}-waiting": 0, service.output: 1}
     new = [
@@ -61,6 +61,7 @@ def test_a_hanging_transaction_is_named_and_repair_ends_it_as_was_decided(
 
         return strike
 
+    hang = f"a transaction hangs in {service.output}[0]"
     with closing(Group(service)) as group:
         for turn, (commits, done) in enumerate([(True, "Committed"), (False, "Aborted")], 1):
             with group.worker(worker={"checkpoint_interval": 3600}) as running:
@@ -68,10 +69,9 @@ def test_a_hanging_transaction_is_named_and_repair_ends_it_as_was_decided(
                 running.until(lambda monitor=monitor: monitor.ready)
                 monkeypatch.setattr(ConfluentWriter, "commit", losing_the_marker(commits))
                 group.send(events(30, 30 * (turn - 1)))
-                running.until(lambda monitor=monitor: "hangs" in str(monitor.stall))
+                running.until(lambda monitor=monitor: hang in str(monitor.stall))
                 message = monitor.stall
                 running.until(group.caught_up)
-            assert f"a transaction hangs in {group.output}[0]" in message
             assert len(group.predictions()) == 30 * (turn - 1)
             group.obey(message)
             assert (

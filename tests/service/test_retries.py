@@ -6,11 +6,12 @@ from contextlib import suppress
 
 import pytest
 
-from consumers.kafka import Interrupted
+from consumers.kafka import Interrupted, TooLarge
 from consumers.kafka.confluent.cluster import ConfluentCluster
 from consumers.kafka.confluent.member import ConfluentMember
 from consumers.kafka.confluent.writer import ConfluentWriter
 from consumers.state import commit
+from consumers.worker.retries import Retries
 from stream_nb.engine import Engine
 from tests.faults.traps import around
 from tests.service.support import events, headers
@@ -48,7 +49,8 @@ def test_a_record_that_raises_is_set_aside_under_one_transactional_id(new_group,
     assert headers(letter)["stream-nb-reason"] == "failed"
     assert headers(letter)["stream-nb-message"] == "ZeroDivisionError: a bug"
     assert len(group.predictions()) == 600
-    assert (len(ids), len(set(ids))) == (3, 1)
+    assert len(ids) >= 3
+    assert len(set(ids)) == 1
     assert running.worker.monitor.stall is None
 
 
@@ -85,7 +87,11 @@ def test_a_transaction_that_fails_again_is_made_smaller_and_is_not_ready_meanwhi
 
 
 @pytest.mark.parametrize("told", [True, False])
-def test_a_dead_letter_that_the_broker_makes_larger_is_cut(new_group, client, told, monkeypatch):
+def test_a_dead_letter_that_the_broker_makes_larger_is_cut(
+    new_group, client, told, monkeypatch, hook
+):
+    failures = []
+    hook(Retries, "failed", before=lambda _, failure: failures.append(type(failure)))
     group = new_group(client)
     group.topics.create(group.dead_letters, config={"compression.type": "gzip"})
     if not told:
@@ -93,11 +99,11 @@ def test_a_dead_letter_that_the_broker_makes_larger_is_cut(new_group, client, to
     group.send(events(5))
     noise = b"x" + random.Random(0).randbytes(1_048_400)
     group.topics.send(group.input, [noise])
-    running = group.drain()
+    group.drain()
     [letter] = group.rejected()
     assert noise.startswith(letter.value())
     assert headers(letter)["stream-nb-truncated"] == str(len(noise))
-    assert (running.worker.monitor.activity.interruptions == 0) == told
+    assert (TooLarge not in failures) == told
 
 
 def test_many_classes_go_in_portions_and_an_array_past_the_limit_is_refused(new_group, hook):

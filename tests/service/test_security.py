@@ -99,9 +99,11 @@ def oidc(cluster, client, server, secret=CLIENT_SECRET):
 
 def test_a_worker_outlasts_its_tokens_and_their_servers_absence(secured, client, tmp_path, caplog):
     caplog.set_level(logging.DEBUG)
-    with TokenServer(seconds=4) as server:
+    with TokenServer(seconds=600) as server:
         service = Service(Topics(secured.bootstrap), tmp_path, kafka=oidc(secured, client, server))
         with closing(Group(service)) as group:
+            group.command("model", "reset")  # A broker's first login may be slow.
+            server.seconds = 4
             with group.worker() as running:
                 group.send(events(20))
                 running.until(lambda: running.total("learned") == 20)
@@ -112,7 +114,7 @@ def test_a_worker_outlasts_its_tokens_and_their_servers_absence(secured, client,
                 time.sleep(server.seconds)  # Every token has expired by now.
                 group.send(events(20, start=20))
                 time.sleep(1)
-                server.away = False
+                server.seconds, server.away = 600, False
                 running.until(lambda: running.total("learned") == 40)
             group.assert_learned(events(40))
             told = caplog.text + repr(group.settings())

@@ -8,7 +8,7 @@ from confluent_kafka import Consumer, TopicPartition
 
 from stream_nb.errors import UserError
 from tests.broker.service import STREAM_NB
-from tests.broker.topics import wait_for
+from tests.broker.topics import PATIENCE, wait_for
 from tests.service.support import events
 
 
@@ -155,7 +155,7 @@ def test_a_champion_that_the_state_lacks(trained):
     group.send(events(10, 150))
     config = group.config(model=renamed, http={"port": 0})
     stopped = subprocess.run(
-        [*STREAM_NB, "worker", "--config", config], capture_output=True, text=True, timeout=120
+        [*STREAM_NB, "worker", "--config", config], capture_output=True, text=True, timeout=PATIENCE
     )
     message = stopped.stderr.splitlines()[-1]
     assert stopped.returncode == 2
@@ -163,7 +163,7 @@ def test_a_champion_that_the_state_lacks(trained):
     assert "'other'" in message
     command = shlex.split(message.rpartition("run: stream-nb ")[2])
     assert command == ["model", "reset", "--config", str(config)]
-    subprocess.run([*STREAM_NB, *command], check=True, timeout=120)
+    subprocess.run([*STREAM_NB, *command], check=True, timeout=PATIENCE)
     group.drain(model=renamed)
     group.assert_learned(events(10, 150), model=renamed)
 

@@ -60,9 +60,16 @@ def cluster(pair, client):
         yield made
 
 
+def settle(topics):
+    """Wait until both brokers know every topic so far, since both have a newer one's record."""
+    name = f"newest-{uuid.uuid4().hex[:8]}"
+    topics.admin.create_topics([NewTopic(name, 1, 2)])[name].result()
+    topics.send(name, [b""])
+
+
 def create(topics, name, replicas, config):
     topics.admin.create_topics([NewTopic(name, 1, replicas, config=config)])[name].result()
-    wait_for(lambda: topics.ends(name))
+    settle(topics)
 
 
 def with_input(topics, prefix="group", of_input=None, **given):
@@ -72,19 +79,15 @@ def with_input(topics, prefix="group", of_input=None, **given):
     return Settings(kafka={"group": group}, topics=names | given).topics
 
 
-def configured(cluster, topic):
-    """Brokers learn of a topic one after the other."""
-    return wait_for(lambda: cluster.topic_config(topic))
-
-
 def test_our_topics_are_replicated_like_the_input_and_can_be_configured(pair, cluster):
     given = {"state": {"segment.ms": 60_000}, "dead_letters": {"retention.ms": -1}}
     topics = with_input(pair, of_input={UNCLEAN: "false", "min.insync.replicas": "2"}, config=given)
     prepare_topics(cluster, topics)
+    settle(pair)
     ours = topics.output, topics.dead_letters, topics.state, topics.waiting
     assert [cluster.describe_topic(topic).replicas for topic in ours] == [2] * 4
     assert len({cluster.describe_topic(topic).id for topic in ours}) == 4
-    state, letters = configured(cluster, topics.state), configured(cluster, topics.dead_letters)
+    state, letters = map(cluster.topic_config, (topics.state, topics.dead_letters))
     assert (state["segment.ms"], state["cleanup.policy"]) == ("60000", "compact")
     assert (letters["retention.ms"], letters["min.insync.replicas"]) == ("-1", "2")
 
@@ -93,7 +96,8 @@ def test_a_managed_service_gets_topics_without_the_tuning_that_it_refuses(pair, 
     clean = {role: {UNCLEAN: False} for role in ("state", "waiting")}
     topics = with_input(pair, "managed", config=clean)
     prepare_topics(cluster, topics)
-    assert configured(cluster, topics.state)["cleanup.policy"] == "compact"
+    settle(pair)
+    assert cluster.topic_config(topics.state)["cleanup.policy"] == "compact"
     assert "goes without its tuning" in caplog.text
     with pytest.raises(UserError, match=r"segment\.ms can't be set"):
         prepare_topics(

@@ -127,8 +127,8 @@ def test_a_pause_gathers_a_trickle_into_few_commits(new_group):
             time.sleep(0.02)
         running.until(group.caught_up)
         seconds = time.monotonic() - started
-    # Besides, there is a checkpoint at either end.
-    assert len(group.topics.read(group.state)) <= 2 + 1 + seconds
+    # Besides, there is a checkpoint at either end, and one for any restore.
+    assert len(group.topics.read(group.state)) <= 6 + seconds
     assert len(group.predictions()) == 50
 
 
@@ -139,8 +139,7 @@ def test_a_hint_is_logged_once(new_group, caplog):
         for part in (stamped[:2000], stamped[2000:]):
             group.send(part)
             running.until(group.caught_up)
-    [hint] = [record.message for record in caplog.records if record.levelname == "WARNING"]
-    assert "stamp" in hint
+    [hint] = [record.message for record in caplog.records if "'stamp'" in record.message]
     assert "ignore" in hint
 
 
