@@ -1,8 +1,8 @@
 """The long fault run: each client, with labels on the input and on a topic of their own.
 
 The campaigns run side by side on one cluster. After each fault the workers must catch up, and
-after every few, all that they have ever written is verified.
-The seed fixes the events and the order of the faults.
+after every few, all that they have ever written is verified. The seed fixes the events, the order
+of the faults, and which campaigns have tenants, windows, both or neither.
 """
 
 import argparse
@@ -13,9 +13,11 @@ import shutil
 import statistics
 import sys
 import tempfile
+import threading
 import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext
 from functools import partial
 from pathlib import Path
 
@@ -26,6 +28,7 @@ from tests.faults.campaign import Campaign
 from tests.faults.traps import COMMIT_STEPS, LABEL_STEP
 
 CLIENTS = ["confluent", "kafka-python"]
+EXTRAS = [(), ("tenants",), ("tenants", "windows"), ("windows",)]
 STOCK_TIMERS = {
     "transaction.abort.timed.out.transaction.cleanup.interval.ms": 10_000,
     "group.initial.rebalance.delay.ms": 3000,
@@ -38,9 +41,12 @@ FEW_THREADS = {"num.io.threads": 2, "num.network.threads": 1, "group.coordinator
 FAULTS_A_ROUND = 10
 RECOVERY_SECONDS = 60
 """From the start of a fault until the workers have caught up, all should be over within this."""
+ONE_BROKER_DOWN = threading.Lock()
+"""The campaigns share a cluster, which can spare only one broker at a time."""
+BROKER_FAULTS = {fault.__name__: fault for fault in (faults.restart_broker, faults.kill_leader)}
 
 
-def repertoire(cluster, labels_topic):
+def repertoire(cluster, labels_topic, extras):
     """Every fault by name. The quick ones outside the commit stand twice, to be drawn as often."""
     plain = [
         faults.kill,
@@ -53,10 +59,11 @@ def repertoire(cluster, labels_topic):
     ]
     named = [(fault.__name__, fault) for fault in plain] * 2
     # With labels on the input, an id's records would lie in two partitions, and have no one order.
-    slow = [faults.rolling_restart] + [faults.add_partition] * labels_topic
+    # Windows would be missing until they had filled again, which the reference doesn't know.
+    can_grow = labels_topic and "windows" not in extras
+    slow = [faults.rolling_restart] + [faults.add_partition] * can_grow
     named += [(fault.__name__, fault) for fault in slow]
-    for fault in (faults.restart_broker, faults.kill_leader):
-        named.append((fault.__name__, partial(fault, cluster=cluster)))
+    named += [(name, partial(fault, cluster=cluster)) for name, fault in BROKER_FAULTS.items()]
     for step in COMMIT_STEPS + [LABEL_STEP] * labels_topic:
         for action in ("error", "kill", "freeze"):
             strike = partial(faults.in_commit, step=step, action=action)
@@ -71,60 +78,63 @@ def schedule(named, count, seed):
     return itertools.islice(itertools.chain.from_iterable(passes), count)
 
 
-def run(cluster, folder, client, labels_topic, count, seed):
+def run(cluster, folder, client, labels_topic, extras, count, seed, deadline):
     """One campaign. Returns each fault's seconds, how many of each kind struck, and what passed."""
-    setup = f"{client}, labels on {'their own topic' if labels_topic else 'the input'}"
+    labels = f"labels on {'their own topic' if labels_topic else 'the input'}"
+    setup = ", ".join([client, labels, *extras])
     struck, topics, seed = Counter(), Topics(cluster.bootstrap), f"{seed} {setup}"
-    seconds = []
-    with Campaign(topics, folder, client, labels_topic, seed, slowness=2) as campaign:
+    seconds, options = [], dict.fromkeys(extras, True)
+    with Campaign(topics, folder, client, labels_topic, seed, slowness=2, **options) as campaign:
         campaign.muster()
-        for name, strike in schedule(repertoire(cluster, labels_topic), count, seed):
-            started = time.monotonic()
+        for name, strike in schedule(repertoire(cluster, labels_topic, extras), count, seed):
             struck[name.split()[0]] += 1
             try:
-                strike(campaign)
+                with ONE_BROKER_DOWN if name in BROKER_FAULTS else nullcontext():
+                    started = time.monotonic()
+                    strike(campaign)
                 campaign.await_progress()
                 seconds.append(time.monotonic() - started)
                 print(f"{setup}: {name}: {seconds[-1]:.0f} s", flush=True)
-                if struck.total() % FAULTS_A_ROUND == 0 or struck.total() == count:
+                is_last = struck.total() == count or time.monotonic() > deadline
+                if is_last or struck.total() % FAULTS_A_ROUND == 0:
                     campaign.verify()
                     print(f"{setup}: verified after {struck.total()} faults", flush=True)
             except Exception as error:
                 print(f"FAILED {setup}: {name}: {error}", flush=True)
                 raise
+            if is_last:
+                break
         evidence = campaign.finish()
-    return (
-        seconds,
-        struck,
-        Counter(
-            {
-                "input records": len(evidence.inputs),
-                "predictions": len(evidence.predictions),
-                "dead letters": len(evidence.dead_letters),
-                "state partitions compacted": campaign.compacted(),
-            }
-        ),
-    )
+    passed = {
+        "input records": len(evidence.inputs),
+        "predictions": len(evidence.predictions),
+        "dead letters": len(evidence.dead_letters),
+        "state partitions compacted": campaign.compacted(),
+    }
+    return seconds, struck, Counter(passed)
 
 
 def main():
     parser = argparse.ArgumentParser(prog="python -m tests.faults", description=__doc__)
     parser.add_argument("--faults", type=int, default=200)
+    parser.add_argument("--minutes", type=float, default=math.inf, help="strike no longer")
     parser.add_argument("--brokers", type=int, default=3)
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--client", choices=CLIENTS, help="default: both")
     arguments = parser.parse_args()
     folder = Path(tempfile.mkdtemp(prefix="stream-nb-faults-"))
     clients = [arguments.client] if arguments.client else CLIENTS
-    setups = list(itertools.product(clients, (False, True)))
+    pairs = enumerate(itertools.product(clients, (False, True)), arguments.seed)
+    setups = [(*pair, EXTRAS[turn % len(EXTRAS)]) for turn, pair in pairs]
     share = math.ceil(arguments.faults / len(setups))
+    common = share, arguments.seed, time.monotonic() + 60 * arguments.minutes
     with (
         Cluster(
             folder / "kafka", arguments.brokers, properties=STOCK_TIMERS | FEW_THREADS
         ) as cluster,
         ThreadPoolExecutor() as threads,
     ):
-        runs = [threads.submit(run, cluster, folder, *s, share, arguments.seed) for s in setups]
+        runs = [threads.submit(run, cluster, folder, *setup, *common) for setup in setups]
         results = [finished.result() for finished in runs]
     shutil.rmtree(folder)  # After a failure it stays, with every log.
     times, *counters = zip(*results, strict=True)

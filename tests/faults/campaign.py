@@ -11,6 +11,7 @@ from consumers.kafka import Interrupted
 from tests.broker.topics import PATIENCE, wait_for
 from tests.faults.feed import WAIT_SECONDS, Feed
 from tests.faults.launcher import ForkingService
+from tests.faults.reference import CARD, DERIVED, TENANT
 from tests.faults.verifier import gather, violations
 
 PARTITIONS, LABEL_PARTITIONS, WORKERS = 6, 4, 3
@@ -29,10 +30,13 @@ def short_timeouts(client, slowness=1):
 class Campaign(ForkingService):
     """With `labels_topic`, late labels come on a topic of their own, under other keys.
 
+    With `tenants` there is a model for each, and with `windows` there are derived features.
     `slowness` stretches the workers' timers, for a machine that has much else to do.
     """
 
-    def __init__(self, topics, folder, client, labels_topic, seed, slowness=1):
+    def __init__(
+        self, topics, folder, client, labels_topic, seed, slowness=1, tenants=False, windows=False
+    ):
         labels = {"labels": topics.create(None, LABEL_PARTITIONS, KEPT)} if labels_topic else {}
         super().__init__(
             topics,
@@ -40,13 +44,16 @@ class Campaign(ForkingService):
             partitions=None,
             kafka=short_timeouts(client, slowness),
             topics=labels | {"config": dict.fromkeys(["state", "waiting"], EAGER_COMPACTION)},
+            model={"per": TENANT} if tenants else {},
+            events={"ignore": [CARD]} if windows else {},
+            derived=DERIVED if windows else {},
             labels={"wait": f"{WAIT_SECONDS}s", "default": "unmarked"},
             # The feed's times alone must end waits, so no partition ever counts as idle.
             worker={"checkpoint_interval": 2 * slowness, "idle_after": 86_400},
         )
         topics.create(self.input, PARTITIONS, KEPT)
         self.sources = {self.input: PARTITIONS} | dict.fromkeys(labels.values(), LABEL_PARTITIONS)
-        self.feed = Feed(topics, self.sources, seed)
+        self.feed = Feed(topics, self.sources, seed, tenants, windows)
         self.random = random.Random(seed)
         self._pause = 0.2 * slowness
         self.crew = []

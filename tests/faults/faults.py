@@ -1,13 +1,9 @@
 """The faults. Each strikes a campaign while events flow, and returns once it is over."""
 
-import threading
 import time
 from contextlib import contextmanager
 
 from confluent_kafka.admin import NewPartitions
-
-ONE_BROKER_DOWN = threading.Lock()
-"""Campaigns may share a cluster, which can spare only one broker at a time."""
 
 
 @contextmanager
@@ -79,7 +75,7 @@ def in_commit(campaign, step, action):
 
 
 def restart_broker(campaign, cluster):
-    with ONE_BROKER_DOWN, under_load(campaign):
+    with under_load(campaign):
         node = campaign.random.choice(cluster.nodes)
         cluster.stop(node)
         cluster.start(node)
@@ -88,7 +84,7 @@ def restart_broker(campaign, cluster):
 
 def kill_leader(campaign, cluster):
     """SIGKILL the leader of a state partition. The others must serve before it comes back."""
-    with ONE_BROKER_DOWN, under_load(campaign):
+    with under_load(campaign):
         metadata = campaign.topics.admin.list_topics(campaign.state, timeout=30)
         partitions = metadata.topics[campaign.state].partitions
         leader = partitions[campaign.random.randrange(len(partitions))].leader
@@ -107,12 +103,13 @@ def poison(campaign):
 
 def rolling_restart(campaign):
     """Each worker in turn takes settings that add a challenger and declare a field, or don't."""
+    per = {"per": campaign.settings["model"].get("per", "")}
     changed = {
-        "model": {"categorical": ["colour"], "alpha": 0.5},
+        "model": per | {"categorical": ["colour"], "alpha": 0.5},
         "challengers": [{"name": "other", "half_life": campaign.random.choice([50, 500])}],
     }
     if campaign.settings.get("challengers"):
-        changed = {"model": {}, "challengers": []}
+        changed = {"model": per, "challengers": []}
     campaign.settings |= changed
     with under_load(campaign):
         for worker in list(campaign.crew):

@@ -15,20 +15,24 @@ from contextlib import contextmanager
 from confluent_kafka import Producer
 
 from stream_nb.engine.clock import WINDOW
-from tests.faults.reference import POISON
+from tests.faults.reference import CARD, POISON, TENANT
 from tests.faults.verifier import PROBE
 
 WAIT_SECONDS = 600
 CLASSES = ["ant", "bee", "cat", "dog"]
 BAD = [b'{"id": "cut', b'{"label": "\xff"}', b"17", b'{"size": 1e200, "label": "ant"}', None]
+SHOPS, CARDS = ["north", "south", "east"], 12
 BURST = 40
 
 
 class Feed:
-    """`partitions` has the size of the input topic, and of the labels' if they have their own."""
+    """`partitions` has the size of the input topic, and of the labels' if they have their own.
 
-    def __init__(self, topics, partitions, seed):
-        self._partitions = partitions
+    With `tenants`, events name their shop. With `windows`, they have a card, which is their key.
+    """
+
+    def __init__(self, topics, partitions, seed, tenants, windows):
+        self._partitions, self._tenants, self._windows = partitions, tenants, windows
         self._input, self._labels = next(iter(partitions)), list(partitions)[-1]
         self._random = random.Random(seed)
         self._numbers = itertools.count()
@@ -72,7 +76,8 @@ class Feed:
                 self._begin_story(f"e{next(self._numbers)}")
 
     def poison(self):
-        self._produce(self._input, POISON, {"id": POISON, "size": 1, "label": "ant"})
+        event = {"id": POISON, "size": 1, "label": "ant"} | self._shop() | self._card()
+        self._produce(self._input, event.get(CARD, POISON), event)
 
     def knows(self, topic, partitions):
         """Whether keys are spread over so many partitions by now."""
@@ -85,7 +90,7 @@ class Feed:
         for _ in range(2 * WINDOW):
             self._second += WAIT_SECONDS // 17  # A larger step would be doubted.
             for topic, count in self._partitions.items():
-                tick = b'{"size": 0}' if topic == self._input else None
+                tick = json.dumps({"size": 0} | self._shop()) if topic == self._input else None
                 for number in range(count):
                     stamp = self._second * 1000
                     self._producer.produce(topic, tick, partition=number, timestamp=stamp)
@@ -96,24 +101,26 @@ class Feed:
         """Send an id's first record now, and plan the others."""
         draw = self._random
         truth, other = draw.sample(CLASSES, 2)
-        features = {"id": id_} | self._features(id_, CLASSES.index(truth))
-        event, label = (self._input, features), (self._labels, {"id": id_, "label": truth})
+        shop = self._shop()
+        features = {"id": id_} | shop | self._features(id_, CLASSES.index(truth))
+        key, about = features.get(CARD, id_), {"id": id_} | (shop if draw.random() < 0.7 else {})
+        event, label = (self._input, features), (self._labels, about | {"label": truth})
         stories = [
             (30, [(self._input, features | {"label": truth})]),
             (40, [event, label]),
             (8, [label, event]),
-            (5, [event, label, (self._labels, {"id": id_, "label": other})]),
+            (5, [event, label, (self._labels, about | {"label": other})]),
             (8, [event]),
             (3, [label]),
             (6, [(draw.choice([self._input, self._labels]), draw.choice(BAD))]),
         ]
         weights, records = zip(*stories, strict=True)
         [[(topic, value), *rest]] = draw.choices(records, weights)
-        self._produce(topic, id_, value)
+        self._produce(topic, key, value)
         due = self._second
         for topic, value in rest:
             due += draw.randint(1, WAIT_SECONDS // 4)
-            heapq.heappush(self._later, (due, next(self._numbers), topic, id_, value))
+            heapq.heappush(self._later, (due, next(self._numbers), topic, key, value))
 
     def _features(self, id_, truth):
         draw = self._random
@@ -124,10 +131,16 @@ class Feed:
             "far": 1e6 + draw.gauss(100 * truth, 500) if draw.random() < 0.8 else None,
             "colour": f"hue{draw.randrange(6) + truth}",
             "note": " ".join(f"w{draw.randrange(40) + 5 * truth}" for _ in range(6)),
-        }
+        } | self._card()
 
-    def _produce(self, topic, id_, value):
+    def _shop(self):
+        return {TENANT: self._random.choice(SHOPS)} if self._tenants else {}
+
+    def _card(self):
+        return {CARD: f"c{self._random.randrange(CARDS)}"} if self._windows else {}
+
+    def _produce(self, topic, key, value):
         value = json.dumps(value) if isinstance(value, dict) else value
         # Another team's topic has keys of its own.
-        key = id_ if topic == self._input else f"case-{id_}"
+        key = key if topic == self._input else f"case-{key}"
         self._producer.produce(topic, value, key, timestamp=self._second * 1000)

@@ -3,5 +3,7 @@
 import stream_nb.cli.worker  # noqa: F401
 from consumers.worker import Worker
 from stream_nb.settings.service import Settings
+from tests.faults.reference import DERIVED, TENANT
 
-Worker(Settings()).engine.warm_up()
+for settings in (Settings(), Settings(model={"per": TENANT}, derived=DERIVED)):
+    Worker(settings).engine.warm_up()

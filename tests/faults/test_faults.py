@@ -8,12 +8,16 @@ from tests.faults.campaign import Campaign
 from tests.faults.traps import COMMIT_STEPS, LABEL_STEP
 
 
-@pytest.mark.parametrize(("client", "labels_topic"), [("confluent", True), ("kafka-python", False)])
+@pytest.mark.parametrize(
+    ("client", "labels_topic", "extras"),
+    [("confluent", True, {}), ("kafka-python", False, {"tenants": True, "windows": True})],
+)
 def test_the_guarantees_hold_through_each_kind_of_fault(
-    client, labels_topic, new_cluster, tmp_path
+    client, labels_topic, extras, new_cluster, tmp_path
 ):
     cluster = new_cluster()
-    with Campaign(Topics(cluster.bootstrap), tmp_path, client, labels_topic, seed=0) as campaign:
+    topics = Topics(cluster.bootstrap)
+    with Campaign(topics, tmp_path, client, labels_topic, seed=0, **extras) as campaign:
         campaign.muster()
         for step in COMMIT_STEPS + [LABEL_STEP] * labels_topic:
             faults.in_commit(campaign, step, "error")

@@ -8,6 +8,7 @@ import numpy as np
 
 from consumers.admin.status import read_status
 from consumers.admin.stored import export_models
+from stream_nb.engine import Engine
 from stream_nb.settings.loading import load_settings
 from tests.faults.reference import Record, Statistics, one_pass, sort_out, stored
 
@@ -33,11 +34,19 @@ def gather(service):
 
     def read(topic):
         return [
-            Record(topic, m.partition(), m.offset(), m.key(), m.value(), dict(m.headers() or ()))
+            Record(
+                topic,
+                m.partition(),
+                m.offset(),
+                m.key(),
+                m.value(),
+                dict(m.headers() or ()),
+                m.timestamp()[1],
+            )
             for m in (service.topics.read(topic) if topic else ())
         ]
 
-    model = stored(export_models(settings).models[settings.model.name].snapshot)
+    model = stored(_snapshots(export_models(settings)))
     # With the client that can ask about a group whose coordinator is moving: see Topics.members.
     status, *_ = read_status(load_settings(service.config(kafka={"client": "kafka-python"}))).models
     return Evidence(
@@ -52,6 +61,14 @@ def gather(service):
     )
 
 
+def _snapshots(saved):
+    champion = saved.choose()
+    if not champion.tenants:
+        return {None: champion.snapshot}
+    engine = Engine.of_saved(saved)
+    return {name: engine.tenant(name).snapshot() for name in champion.tenants.names}
+
+
 def violations(evidence):
     """A line for each kind of breach, with its count and the first example."""
     events, bad = sort_out(evidence.inputs, evidence.label_field, evidence.default_label)
@@ -61,8 +78,11 @@ def violations(evidence):
     breaches = {
         **_exactly_once(
             "predictions",
-            [(*e.record.place[1:], e.record.key, e.id) for e in events],
-            [(a["partition"], a["offset"], record.key, a.get("id")) for record, a in answers],
+            [(*e.record.place[1:], e.record.key, e.id, e.tenant) for e in events],
+            [
+                (a["partition"], a["offset"], record.key, a.get("id"), a.get("tenant"))
+                for record, a in answers
+            ],
         ),
         **_exactly_once(
             "dead letters",
