@@ -96,7 +96,7 @@ class _Child:
             if not self._pipe.poll(PATIENCE_SECONDS):
                 return f"decoding it took over {PATIENCE_SECONDS:g} s"
             self._pipe.recv()
-        except (EOFError, ConnectionError):
+        except EOFError, ConnectionError:
             self._process.join(PATIENCE_SECONDS)
             status = self._process.exitcode or 0
             how = signal.strsignal(-status) if status < 0 else f"exit status {status}"
