@@ -26,6 +26,6 @@ def export_models(settings: Settings) -> SavedModels:
             layout.state(shard), reader, Note.of(positions.get(layout.input(shard)))
         ):
             raise loss.stop()
-    if not engine.model().statistics.learned:
+    if not engine.learned():
         raise UserError(f"the group {settings.kafka.group} has learned nothing to export")
     return engine.export()
