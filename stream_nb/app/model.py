@@ -56,6 +56,7 @@ class Model:
             raise UserError(f"{title} has learned nothing")
         _prior, *keys = chosen.snapshot.keys
         self._keys, self._reader = set(keys), Reader(self.events, self.settings, Limits())
+        self._reader.keep_kinds(keys)
         known = dict.fromkeys(filter(None, map(field_of, keys)))
         ordered = dict.fromkeys([*example, *self.summary.features, *known])
         self.fields = [name for name in ordered if name in known]

@@ -71,6 +71,7 @@ class Engine(Shards):
         engine = cls(settings)
         for name, view in engine.views.items():
             view.learner = learners.get(name, view.learner)
+            view.reader.keep_kinds(view.learner.statistics.keys)
             engine.shard(ONLY_SHARD).parts[name] = Part(view.learner, engine.vocabulary)
         return engine
 
@@ -83,6 +84,7 @@ class Engine(Shards):
         )
         engine = cls.alone(settings, {name: chosen.learner()})
         if chosen.tenants and name in engine.tenants:
+            engine.views[name].reader.keep_kinds(chosen.keys)
             part = engine.shard(ONLY_SHARD).parts[name].tenants
             engine.tenants[name].note_change(
                 ONLY_SHARD, part.overwrite(chosen.tenants, chosen.settings.half_life)

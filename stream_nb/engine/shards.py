@@ -164,6 +164,8 @@ class Shards:
             parts.setdefault(model, Part(new_learner(stored.settings), self.vocabulary))
         elif pack(stored.settings) != pack(view.reader.rules.model) and stored.keys:
             self.changes |= changed_settings(model, stored.settings, stored.keys, view.reader.rules)
+        if view:
+            view.reader.keep_kinds(stored.keys)
         slots, tenants = parts[model].take(stored)
         if slots is not None and view:
             view.note_change(shard, slots)

@@ -65,6 +65,7 @@ class NaiveBayes(base.Classifier):
         if other is self:
             raise UserError("a model can't be merged with itself")
         self._learner.merge(other._learner)
+        self._reader.keep_kinds(other._learner.statistics.keys)
         self._note_learned(other._learner.statistics.classes, other._labels)
         self._features.columns = max(self._features.columns, other._features.columns, key=len)
         return self
@@ -90,6 +91,7 @@ class NaiveBayes(base.Classifier):
 
     def _restore(self, saved: SavedModel) -> None:
         self._learner.restore(saved.snapshot)
+        self._reader.keep_kinds(saved.snapshot.keys)
         names = self._learner.statistics.classes
         self._note_learned(names, [saved.labels.get(name, name) for name in names])
         self._features.columns = saved.columns

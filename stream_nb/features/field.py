@@ -7,11 +7,13 @@ import math
 from bisect import bisect_right
 from collections import Counter
 from datetime import date, time
+from functools import cached_property
 from itertools import islice, pairwise
 from operator import attrgetter
 from typing import Any
 
 from stream_nb.features.rules import Rules
+from stream_nb.features.times import TIME_PARTS, hour_and_weekday
 from stream_nb.features.words import PROSE_WORDS, is_prose, words
 from stream_nb.model.keys import COUNT_PREFIX, Kind, feature_key, token_prefix
 from stream_nb.table.paths import ancestors, leaves
@@ -61,7 +63,7 @@ class Field:
         self.burden = 0
         """On the root: about how many bytes the tree is remembering."""
         self.root.burden += 1_500 + 6 * len(self.path)
-        name = storable(treatment.name)
+        self._name = name = storable(treatment.name)
         self._category = token_prefix(Kind.CATEGORICAL, name)
         self.word_prefix = token_prefix(Kind.TEXT, name)
         self._strings: dict[str, str] = {}
@@ -165,7 +167,7 @@ class Field:
             for tag in tags:
                 if self.treatment.kind == "text":
                     self._read_string(tag, keys, values)
-                elif tag not in self.rules.missing_texts:
+                elif tag not in self.rules.missing_texts and not self._read_time(tag, keys, values):
                     keys.append(self._category_key(tag))
                     values.append(1.0)
 
@@ -207,12 +209,31 @@ class Field:
             self._read_words(respell(folded), keys, values)
         elif kind in ("gaussian", "counts"):
             self._read_among_numbers(folded, keys, values)
-        else:
+        elif not self._read_time(folded, keys, values):
             keys.append(key := self._category_key(folded))
             values.append(1.0)
             if len(self._strings) < REMEMBERED_STRINGS and len(text) < 100:
                 self._strings[text] = key
                 self.root.burden += 400
+
+    def _read_time(self, folded: str, keys: list[str], values: list[float]) -> bool:
+        """Read a timestamp as two fields under this one. False if it is none."""
+        is_open = self.treatment.kind == "auto" and self._name not in self.rules.whole_timestamps
+        if not (is_open and (categories := hour_and_weekday(folded))):
+            return False
+        for prefix, category in zip(self._time_prefixes, categories, strict=True):
+            if prefix:
+                keys.append(prefix + category)
+                values.append(1.0)
+        return True
+
+    @cached_property
+    def _time_prefixes(self) -> list[str | None]:
+        """Either part can be ignored by its name."""
+        parts = (self.rules.treatment(f"{self.path}.{part}", self._apart) for part in TIME_PARTS)
+        return [
+            token_prefix(Kind.CATEGORICAL, storable(p.name)) if p.wanted else None for p in parts
+        ]
 
     def _read_among_numbers(self, folded: str, keys: list[str], values: list[float]) -> None:
         if folded in ("true", "false"):

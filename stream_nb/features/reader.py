@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from stream_nb.features.columns import read_matrix, read_table
 from stream_nb.features.field import Field
 from stream_nb.features.rules import Rules
+from stream_nb.features.times import timestamps_as_categories
 from stream_nb.model.arrays import Floats
 from stream_nb.model.batch import Batch
 from stream_nb.settings.events import EventSettings
@@ -49,12 +50,14 @@ class Reader:
     """
 
     def __init__(self, events: EventSettings, model: ModelSettings, limits: Limits) -> None:
-        self.rules = Rules(events, model, limits)
-        self._root = Field(self.rules)
-        self._shape = self._shape_of({})
+        self.__setstate__(Rules(events, model, limits))
 
-    def __reduce__(self) -> tuple[type[Reader], tuple[object, ...]]:
-        return Reader, (self.rules.events, self.rules.model, self.rules.limits)
+    def __getstate__(self) -> Rules:
+        return self.rules
+
+    def __setstate__(self, rules: Rules) -> None:
+        self.rules, self._root = rules, Field(rules)
+        self._shape = self._shape_of({})
 
     @property
     def root(self) -> Field:
@@ -62,6 +65,10 @@ class Reader:
         if self._root.burden > MOST_REMEMBERED_BYTES:
             self._root = Field(self.rules)
         return self._root
+
+    def keep_kinds(self, keys: Sequence[str]) -> None:
+        """Read fields as the stored model with these keys did, where no setting says how."""
+        self.rules.whole_timestamps |= timestamps_as_categories(keys)
 
     def read(self, table: Table) -> Reading:
         """Read many events."""

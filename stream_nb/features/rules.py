@@ -37,6 +37,8 @@ class Rules:
         sources -= {events.id, events.time, model.per}
         self.unmet |= {n for n in sources if n and n.isidentifier() and not events.features}
         """The names in the settings that no event has had so far."""
+        self.whole_timestamps: set[str] = set()
+        """The fields whose timestamps stay categories, since a stored model has them so."""
         self.missing_texts = frozenset(fold(str(value)) for value in events.missing) | {"", "nan"}
         numbers = (
             parse_number(value.strip()) if isinstance(value, str) else float(value)

@@ -73,7 +73,14 @@ def _about_shape(name: str, values: Floats, rules: Rules) -> str | None:
     """A hint for a number that a Gaussian describes badly: a code, or one with a heavy tail."""
     if len(values) < FEWEST_FOR_SHAPE:
         return None
-    if rules.model.default_kind == "auto" and _is_code(name, values):
+    if (derived := rules.events.derived.get(name)) and derived.of == "count":
+        usual, high = np.quantile(values, [0.25, 0.75], method="lower").astype(int).tolist()
+        if rules.model.kind == "plain" and usual == high:
+            return (
+                f"{name!r} is nearly always {usual}, which the plain model's Gaussians fit badly; "
+                f"set model.bins = {{ {quoted(name)} = {[usual + 1, usual + 2, usual + 3]} }}"
+            )
+    elif rules.model.default_kind == "auto" and _is_code(name, values):
         return (
             f"{name!r} looks like a code, but is learned as a quantity; "
             f"if its size means nothing, set model.categorical = [{quoted(name)}]"
