@@ -58,6 +58,15 @@ def of_tenants(count, tenants, *, keyed=True, shape=None):
         yield from zip(names.cast(pl.Binary).to_list() if keyed else keys, values, strict=True)
 
 
+def of_cards(count, cards):
+    """The default events, each keyed by the card that it names. All cards come equally often."""
+    numbers = iter(np.random.default_rng(5).permutation(count) % cards)
+    for frame in frames(count):
+        names = _named("card-", np.fromiter(numbers, np.int64, frame.height))
+        values = frame.with_columns(card=names).write_ndjson().encode().splitlines()
+        yield from zip(names.cast(pl.Binary).to_list(), values, strict=True)
+
+
 def arrays(count, length=100):
     """`count` records of `length` events each."""
     source = events(count * length)

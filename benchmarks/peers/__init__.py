@@ -39,7 +39,7 @@ def kafka_streams(format="json"):
     ]
 
 
-def quix_streams():
+def quix_streams(task="plain"):
     """Quix Streams pins an older Kafka client than ours, so it gets an environment of its own."""
     packages = [f"quixstreams=={QUIX_STREAMS}", f"river=={version('river')}"]
     environment = CACHE / f"quix-{QUIX_STREAMS}-river-{version('river')}"
@@ -52,4 +52,4 @@ def quix_streams():
         except subprocess.CalledProcessError as error:
             raise Skip("Quix Streams could not be installed") from error
         complete.touch()
-    return [python, str(HERE / "quix.py")]
+    return [python, str(HERE / "quix.py"), task]

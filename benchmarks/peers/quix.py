@@ -1,12 +1,28 @@
-"""Quix Streams with River's GaussianNB: `quix.py BOOTSTRAP GROUP INPUT OUTPUT`."""
+"""Quix Streams with River's GaussianNB: `quix.py TASK BOOTSTRAP GROUP INPUT OUTPUT`.
+
+The TASK `windows` adds those of benchmarks/windows.py. They share one list in each key's state,
+which costs one read and one write an event, where each of Quix's own windows would cost as much.
+"""
 
 import sys
 
 from quixstreams import Application
 from river import naive_bayes
 
-bootstrap, group, source, sink = sys.argv[1:]
+HOUR, DAY, WEEK = 3_600_000, 86_400_000, 604_800_000
+
+task, bootstrap, group, source, sink = sys.argv[1:]
 model = naive_bayes.GaussianNB()
+
+
+def add_windows(x, key, now, headers, state):
+    del x["card"]
+    events = [event for event in state.get("events", ()) if event[0] > now - WEEK]
+    events.append((now, x["x0"], x["x1"]))
+    state.set("events", events)
+    x["recent"] = sum(time > now - HOUR for time, _, _ in events)
+    x["spent"] = sum(x0 for time, x0, _ in events if time > now - DAY)
+    x["usual"] = sum(x1 for _, _, x1 in events) / len(events)
 
 
 def predict_then_learn(x):
@@ -27,5 +43,8 @@ app = Application(
     producer_extra_config={"linger.ms": 20, "retry.backoff.ms": 5},
     loglevel="WARNING",
 )
-app.dataframe(app.topic(source)).apply(predict_then_learn).to_topic(app.topic(sink))
+stream = app.dataframe(app.topic(source))
+if task == "windows":
+    stream = stream.update(add_windows, stateful=True, metadata=True)
+stream.apply(predict_then_learn).to_topic(app.topic(sink))
 app.run()
