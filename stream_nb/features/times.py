@@ -35,7 +35,7 @@ def hour_and_weekday(folded: str) -> tuple[str, str] | None:
     try:
         moment = datetime.fromisoformat(folded.removesuffix(" utc").upper())
         moment = moment.astimezone(UTC) if moment.tzinfo else moment
-    except (ValueError, OverflowError):
+    except ValueError, OverflowError:
         return None
     return f"{moment.hour:02}:00", WEEKDAYS[moment.weekday() - 3]
 
