@@ -3,7 +3,7 @@
 >>> hours(np.array([5_400_000])).values, weekdays(np.array([0, NO_TIME])).values
 ([1], ['thu', None])
 >>> hour_and_weekday("2026-03-02t00:30:00+01:00"), hour_and_weekday("2026-03-02")
-(('23:00', 'sun'), None)
+(('23:00', 'sun'), ('00:00', 'mon'))
 """
 
 import re
@@ -23,13 +23,16 @@ HOUR = 3_600_000
 DAY = 24 * HOUR
 WEEKDAYS = ["thu", "fri", "sat", "sun", "mon", "tue", "wed"]
 """From the first day of 1970 on."""
-_TIMESTAMP = r"\d{4}-\d\d-\d\d[t ]\d\d:\d\d.*"
-_is_timestamp = re.compile(_TIMESTAMP).match
+_TIMESTAMP = r"\d{4}-\d\d-\d\d(?:[t ]\d\d:\d\d.*)?"
+_is_timestamp = re.compile(_TIMESTAMP).fullmatch
 _CATEGORY = re.compile(f"{Kind.CATEGORICAL}([^{SEPARATOR}]*){SEPARATOR}({_TIMESTAMP})")
 
 
 def hour_and_weekday(folded: str) -> tuple[str, str] | None:
-    """The categories of a text that is an ISO date with a time. Without a zone, it is in UTC."""
+    """The categories of a text that is an ISO time. Without a zone, it is in UTC.
+
+    A date alone is its midnight, which is how workbooks and pandas write that time.
+    """
     if not _is_timestamp(folded):
         return None
     try:

@@ -45,9 +45,13 @@ def test_each_spelling_means_the_same(value):
     assert read(value) == ["at.hour=23:00", "at.weekday=sun"]
 
 
-@pytest.mark.parametrize("value", ["2026-03-01", "0000-00-00 00:00:00", "2026-03-01 09:30 late"])
+@pytest.mark.parametrize("value", ["2026-03", "0000-00-00 00:00:00", "2026-03-01 09:30 late"])
 def test_what_is_no_timestamp_is_a_category(value):
     assert read(value) == [f"at={value}"]
+
+
+def test_a_date_is_its_midnight():
+    assert read("2026-03-01") == read(MOMENT.date()) == read("2026-03-01T00:00:00Z")
 
 
 def test_the_settings_can_keep_it_whole_or_ignore_a_part():
