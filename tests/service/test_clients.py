@@ -171,6 +171,19 @@ def test_an_open_transaction_hides_its_end_until_its_id_returns(cluster, topics,
         first.commit()
 
 
+def test_a_writer_that_is_fenced_with_records_under_way_is_interrupted(cluster, topics, keep):
+    written, other = Partition(topics.create(), 0), Partition(topics.create(), 0)
+    zombie = keep(cluster.writer(written.topic))
+    zombie.begin()
+    zombie.append(written, b"key", b"before")
+    zombie.flush()
+    keep(cluster.writer(written.topic))
+    with pytest.raises(Interrupted):
+        for _ in range(3):
+            zombie.append(other, b"key", b"after")
+        zombie.flush()
+
+
 def test_a_lost_record_fails_the_commit(cluster, topics, keep):
     small, other = topics.create(config={"max.message.bytes": "2000"}), topics.create()
     writer = keep(cluster.writer(small))

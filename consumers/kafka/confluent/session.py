@@ -139,5 +139,12 @@ class Session:
         except KafkaException as failure:
             if failure.args[0].code() not in harmless:
                 raise self.explain(failure.args[0], action) from None
+        except SystemError as error:
+            # The client runs further callbacks while a fatal error is pending, and so garbles it.
+            cause: BaseException | None = error
+            while isinstance(cause, SystemError):
+                cause = cause.__cause__
+            known = cause.args[0] if isinstance(cause, KafkaException) else None
+            raise self.explain(known or KafkaError(KafkaError._FATAL), action) from None
         except TimeoutError as error:
             raise Interrupted(f"can't {action}: {error}") from None

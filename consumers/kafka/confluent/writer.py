@@ -123,10 +123,10 @@ class ConfluentWriter:
         self._unsent = 0
 
     def close(self) -> None:
-        with suppress(KafkaException):
+        with suppress(KafkaException, SystemError):  # See Session.trying.
             if self._open:
                 self._open = False
                 self._producer.abort_transaction(2)
-        with suppress(KafkaException):
+        with suppress(KafkaException, SystemError):
             self._producer.purge()
             self._producer.poll(0)
