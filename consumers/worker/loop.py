@@ -24,7 +24,7 @@ from consumers.worker.export import Exporter
 from consumers.worker.first_records import FirstRecords
 from consumers.worker.formats import Formats
 from consumers.worker.inspector import Inspector
-from consumers.worker.intake import Batch, Intake
+from consumers.worker.intake import MOST_SECONDS, Batch, Intake
 from consumers.worker.processor import Processor
 from consumers.worker.progress_log import ProgressLog
 from consumers.worker.retries import Retries
@@ -165,12 +165,14 @@ class Loop:
     def _process(self, batch: Batch) -> None:
         """Process a batch. One that must go in portions is committed in them too."""
         shard = self._assignment.by_source[batch.records.partition]
+        deadline = time.monotonic() + MOST_SECONDS
         for portion in self._processor.portions(batch):
             is_full = self._retries.is_full or self._processor.wants_commit
-            if is_full and not self._first_records.holds:
+            if (is_full or time.monotonic() > deadline) and not self._first_records.holds:
                 self._commit(periodic=False)
                 self._member.poll()
                 self._heartbeat()
+                deadline = time.monotonic() + MOST_SECONDS
             outcome = self._processor.process(shard, portion, self._clock.until(shard.number))
             self._first_records.watch(outcome, portion.records)
 
@@ -257,6 +259,8 @@ class Loop:
         self._monitor.beat(False)
         self._intake.close()
         self._assignment.reassign(claim, pulse)
+        for source, shard in self._assignment.by_source.items():
+            shard.sources[source] = self._trial.take_over(source, shard.sources[source])
         # The first checkpoint records where a new shard starts, and mends an expired offset.
         # A shard reads nothing until it is written, so if the group has moved on, try again.
         if (now := self._member.claim()) and self._assignment.match(now):
@@ -267,7 +271,7 @@ class Loop:
                     pulse()
         starts = {source: s.sources[source] for source, s in self._assignment.by_source.items()}
         for source, at in starts.items():
-            if at.takeovers >= TAKEOVERS and not self._retries.stall:  # A stall has a known cause.
+            if at.takeovers >= TAKEOVERS:
                 self._trial.begin(source, at.offset)
         self._intake.assign({source: at.offset for source, at in starts.items()})
         if labels := self._layout.topics.labels:

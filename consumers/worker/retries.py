@@ -121,3 +121,4 @@ class Retries:
             self._culprits = {at: why for at, why in self._culprits.items() if at[0] != partition}
         elif len(offsets) == 1:
             self._culprits[partition, offsets.start] = failure.cause
+            self._suspects[partition] = range(known.start, offsets.stop)

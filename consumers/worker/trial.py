@@ -14,6 +14,7 @@ from contextlib import suppress
 from multiprocessing.connection import Connection
 
 from consumers.kafka import Partition, Records
+from consumers.state.log import Progress
 from stream_nb.errors import TryLater
 
 log = logging.getLogger(__name__)
@@ -39,6 +40,13 @@ class Trial:
         self._until = -math.inf
         self._child: _Child | None = None
         self._fatal: dict[tuple[Partition, int], str] = {}
+        self._taken: dict[Partition, int] = {}
+
+    def take_over(self, partition: Partition, at: Progress) -> Progress:
+        """A restored position. If this process has been there before, no crash came between."""
+        again = self._taken.get(partition) == at.offset
+        self._taken[partition] = at.offset
+        return at._replace(takeovers=0) if again else at
 
     def begin(self, partition: Partition, offset: int) -> None:
         """Try every record for a while, since workers have got no further than this."""

@@ -3,6 +3,7 @@
 import json
 import random
 from contextlib import suppress
+from itertools import pairwise
 
 import pytest
 
@@ -37,7 +38,9 @@ def poison(hook):
     hook(Engine, "process", after=lambda *a: a[2].ids is not None and fail(*a))
 
 
-def test_a_record_that_raises_is_set_aside_under_one_transactional_id(new_group, poison, hook):
+def test_a_record_that_raises_is_set_aside_under_one_transactional_id(
+    new_group, poison, hook, caplog
+):
     ids = []
     hook(ConfluentCluster, "writer", before=lambda _, id_, *__: ids.append(id_))
     group = new_group()
@@ -52,6 +55,25 @@ def test_a_record_that_raises_is_set_aside_under_one_transactional_id(new_group,
     assert len(ids) >= 3
     assert len(set(ids)) == 1
     assert running.worker.monitor.stall is None
+    assert "in another process" not in caplog.text
+
+
+def test_only_records_up_to_the_one_at_fault_go_singly_and_their_work_is_committed_in_time(
+    new_group, poison, hook, monkeypatch
+):
+    group = new_group()
+    group.send(events(5))
+    group.drain()
+    monkeypatch.setattr("consumers.worker.loop.MOST_SECONDS", -1)
+    steps = []
+    hook(Engine, "process", before=lambda _, shard, given, *__: steps.append((shard, len(given))))
+    hook(ConfluentWriter, "commit", after=lambda _: steps.append("commit"))
+    group.send([*events(3, 5), {"id": "poison", "x": 1, "label": "a"}, *events(100, 8)])
+    group.drain()
+    single = ("0", 1)
+    assert steps.count(single) < 20
+    assert (single, single) not in pairwise(steps)
+    group.assert_learned(events(108))
 
 
 def test_a_fault_that_every_record_meets_stops_the_worker(new_group, poison, monkeypatch):
