@@ -17,7 +17,7 @@ WINDOW_SECONDS = 300
 DERIVED = {
     "recent": {"of": "count", "by": CARD, "over": f"{WINDOW_SECONDS}s"},
     "total": {"of": "sum", "field": "size", "by": CARD, "over": f"{WINDOW_SECONDS}s"},
-    "gap": {"of": "seconds_since", "by": CARD},
+    "gap": {"of": "seconds_since", "by": CARD, "over": f"{WINDOW_SECONDS}s"},
 }
 
 
@@ -96,7 +96,7 @@ def _derive(history):
     """`DERIVED` for the last of a card's times and sizes."""
     now = history[-1][0]
     sizes = [size for time, size in history if time > now - WINDOW_SECONDS]
-    gap = now - history[-2][0] if len(history) > 1 else None
+    gap = now - history[-2][0] if len(sizes) > 1 else None
     return {"recent": len(sizes), "total": sum(sizes), "gap": gap}
 
 
