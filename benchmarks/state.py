@@ -1,16 +1,20 @@
 """What a long history and a large state cost the worker: in a restore, and in each commit."""
 
+import re
 import time
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 from prometheus_client.parser import text_string_to_metric_families
 
 from benchmarks import rig, workloads
-from benchmarks.harness import Figure, benchmark
+from benchmarks.harness import Figure, benchmark, extra
 from tests.broker.topics import wait_for
 
 SHORT_SESSION = {"session_timeout": 2}
 TRICKLE = 1000
+ALLOWANCE = 500
+"""The megabytes that docs/operations.md allows a worker beside its models."""
 
 
 def restore_seconds(group):
@@ -51,6 +55,12 @@ def restore(run):
     yield Figure(name, seconds[1], "s", "after a tenth", seconds[0], at_most=1.25)
 
 
+def total(worker, metric):
+    time.sleep(0.5)  # The metrics follow the commits by a moment.
+    families = text_string_to_metric_families(worker.wait_for(lambda: worker.get("/metrics")))
+    return sum(s.value for family in families for s in family.samples if s.name == metric)
+
+
 def commit_totals(worker):
     time.sleep(0.5)  # The metrics follow the commits by a moment.
     families = text_string_to_metric_families(worker.wait_for(lambda: worker.get("/metrics")))
@@ -89,3 +99,29 @@ def vocabulary(run):
         return workloads.events(count, numbers=0, words=20, prefix=prefix)
 
     yield from beside_little(run, "words", workloads.new_words, trickle)
+
+
+def peak_megabytes(worker):
+    status = Path(f"/proc/{worker.process.pid}/status").read_text()
+    return int(re.findall(r"VmHWM:\s*(\d+)", status)[0]) * 1024 / 1e6
+
+
+@extra
+def memory(run):
+    """Each word is on one partition, so the parts together are as large as the merged model."""
+    words = run.size(quick=125_000, full=400_000)
+    with rig.service(run, rig.backlog(run, workloads.new_words(words, classes=250))) as group:
+        rig.await_end(group, worker := rig.start(group))
+        model = total(worker, "stream_nb_model_bytes") / 1e6
+
+        def peak(when):
+            name = f"Peak memory with a model of {model:,.0f} MB, {when}"
+            rule = "the sizing rule", ALLOWANCE + 2 * model
+            return Figure(name, peak_megabytes(worker), "MB", *rule, at_most=1)
+
+        yield peak("as it is learned")
+        worker.stop()
+        rig.warm_up(group, worker := rig.start(group))
+        yield peak("after a restore")
+        worker.wait_for(lambda: worker.get("/model"))
+        yield peak("after GET /model")

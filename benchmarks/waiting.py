@@ -4,18 +4,18 @@ import json
 import time
 
 import numpy as np
-from prometheus_client.parser import text_string_to_metric_families
 
 from benchmarks import rig, workloads
 from benchmarks.harness import Figure, benchmark
-from benchmarks.state import SHORT_SESSION, TRICKLE, commit_milliseconds
+from benchmarks.state import SHORT_SESSION, TRICKLE, commit_milliseconds, total
 from tests.broker.topics import wait_for
 
 
-def total(worker, metric):
-    time.sleep(0.5)  # The metrics follow the commits by a moment.
-    families = text_string_to_metric_families(worker.wait_for(lambda: worker.get("/metrics")))
-    return sum(s.value for family in families for s in family.samples if s.name == metric)
+def bytes_on_brokers(run, group):
+    """The records of the state and waiting topics. The broker has one replica."""
+    topics = group.state, f"{group.group}-waiting"
+    files = (file for topic in topics for file in run.folder.glob(f"kafka/data-0/{topic}-*/*.log"))
+    return sum(file.stat().st_size for file in files)
 
 
 def labels_in_random_order(count, among):
@@ -32,7 +32,7 @@ def millions(run):
     ) as group:
         rig.await_end(group, worker := rig.start(group))
         little = commit_milliseconds(group, worker, workloads.late(count, 100, prefix="before"))
-        before = rig.megabytes(worker)
+        before, stored = rig.megabytes(worker), bytes_on_brokers(run, group)
         rig.send(run, group.input, workloads.unlabelled(size))
         much = commit_milliseconds(group, worker, workloads.late(count, 100, prefix="after"))
         if total(worker, "stream_nb_waiting_events") != size:
@@ -41,7 +41,10 @@ def millions(run):
         yield Figure(f"Commit with {name}", much, "ms", "with few", little, at_most=1.5)
         each = 1e6 * (rig.megabytes(worker) - before) / size
         yield Figure(f"Memory for each of {name}", each, "bytes", at_most=None if run.quick else 40)
-        yield Figure("Disk for each", total(worker, "stream_nb_waiting_bytes") / size, "bytes")
+        cached = total(worker, "stream_nb_waiting_bytes")
+        yield Figure("Worker's disk for each", cached / size, "bytes")
+        stored = bytes_on_brokers(run, group) - stored
+        yield Figure("Broker's disk for each, before compaction", stored / size, "bytes")
 
         worker.kill()
         wait_for(lambda: group.is_shared_by([], 0), what="the group to drop its member")

@@ -119,8 +119,9 @@ def spoiled(count, share):
         yield key, next(spoilers)(value) if bad else value
 
 
-def new_words(count, words=50):
+def new_words(count, words=50, classes=4):
     """Labelled texts that together hold `count` distinct words."""
     for first in range(0, count, words):
         text = " ".join(f"w{word}" for word in range(first, first + words))
-        yield b"t%d" % first, json.dumps({"text": text, "label": f"c{first // words % 4}"}).encode()
+        event = {"text": text, "label": f"c{first // words % classes}"}
+        yield b"t%d" % first, json.dumps(event).encode()
