@@ -18,12 +18,13 @@ FRAMING_BYTES = 256
 """More than Kafka adds around one record's key, value and headers."""
 
 # Compaction never touches the active segment, so segments roll often. The lag keeps it from
-# overtaking a reader of recent commits.
+# overtaking a reader of recent commits, and the deadline bounds how long dropped data stays.
 COMPACTED = {
     "cleanup.policy": "compact",
     "segment.ms": "600000",
     "segment.bytes": str(128 << 20),
     "min.compaction.lag.ms": "300000",
+    "max.compaction.lag.ms": "86400000",
 }
 # A waiting event holds its predictions too, so it may be larger than the record that it came from.
 JOIN = {"cleanup.policy": "delete", "retention.ms": "604800000", "max.message.bytes": str(8 << 20)}

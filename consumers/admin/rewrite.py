@@ -1,4 +1,4 @@
-"""Changing a stopped service's state: repair it, reset it, or import a model into it.
+"""Changing a stopped service's state: repair it, reset it, edit it, or import a model into it.
 
 Each joins the group as a worker would, so that one starting meanwhile fences it, and each
 changes all shards in one transaction, after any earlier pages of their checkpoints.
@@ -10,6 +10,7 @@ import uuid
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager
 from functools import partial
+from typing import NamedTuple
 
 import msgspec
 
@@ -18,8 +19,8 @@ from consumers.admin.workers import current_workers
 from consumers.hanging import end_hanging
 from consumers.kafka import Claim, Cluster, Interrupted, Member, Partition, connect
 from consumers.state.commit import Transactions
-from consumers.state.follower import Follower
-from consumers.state.owned import OwnedShard
+from consumers.state.follower import Follower, Pulse
+from consumers.state.owned import OwnedShard, Phase
 from consumers.state.restore import Offsets, Restore
 from consumers.state.stops import Loss
 from consumers.topics import Layout, prepare_topics
@@ -33,6 +34,22 @@ from stream_nb.settings.service import Settings
 JOIN_SECONDS = 60
 
 
+class Rewrite(NamedTuple):
+    """Every shard, restored. `pulse` keeps the seat in the group during long work."""
+
+    follower: Follower
+    restore: Restore
+    shards: list[OwnedShard]
+    transactions: Transactions
+    pulse: Pulse
+
+    def commit(self, shards: list[OwnedShard]) -> None:
+        """Store what has changed in these shards."""
+        for shard in shards:
+            shard.changed = True
+        self.transactions.commit(shards, math.inf)
+
+
 def end_hanging_transactions(settings: Settings) -> list[str]:
     """Commit or abort each as was decided, and say which."""
     with closing(connect(settings.kafka)) as cluster:
@@ -41,8 +58,8 @@ def end_hanging_transactions(settings: Settings) -> list[str]:
 
 def repair(settings: Settings, prefer: Offsets) -> list[Loss]:
     """Accept each loss that stops a worker, and keep all else."""
-    with _rewriting(settings, prefer, bytes) as (_, restore, _):
-        return restore.losses
+    with rewriting(settings, prefer) as state:
+        return state.restore.losses
 
 
 def replace_models(settings: Settings, saved: SavedModels | None) -> list[str]:
@@ -55,11 +72,8 @@ def replace_models(settings: Settings, saved: SavedModels | None) -> list[str]:
     """
     if saved:
         Engine(settings.engine).install("whether it fits", saved)
-    with _rewriting(settings, "group", partial(_emptying, Shard(settings.engine), saved)) as (
-        follower,
-        restore,
-        shards,
-    ):
+    with rewriting(settings, "group", partial(_emptying, Shard(settings.engine), saved)) as state:
+        follower, restore, shards, *_ = state
         notes = [f"Accepted that {loss.cause}" for loss in restore.losses]
         if saved:
             # Statistics merge, so it doesn't matter which shard holds them.
@@ -71,9 +85,9 @@ def replace_models(settings: Settings, saved: SavedModels | None) -> list[str]:
 
 
 @contextmanager
-def _rewriting(
-    settings: Settings, prefer: Offsets, edit: Callable[[bytes], bytes]
-) -> Iterator[tuple[Follower, Restore, list[OwnedShard]]]:
+def rewriting(
+    settings: Settings, prefer: Offsets, edit: Callable[[bytes], bytes] = bytes
+) -> Iterator[Rewrite]:
     """Restore every shard, and commit what the block makes of them."""
     kafka, engine = settings.kafka, Engine(settings.engine)
     with ExitStack() as stack:
@@ -85,12 +99,12 @@ def _rewriting(
         follower.follow(range(layout.stored), member.poll)
         restore = Restore(follower, kafka, member.poll, prefer)
         shards = restore.run(claim, list(range(layout.stored)))
-        yield follower, restore, shards
-        for shard in shards:
-            shard.changed = True
         identity = f"{kafka.group}-{uuid.uuid4().hex}"
         with closing(Transactions(follower, member, kafka.group, identity)) as transactions:
-            transactions.commit(shards, math.inf)
+            yield (state := Rewrite(follower, restore, shards, transactions, member.poll))
+            for shard in shards:  # Whatever the block has committed, this is like a first commit.
+                shard.phase, shard.needs_checkpoint = Phase.RESTORED, True
+            state.commit(shards)
 
 
 def _stopped_service(cluster: Cluster, settings: Settings) -> Layout:

@@ -235,6 +235,8 @@ class Transactions:
         )
         begins = entry.whole and entry.begun_at is None
         records = shard.log.add(commit, begins, self._layout.room(state.topic))
+        if entry.whole and not more:
+            records, shard.to_erase = records + shard.log.blanks(shard.to_erase), set()
         first, *_ = (self._writer.append(state, key, value) for key, value in records)
         return first
 

@@ -12,6 +12,7 @@ from stream_nb.engine.join.hashes import partitions_of
 from stream_nb.engine.waiting import partitions_of_rows
 from stream_nb.errors import DamagedError
 from stream_nb.model.arrays import Indexes, distinct
+from stream_nb.table.rejection import Reason, Rejection
 from stream_nb.table.times import NO_TIME
 
 PARCEL_BYTES = 500_000
@@ -48,6 +49,17 @@ def parcels(arrivals: Arrivals, room: int) -> Iterator[bytes]:
             return
     for half in (slice(len(arrivals) // 2), slice(len(arrivals) // 2, None)):
         yield from parcels(arrivals.select(half), room)
+
+
+def unwrap_all(values: list[bytes | None], engine: Engine) -> tuple[Arrivals, list[Rejection]]:
+    """Records' arrivals, and the dead letters for the records that are not the service's."""
+    parts, foreign = [], []
+    for at, value in enumerate(values):
+        try:
+            parts.append(unwrap(value, engine))
+        except pieces.Damaged as damage:
+            foreign.append(Rejection(at, Reason.UNDECODABLE, str(damage)))
+    return Arrivals.chain(parts), foreign
 
 
 def unwrap(parcel: bytes | None, engine: Engine) -> Arrivals:

@@ -17,6 +17,8 @@ from consumers.state.pieces import Damaged
 
 PREFIXES = {b"0": b"", b"b0": b"b"}
 """By the key with which a checkpoint begins."""
+BLANK = pieces.seal(pieces.Piece(0, 0, 0, b""))
+"""A value that is no part of the log. It is there for compaction to remove what its key held."""
 
 
 class Progress(NamedTuple):
@@ -94,6 +96,11 @@ class Log(msgspec.Struct):
         numbered = enumerate(values, self.records - len(values))
         return [(b"%s%d" % (prefix, key), value) for key, value in numbered]
 
+    def blanks(self, keys: set[bytes]) -> list[tuple[bytes, bytes]]:
+        """Records that overwrite those of the keys that no restore needs."""
+        needed = {b"%s%d" % (self.prefix, key) for key in range(self.records)}
+        return [(key, BLANK) for key in sorted(keys - needed)]
+
     def advance(self, commit: Commit, begins: bytes | None, sequence: int, records: int) -> None:
         """Count a commit, which `begins` a checkpoint if that is a prefix."""
         if begins is not None:
@@ -135,6 +142,8 @@ class LogReader:
     def read(self, records: Records) -> None:
         """Take in the log's next records."""
         for offset, key, value in zip(records.offsets, records.keys, records.values, strict=True):
+            if value == BLANK:
+                continue
             if key in PREFIXES:
                 self._in_step, self._parts, self._held = True, [], []
                 self._begins, self._checkpoint_offset = PREFIXES[key], int(offset)

@@ -48,6 +48,8 @@ class OwnedShard:
     dead_letters: list[tuple[bytes | None, bytes | None, Headers]] = field(default_factory=list)
     forward: list[tuple[Arrivals, Indexes]] = field(default_factory=list)
     """What goes to the join topic, with the ranks that order it."""
+    to_erase: set[bytes] = field(default_factory=set)
+    """Keys of the state topic that the next checkpoint blanks, unless it needs them."""
 
     @property
     def name(self) -> str:

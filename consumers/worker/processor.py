@@ -10,10 +10,9 @@ import numpy as np
 from consumers.kafka import Partition, Records
 from consumers.metrics.monitor import Monitor
 from consumers.state.commit import Transactions
-from consumers.state.forwarding import unwrap
+from consumers.state.forwarding import unwrap_all
 from consumers.state.log import Progress
 from consumers.state.owned import OwnedShard
-from consumers.state.pieces import Damaged
 from consumers.topic_checks import labels_overwrite_events
 from consumers.topics import Layout
 from consumers.worker.formats import Formats
@@ -186,13 +185,7 @@ class Processor:
         return times
 
     def _join(self, shard: OwnedShard, records: Records, until: int) -> Outcome:
-        parts, foreign = [], []
-        for at, value in enumerate(records.values):
-            try:
-                parts.append(unwrap(value, self._engine))
-            except Damaged as damage:
-                foreign.append(Rejection(at, Reason.UNDECODABLE, str(damage)))
-        arrivals, relays = Arrivals.chain(parts), self._layout.relays
+        (arrivals, foreign), relays = unwrap_all(records.values, self._engine), self._layout.relays
         return self._engine.join(shard.name, arrivals, until, relays=relays, unreadable=foreign)
 
     def _keep(self, shard: OwnedShard, outcome: Outcome, records: Records | None) -> None:

@@ -17,7 +17,7 @@ COMMANDS = {
     "status": "Say whether the service is well, and show each partition's owner, lag and accuracy.",
     "tail": "Show committed predictions or dead letters, as they come or from a time.",
     "resend": "Send dead letters back to where they came from, each at most once.",
-    "model": "Export, import, reset or repair the service's model.",
+    "model": "Export, import, edit, reset or repair the service's model.",
     "replay": "Evaluate on history: predict, then learn, each event of a file or topic.",
     "evaluate": "Cross-validate, or split into train and test.",
     "predict": "Append a saved model's predictions to a file's rows.",

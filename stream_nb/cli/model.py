@@ -7,12 +7,15 @@ from cyclopts import App
 
 from consumers.admin.rewrite import end_hanging_transactions, repair, replace_models
 from consumers.admin.stored import export_models
+from stream_nb.cli.edit import drop, rename
 from stream_nb.cli.service import NO_FLAGS, ServiceFlags
 from stream_nb.display import several
 from stream_nb.errors import MisfitError, UserError
 from stream_nb.model.saved import SavedModels
 
-model = App(name="model", help="Export, import, reset or repair the service's model.")
+model = App(name="model", help="Export, import, edit, reset or repair the service's model.")
+model.command(rename, sort_key=2)
+model.command(drop, sort_key=3)
 
 
 @model.command(sort_key=0)
@@ -47,7 +50,7 @@ def import_(file: Path, /, *, flags: ServiceFlags = NO_FLAGS) -> None:
     print(f"Imported {_learned(saved, settings.model.name)} into the group {settings.kafka.group}")
 
 
-@model.command(sort_key=2)
+@model.command(sort_key=4)
 def reset(*, flags: ServiceFlags = NO_FLAGS) -> None:
     """Forget all that was learned, by challengers too. Stop the workers first.
 
@@ -59,7 +62,7 @@ def reset(*, flags: ServiceFlags = NO_FLAGS) -> None:
     print(f"The group {settings.kafka.group} starts again with an empty model")
 
 
-@model.command(name="repair", sort_key=3)
+@model.command(name="repair", sort_key=5)
 def repair_(
     *, offsets: Literal["state", "group"] = "state", flags: ServiceFlags = NO_FLAGS
 ) -> None:

@@ -10,6 +10,7 @@ from stream_nb.errors import UserError
 from stream_nb.estimators.features import Features
 from stream_nb.estimators.targets import sorted_positions
 from stream_nb.features.reader import Reader
+from stream_nb.model.edits import Edit
 from stream_nb.model.kinds import new_learner
 from stream_nb.model.saved import SavedModel, SavedModels, StrPath
 from stream_nb.report.summary import ModelSummary
@@ -22,7 +23,10 @@ ALL_ARE_FEATURES = EventSettings(id="", label="")
 
 
 class NaiveBayes(base.Classifier):
-    """The state of a classifier, and what works on all of it: merge, summarize and save."""
+    """The state of a classifier, and what works on all of it: merge, edit, summarize and save."""
+
+    _keys: list[str] | None = None
+    """The last event's keys, if all had slots. Only an edit moves slots, so they can be reused."""
 
     def __init__(
         self,
@@ -70,6 +74,18 @@ class NaiveBayes(base.Classifier):
         self._features.columns = max(self._features.columns, other._features.columns, key=len)
         return self
 
+    def rename_class(self, old: Any, new: Any) -> Self:
+        """Give a class another label. If that is a class already, the two become one."""
+        return self._edit(Edit.rename(old, new), new)
+
+    def drop_class(self, label: Any) -> Self:
+        """Forget a class, as if its events had never been learned."""
+        return self._edit(Edit.drop_class(label))
+
+    def drop_field(self, name: str | int) -> Self:
+        """Forget a feature and all under it, or an array's column by its position."""
+        return self._edit(Edit.drop_field(str(name)))
+
     def summary(self, categories: int = 100) -> ModelSummary:
         """What has been learned, with at most so many categories of each feature."""
         return ModelSummary.of(self._learner, categories)
@@ -88,6 +104,16 @@ class NaiveBayes(base.Classifier):
         saved = SavedModel(learner.settings, learner.snapshot(), labels, self._features.columns)
         events = asdict(self._reader.rules.events) | {"decoder": None}
         SavedModels({"default": saved}, events).save(path)
+
+    def _edit(self, edit: Edit, label: Any = None) -> Self:
+        from stream_nb.engine.edits.saved import edited_file  # Little else needs the engine.
+
+        before = SavedModel(self._learner.settings, self._learner.snapshot())
+        spelled = dict(zip(before.snapshot.classes, self._labels, strict=True))
+        self._learner = edited_file(SavedModels({"": before}), edit)[0].choose().learner()
+        self._labels = [spelled.get(name, label) for name in self._learner.statistics.classes]
+        self._column_of, self._keys = {}, None
+        return self
 
     def _restore(self, saved: SavedModel) -> None:
         self._learner.restore(saved.snapshot)

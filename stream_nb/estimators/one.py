@@ -21,8 +21,6 @@ from stream_nb.values import LARGEST
 class OneByOne(NaiveBayes):
     """Learn, predict and explain single events."""
 
-    _keys: list[str] | None = None
-    """The last keys that all had slots. Slots never move, so they need no second look-up."""
     _slots: Codes
 
     def learn_one(self, x: Any, y: Any, w: float = 1.0) -> None:

@@ -46,7 +46,7 @@ class Scored(NamedTuple):
 _Count = Annotated[int, msgspec.Meta(ge=0, le=2**62)]
 
 
-class _Dump(msgspec.Struct, array_like=True):
+class Dump(msgspec.Struct, array_like=True):
     since: _Count | None  # the scored count that these changes follow; None for a whole board
     classes: list[str]
     labels: list[_Count]
@@ -140,7 +140,7 @@ class Scoreboard:
         """All counts, or those that changed since the last dump or `apply`."""
         totals, labels, cells, curve, recent = self._tally
         since = 0 if whole else self._dumped_scored
-        dump = _Dump(
+        dump = Dump(
             since=None if whole else since,
             classes=list(self._classes[0 if whole else self._dumped_classes :]),
             labels=labels.tolist(),
@@ -156,7 +156,7 @@ class Scoreboard:
     def apply(self, data: bytes) -> None:
         """Follow another board's dumps, in order. A refused dump changes nothing."""
         try:
-            dump = msgspec.msgpack.decode(data, type=_Dump)
+            dump = msgspec.msgpack.decode(data, type=Dump)
             totals, cells, curve, recent = self._unpack(dump)
             score_counts = ScoreCounts.parse(dump.score_counts)
         except (msgspec.DecodeError, ValueError) as error:
@@ -173,7 +173,7 @@ class Scoreboard:
         self._tally.recent.put(_ring(dump.since or 0, self.scored), recent)
         self._dumped_classes, self._dumped_scored = len(self._classes), self.scored
 
-    def _unpack(self, dump: _Dump) -> tuple[Structured, Structured, Structured, Structured]:
+    def _unpack(self, dump: Dump) -> tuple[Structured, Structured, Structured, Structured]:
         """A dump's arrays, checked, since the kernels trust every index."""
         if dump.since not in (None, self.scored):
             raise ValueError(f"they follow {dump.since} scored predictions, not {self.scored}")

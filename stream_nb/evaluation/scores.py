@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from stream_nb.evaluation.score_counts import Areas
-from stream_nb.evaluation.tally import POINTS, RECENT, WINDOW, Tally
+from stream_nb.evaluation.tally import POINTS, RECENT, UNSCORED, WINDOW, Tally
 from stream_nb.model.arrays import Structured
 
 
@@ -181,6 +181,7 @@ def _mean_recall(correct: NDArray[Any], support: NDArray[Any]) -> float | None:
 
 def _rolling(rows: Structured) -> Rolling:
     """Score the newest rows. Events learned is the clock that shards share, so idle ones fade."""
+    rows = rows[rows["learned"] != UNSCORED]
     rows = rows.take(np.argsort(rows["learned"], kind="stable")[-WINDOW:])
     right = rows["truth"] == rows["predicted"]
     return Rolling(

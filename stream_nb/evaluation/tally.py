@@ -34,6 +34,8 @@ STRETCH = np.dtype(
 RECENT = np.dtype(
     [("learned", "<i8"), ("truth", "<i4"), ("predicted", "<i4"), ("majority", "?"), ("repeat", "?")]
 )
+UNSCORED = -1
+"""As a recent row's `learned`: a gap that a dropped class has left."""
 
 
 class Tally(NamedTuple):

@@ -3,6 +3,7 @@
 import hashlib
 import os
 import secrets
+import shutil
 import struct
 from pathlib import Path
 from typing import Any, Self
@@ -101,11 +102,13 @@ class SavedModels(msgspec.Struct, frozen=True):
         return saved
 
     def save(self, path: StrPath) -> None:
-        """Write the file whole or not at all."""
+        """Write the file whole or not at all. One that it replaces passes on its permissions."""
         target = Path(path)
         draft = target.with_name(f".{target.name}.{secrets.token_hex(4)}")
         try:
             with draft.open("xb") as file:
+                if target.exists():
+                    shutil.copymode(target, draft)
                 file.write(self.to_bytes())
                 file.flush()
                 os.fsync(file.fileno())

@@ -11,8 +11,10 @@ import pytest
 
 from stream_nb.engine import Engine, Source
 from stream_nb.engine.deriver import TOO_LATE, Partitions
+from stream_nb.engine.edits.shards import edit_shards
 from stream_nb.engine.windows import blocks, history
 from stream_nb.errors import DamagedError, UserError
+from stream_nb.model.edits import Edit
 from stream_nb.model.keys import field_of, token_of
 from stream_nb.settings.events import EventSettings
 from tests.engine.driver import Driver
@@ -193,7 +195,7 @@ def test_windows_are_per_tenant_and_one_tenants_can_be_dropped():
     stream = Stream(per="shop").send([payment(n, shop="xy"[n % 2]) for n in range(400)])
     assert stream.values("n")[-2:] == [200, 200]
     before = stream.commit()
-    assert stream.restart().windows.drop_tenant("x") == 200
+    assert edit_shards(stream.restart().engine, Edit.drop_tenant("x")).windows == 200
     stream.commit()
     assert sum(map(len, stream.waiting.values())) < 0.55 * before
     stream.restart().send([payment(400, shop="x"), payment(400, shop="y")])

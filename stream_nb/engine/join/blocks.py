@@ -7,7 +7,7 @@ batch changed, however many events are waiting.
 
 from array import array
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from itertools import pairwise
 
 import msgspec
@@ -67,13 +67,10 @@ class Blocks:
             cuts = np.linspace(0, sizes[-1], max(sizes[-1] // BLOCK_BYTES, 1) + 1)
             bounds = [0, *distinct(sizes.searchsorted(cuts[1:])).tolist()]
         for start, stop in pairwise(bounds):
-            value = rows.encode(start, stop) if rows.starts[stop] > rows.starts[start] else b""
-            if value:
-                self._cache[_rows_key(self.next_serial)] = value
-            self._serials.append(self.next_serial)
+            serial, size = self._store(rows, start, stop)
+            self._serials.append(serial)
             self._firsts.append(first + start)
-            self._sizes.append(len(value))
-            self.next_serial, self.row_bytes = self.next_serial + 1, self.row_bytes + len(value)
+            self._sizes.append(size)
         self._stop = first + rows.size
 
     def read(self, positions: Indexes) -> Rows:
@@ -102,6 +99,18 @@ class Blocks:
         for block in distinct(self._blocks_of(changed)).tolist():
             if self._sizes[block] and not self._is_needed(block):
                 self._remove_rows(block)
+
+    def rewrite(self, rows_at: Callable[[Indexes], Rows]) -> None:
+        """Replace each block by one with other rows, and with its entries as they then are.
+
+        The new ones have new serials, so they can be stored ahead of the summary that names them.
+        """
+        for block, first in enumerate(self._firsts):
+            positions = np.arange(first, self._stop_of(block))
+            present = positions[positions >= self._queue.head]
+            rows = rows_at(present).take((positions - max(first, self._queue.head)).clip(-1))
+            self._forget(block)
+            self._serials[block], self._sizes[block] = self._store(rows, 0, rows.size)
 
     def fitting(self, most_bytes: int) -> int:
         """The first position from which on the blocks take no more than so many bytes."""
@@ -218,12 +227,23 @@ class Blocks:
         if self._serials[block] < self._stored_serials:
             self._deleted.append(key)
 
+    def _store(self, rows: Rows, start: int, stop: int) -> tuple[int, int]:
+        """Cache some rows as a new block's, and return its serial and their size."""
+        value = rows.encode(start, stop) if rows.starts[stop] > rows.starts[start] else b""
+        if value:
+            self._cache[_rows_key(self.next_serial)] = value
+        self.next_serial, self.row_bytes = self.next_serial + 1, self.row_bytes + len(value)
+        return self.next_serial - 1, len(value)
+
+    def _forget(self, block: int) -> None:
+        if self._sizes[block]:
+            self._remove_rows(block)
+        if self._serials[block] < self._stored_serials:
+            self._deleted.append(f"{PREFIX}{self._serials[block]}")
+
     def _remove(self, start: int, stop: int) -> None:
         for block in range(start, stop):
-            if self._sizes[block]:
-                self._remove_rows(block)
-            if self._serials[block] < self._stored_serials:
-                self._deleted.append(f"{PREFIX}{self._serials[block]}")
+            self._forget(block)
         del self._serials[start:stop], self._firsts[start:stop], self._sizes[start:stop]
 
 

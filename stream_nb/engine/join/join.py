@@ -214,6 +214,24 @@ class Join:
         self.blocks.release(_NONE)
         return oldest
 
+    def rewrite(self, edit: Callable[[Arrivals], Arrivals]) -> None:
+        """Change the entries in their places, and forget the classes that `edit` doesn't return."""
+        queue, classes = self.queue, dict[str, int]()
+
+        def rows_at(positions: Indexes) -> Rows:
+            before = self._as_arrivals(positions)
+            after, places = edit(before), positions - queue.base
+            codes = [classes.setdefault(name, len(classes)) for name in after.classes]
+            queue.entries["label"][places] = np.take([*codes, NO_CLASS], after.columns.labels)
+            queue.entries["state"][places] = kinds = after.columns.kinds
+            queue.entries["fingerprint"][places] = after.columns.fingerprints
+            ended = (before.columns.kinds >= WAITING) & (kinds < WAITING)
+            queue.header["waiting"] -= np.count_nonzero(ended)
+            return after.compact().carried
+
+        self.blocks.rewrite(rows_at)
+        self._classes = classes
+
     def early_labels(self, most: int) -> Arrivals:
         """Copies of the newest labels that wait for their events."""
         return self._as_arrivals(self._positions(EARLY)[-most:])

@@ -154,12 +154,27 @@ class History:
         values = self._chains.values.take(positions, axis=0).astype("<f8", copy=False)
         return Part(_stored(self._chains, positions).tobytes(), self.needs.fields, values.tobytes())
 
-    def drop_tenant(self, tenant: int) -> int:
-        """Forget the entries with this hash of a tenant, and say how many there were."""
-        others = np.flatnonzero(self._chains.entries["tenant"][1 : self.stop] != tenant) + 1
-        dropped = self.stop - 1 - len(others)
-        self._move_up(others, 0)
-        return dropped
+    def drop_entries(self, tenant: int | None) -> int:
+        """Forget the entries with this hash of a tenant, or else all. Says how many there were."""
+        own = self._entries_of(tenant)
+        self._move_up(np.setdiff1d(np.arange(1, self.stop), own, assume_unique=True), 0)
+        if tenant is None:
+            np.maximum(self._floors, self.latest, out=self._floors)
+        return len(own)
+
+    def drop_values(self, fields: Iterable[str], tenant: int | None) -> int:
+        """Forget one tenant's values of these fields, or else all. Says how many there were."""
+        columns = [*map(self.needs.fields.index, fields)]
+        values, own = self._chains.values, np.ix_(self._entries_of(tenant), columns)
+        dropped, values[own] = np.count_nonzero(~np.isnan(values[own])), np.nan
+        self._move_up(np.arange(1, self.stop), 0)  # The spans hold sums of them.
+        if tenant is None:
+            self._floors[columns] = self._floors[columns].clip(self.latest)
+        return int(dropped)
+
+    def _entries_of(self, tenant: int | None) -> Indexes:
+        tenants = self._chains.entries["tenant"][1 : self.stop]
+        return np.arange(1, self.stop) if tenant is None else np.flatnonzero(tenants == tenant) + 1
 
     @property
     def _reach(self) -> Reach:

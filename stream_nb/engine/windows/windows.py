@@ -8,7 +8,6 @@ import numpy as np
 
 from stream_nb.engine.cache import Cache
 from stream_nb.engine.clock import FOREVER
-from stream_nb.engine.join.hashes import hash_ids
 from stream_nb.engine.stores import Change, pack, unpack
 from stream_nb.engine.windows.blocks import Blocks
 from stream_nb.engine.windows.chains import ANY_PARTITION
@@ -67,13 +66,6 @@ class Windows:
                 history.adapt(wanted, max(now, history.now))
         for by in sorted(needs.keys() - self.histories.keys()):
             self.histories[by] = History(needs[by], now if has_past else -FOREVER)
-
-    def drop_tenant(self, tenant: str) -> int:
-        """Forget a tenant's events, here and with the next commit. Returns how many entries."""
-        key = int(hash_ids([tenant])[0])
-        dropped = sum(history.drop_tenant(key) for history in self.histories.values())
-        self.blocks.purge()
-        return dropped
 
     def parcels(self) -> Iterator[bytes]:
         """All that is still needed, in parts, for `inherit`. A stored format."""

@@ -36,9 +36,7 @@ class Binder:
             self._grid = layout, Grid.of(layout)
         shape = layout, len(statistics.keys), len(statistics.classes)
         if not self._bound or self._bound[0] != shape:
-            # A memo names a class by a code that a float32 holds.
-            codes = (_hashes(statistics.classes) >> 8).astype(np.float64)
-            self._bound = shape, self._fields(layout), codes
+            self._bound = shape, self._fields(layout), class_codes(statistics.classes)
         if keeper:
             keeper.comoments = keeper.comoments.aligned(statistics.classes, layout.numbers)
         (_, fields, codes), sums = self._bound, keeper.comoments.sums if keeper else _NO_SUMS
@@ -72,6 +70,11 @@ def workspace(experts: Experts, cells: int) -> Workspace:
         np.empty(classes),
         np.empty(TERMS),
     )
+
+
+def class_codes(classes: list[str]) -> Floats:
+    """How a memo names each class: by a code that a float32 holds."""
+    return (_hashes(classes) >> 8).astype(np.float64)
 
 
 def _hashes(names: list[str]) -> Codes:

@@ -55,19 +55,25 @@ def size_in_bytes(slots: int, numbers: int, classes: int) -> int:
 
 def pack(shared: Shared, comoments: Comoments, *, whole: bool) -> bytes:
     """All of it, or what changed since the last changes were packed."""
-    rows, revision = shared.table.rows, None
-    if whole or shared.unstored:
-        learned, layout, gaussians = shared.revision
-        revision = StoredRevision(learned, layout, [a.astype("<f4").tobytes() for a in gaussians])
+    rows, revision = shared.table.rows, shared.revision if whole or shared.unstored else None
     if whole:
         rows = rows[rows["version"] > 0]
     else:
         rows, shared.unstored = shared.take_written(), False
+    return encode(shared.blend, rows, comoments, revision)
+
+
+def encode(
+    blend: Structured, rows: Structured, comoments: Comoments, revision: Revision | None
+) -> bytes:
+    """The stored form, which `check` reads."""
+    stored = None
+    if revision:
+        learned, layout, gaussians = revision
+        stored = StoredRevision(learned, layout, [a.astype("<f4").tobytes() for a in gaussians])
     weights, means, products = (sums.astype("<f8").tobytes() for sums in comoments.sums)
     sums = comoments.classes, comoments.numbers, (weights, means, products)
-    return msgspec.msgpack.encode(
-        StoredShared(shared.blend.tobytes(), rows.tobytes(), *sums, revision)
-    )
+    return msgspec.msgpack.encode(StoredShared(blend.tobytes(), rows.tobytes(), *sums, stored))
 
 
 def check(data: bytes) -> Checked:

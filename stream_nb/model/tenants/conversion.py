@@ -2,7 +2,9 @@
 
 import numpy as np
 from msgspec.msgpack import encode
+from msgspec.structs import replace
 
+from stream_nb.model.arrays import Structured
 from stream_nb.model.keys import SEPARATOR, Kind
 from stream_nb.model.learner import Learner
 from stream_nb.model.outliers import RANGE, StoredRanges
@@ -34,15 +36,25 @@ def as_snapshot(stored: PoolSnapshot) -> tuple[Snapshot, float | None]:
 def as_pooled(tenant: str, learner: Learner) -> PoolSnapshot:
     """A model's statistics, as those of a tenant."""
     statistics, ranges = learner.statistics, learner.screen and learner.screen.ranges
-    plain, width = Learner.snapshot(learner), len(statistics.classes)
     numbers = [key for key in statistics.keys[PRIOR_SLOT:] if key[0] == Kind.GAUSSIAN]
     ranged = numbers + [SEPARATOR + name for name in statistics.classes]
     places = ranges.find(ranged) if ranges else None
     rows = ranges.rows[places] if ranges else np.zeros(len(ranged), RANGE)
+    suspicions = [(tenant, *pair, s) for pair, s in ranges.suspicions.items()] if ranges else []
+    pool = pool_of(tenant, Learner.snapshot(learner), statistics.state.head["decay"][0], rows)
+    return replace(pool, suspicions=suspicions)
+
+
+def pool_of(
+    tenant: str, plain: Snapshot, decay: float = 0, ranges: Structured | None = None
+) -> PoolSnapshot:
+    """A whole snapshot, as a tenant's. `ranges` has a row for each number, then for each class."""
+    width, numbers = len(plain.classes), sum(key[0] == Kind.GAUSSIAN for key in plain.keys)
+    rows = np.zeros(numbers + width, RANGE) if ranges is None else ranges
     columns = np.zeros(width, COLUMN)
-    columns["name"], columns["lessons"] = np.arange(width), rows["values"][len(numbers) :]
+    columns["name"], columns["lessons"] = np.arange(width), rows["values"][numbers:]
     columns["changed"] = True
-    decay, shape = statistics.state.head["decay"][0], (width, width, len(plain.keys), len(numbers))
+    shape = width, width, len(plain.keys), numbers
     tables = Tables(
         np.array([(plain.learned, plain.clock, decay, *shape)], HEADING),
         columns,
@@ -50,8 +62,6 @@ def as_pooled(tenant: str, learner: Learner) -> PoolSnapshot:
         np.frombuffer(plain.stamps, "<i8"),
         np.frombuffer(plain.weights),
         np.column_stack([np.frombuffer(plain.means), np.frombuffer(plain.variances)]),
-        rows[: len(numbers)],
+        rows[:numbers],
     )
-    suspicions = [(tenant, *pair, s) for pair, s in ranges.suspicions.items()] if ranges else []
-    data = [table.tobytes() for table in tables]
-    return PoolSnapshot([tenant], plain.keys, plain.classes, data, suspicions)
+    return PoolSnapshot([tenant], plain.keys, plain.classes, [table.tobytes() for table in tables])

@@ -1,0 +1,1 @@
+from tests.service.conftest import client, new_group  # noqa: F401
