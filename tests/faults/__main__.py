@@ -61,7 +61,7 @@ def repertoire(cluster, labels_topic, extras):
     # With labels on the input, an id's records would lie in two partitions, and have no one order.
     # Windows would be missing until they had filled again, which the reference doesn't know.
     can_grow = labels_topic and "windows" not in extras
-    slow = [faults.rolling_restart] + [faults.add_partition] * can_grow
+    slow = [faults.rolling_restart, faults.edit_and_undo] + [faults.add_partition] * can_grow
     named += [(fault.__name__, fault) for fault in slow]
     named += [(name, partial(fault, cluster=cluster)) for name, fault in BROKER_FAULTS.items()]
     for step in COMMIT_STEPS + [LABEL_STEP] * labels_topic:

@@ -1,9 +1,12 @@
 """The faults. Each strikes a campaign while events flow, and returns once it is over."""
 
+import signal
 import time
 from contextlib import contextmanager
 
 from confluent_kafka.admin import NewPartitions
+
+from tests.broker.topics import PATIENCE
 
 
 @contextmanager
@@ -115,6 +118,27 @@ def rolling_restart(campaign):
         for worker in list(campaign.crew):
             assert campaign.dismiss(worker).stop() == 0
             campaign.muster()
+
+
+def edit_and_undo(campaign):
+    """With the workers stopped, a rename is killed in a commit, done, and undone."""
+
+    def rename(old, new):
+        words = ["model", "rename", "--class", old, "--to", new, "--config", campaign.config()]
+        log = campaign.folder / f"edit-{campaign.random.randrange(10**9)}.log"
+        command = campaign.launch([*map(str, words)], log, None)
+        status = command.wait(PATIENCE)
+        assert status in (0, -signal.SIGKILL) or "running worker" in command.output(), log
+        return status
+
+    with under_load(campaign):
+        campaign.await_progress()
+        while campaign.crew:
+            assert campaign.dismiss().stop() == 0
+        campaign.set_trap(campaign.random.choice(["waiting", "state", "offsets"]), "kill")
+        campaign.until(lambda: rename("ant", "edited") == -signal.SIGKILL, "the edit to be killed")
+        campaign.until(lambda: rename("ant", "edited") == 0, "the rename")
+        campaign.until(lambda: rename("edited", "ant") == 0, "its undoing")
 
 
 def add_partition(campaign):

@@ -30,6 +30,7 @@ def test_the_guarantees_hold_through_each_kind_of_fault(
         if labels_topic:
             faults.add_partition(campaign)
         faults.rolling_restart(campaign)
+        faults.edit_and_undo(campaign)
         faults.rebalance_during_restore(campaign)
         faults.restart_broker(campaign, cluster)
         campaign.verify()
