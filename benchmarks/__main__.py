@@ -22,7 +22,7 @@ from rich.table import Table
 from rich.text import Text
 
 import benchmarks
-from benchmarks.harness import BENCHMARKS, EXTRAS, Run, Skip
+from benchmarks.harness import BENCHMARKS, EXTRAS, Run, Skip, compile_source
 from tests.broker.jars import Unavailable
 
 
@@ -101,6 +101,7 @@ def main():
     if arguments.list:
         print("\n".join(name + " (extra)" * (name in EXTRAS) for name in BENCHMARKS))
         return
+    compile_source(Path(__file__).parents[1])
     figures, skipped, failed = measure(names, arguments.quick)
     machine = f"{os.cpu_count()} {platform.machine()} cores, Python {platform.python_version()}"
     if arguments.json:

@@ -99,11 +99,6 @@ def settings(run, output="json"):
     return {"schema_registry": {"url": registry(run).url}, "output": {"format": output}}
 
 
-@functools.cache
-def jvm_on_json(run):
-    return rig.drain(run, rig.standard_backlog(run), peers.kafka_streams(), seconds=300).rate
-
-
 @benchmark
 def protobuf(run):
     """The standard events, as Protobuf in and out."""
@@ -114,7 +109,7 @@ def protobuf(run):
     copy = rig.drain(run, topic, peers.loop("confluent", "copy")).rate
     rig.kafka(run).delete(topic)
     name = "Worker, Protobuf in and out"
-    yield Figure(name, ours, RATE, f"{JVM} on JSON", jvm_on_json(run), at_least=2)
+    yield Figure(name, ours, RATE, f"{JVM} on JSON", rig.jvm(run).rate, at_least=2)
     yield Figure(name, ours, RATE, f"{JVM} on Protobuf", jvm)
     yield Figure(name, ours, RATE, "a loop that only copies", copy, at_least=0.5)
 
@@ -136,12 +131,12 @@ def arrow(run):
     backlog = arrow_records(workloads.frames(4 * rig.standard_size(run)))
     ours = ARROW_EVENTS * rig.drain_once(run, backlog, output={"format": "arrow"}).rate
     name = f"Worker, Arrow records of {ARROW_EVENTS:,} events in and out"
-    yield Figure(name, ours, RATE, f"{JVM} on JSON", jvm_on_json(run), at_least=8)
+    yield Figure(name, ours, RATE, f"{JVM} on JSON", rig.jvm(run).rate, at_least=8)
 
 
 @benchmark
 def shapes(run):
-    """Each format in and out, beside JSON. A quick run takes only the first shape."""
+    """Each format in and out, once, beside JSON. A quick run takes only the first shape."""
     count = rig.standard_size(run) // 2
     inner = pl.struct(pl.struct(r"^x[0-4]$").alias("inner"), r"^x[5-9]$").alias("outer")
     backlogs = {
@@ -152,10 +147,10 @@ def shapes(run):
         "text of 50 words": lambda: workloads.frames(count // 2, numbers=0, words=50),
     }
     for shape in list(backlogs)[: run.size(quick=1, full=None)]:
-        plain = rig.drain_once(run, records(run, json_encoder, backlogs[shape]())).rate
+        plain = rig.drain_once(run, records(run, json_encoder, backlogs[shape]()), runs=1).rate
         for format, encoder in ("avro", avro_encoder), ("protobuf", protobuf_encoder):
             backlog = records(run, encoder, backlogs[shape]())
-            ours = rig.drain_once(run, backlog, **settings(run, format)).rate
+            ours = rig.drain_once(run, backlog, runs=1, **settings(run, format)).rate
             yield Figure(
                 f"Worker, {format.title()}, {shape}", ours, RATE, "the same as JSON", plain
             )

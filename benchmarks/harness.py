@@ -9,6 +9,7 @@ def kernel(run):
 Any module of this package may define some. Import heavy libraries inside the function.
 """
 
+import compileall
 import os
 import time
 from collections.abc import Callable, Iterator
@@ -87,6 +88,12 @@ def extra(function: Benchmark) -> Benchmark:
     """Register a long benchmark, which runs only when asked for by its full name."""
     EXTRAS.add(name_of(function))
     return benchmark(function)
+
+
+def compile_source(checkout: Path) -> None:
+    """Give a checkout the bytecode that an installed package has, even if Python writes none."""
+    for package in ("stream_nb", "consumers"):
+        compileall.compile_dir(checkout / package, quiet=2)
 
 
 def rate(count: int, work: Callable[[], object], repeat: int = 3) -> float:

@@ -11,7 +11,8 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
-from benchmarks.harness import Figure, Skip, benchmark, rate
+from benchmarks import peers
+from benchmarks.harness import Figure, Skip, benchmark, compile_source, rate
 
 RELEASE = "d6761d1"
 """The commit of version 0.1.0."""
@@ -90,6 +91,7 @@ def released():
             raise Skip(f"this checkout lacks the commit {RELEASE}")
         with tarfile.open(fileobj=io.BytesIO(packed.stdout)) as files:
             files.extractall(folder, filter="data")
+    compile_source(folder)
     return folder
 
 
@@ -141,9 +143,7 @@ def startup(run):
 
 def beside_moa(run, count, numbers):
     """Our run on a CSV file, and a figure beside MOA's on the same rows as ARFF."""
-    from tests.broker.jars import classpath
-
-    jars = classpath(Path(__file__).parent / "peers" / "pom.xml")
+    java = peers.java()
     mine = ours(path := write_rows(run.folder / "whole.csv", count, numbers=numbers))
     path.unlink()
     path = write_arff(run.folder / "whole.arff", count, numbers)
@@ -151,7 +151,7 @@ def beside_moa(run, count, numbers):
         "EvaluateInterleavedTestThenTrain -l bayes.NaiveBayes "
         f"-s (ArffFileStream -f {path}) -i -1 -f {count} -q {count}"
     )
-    theirs = finish("java", "-XX:+UseParallelGC", "-cp", jars, "moa.DoTask", task, "-S")
+    theirs = finish(*java, "moa.DoTask", task, "-S")
     path.unlink()
     columns = dict(zip(*(line.split(",") for line in theirs.output.split("\n")[:2]), strict=True))
     accuracy = 100 * json.loads(mine.output)["accuracy"]
@@ -186,20 +186,22 @@ def release(run):
     output, seconds = folder / "out.csv", {}
     for version in (partial(command, checkout=released()), command):
         version("replay", small, "--save", model := folder / "small.model")
+        version("replay", small, "--delay", 10)
         version("predict", model, small, "-o", output)
         commands = {
-            "Replay of JSON Lines": ("replay", lines, "--json"),
-            "Replay with --predictions": ("replay", rows, "--json", "--predictions", output),
-            "Predict": ("predict", model, rows, "-o", output),
+            ("Replay of JSON Lines", 2): ("replay", lines, "--json"),
+            ("Replay with --predictions", 2): ("replay", rows, "--json", "--predictions", output),
+            ("Replay with --delay 1000", 1): ("replay", rows, "--json", "--delay", 1000),
+            ("Predict", 2): ("predict", model, rows, "-o", output),
         }
-        for name, arguments in commands.items():
+        for figure, arguments in commands.items():
             best = min(version(*arguments).seconds for _ in range(run.size(1, 2)))
-            seconds.setdefault(name, []).append(best)
+            seconds.setdefault(figure, []).append(best)
     for path in (rows, lines, output):
         path.unlink()
-    for name, (theirs, mine) in seconds.items():
+    for (name, target), (theirs, mine) in seconds.items():
         speeds = count / mine, "rows/s", "0.1.0", count / theirs
-        yield Figure(f"{name}, whole process", *speeds, at_least=run.size(None, 2))
+        yield Figure(f"{name}, whole process", *speeds, at_least=run.size(None, target))
 
 
 @benchmark

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import psutil
 from confluent_kafka import Producer
 
-from benchmarks import workloads
+from benchmarks import peers, workloads
 from tests.broker.cluster import FULL_SPEED, Cluster
 from tests.broker.service import Service, Worker
 from tests.broker.topics import Topics
@@ -129,8 +129,8 @@ def watch(group, worker, seconds):
     return Drained(records / elapsed, 1e6 * cpu / records, max(resident))
 
 
-def drain(run, topic, peer=None, seconds=None, **settings):
-    """Measure the worker with these settings, or a peer, on a backlog: the best of a few runs."""
+def drain(run, topic, peer=None, seconds=None, runs=3, **settings):
+    """Measure the worker with these settings, or a peer, on a backlog: the best of some runs."""
 
     def once():
         with service(run, topic, **settings) as group:
@@ -139,7 +139,7 @@ def drain(run, topic, peer=None, seconds=None, **settings):
                 raise RuntimeError("offsets were committed, but nothing was published")
             return drained
 
-    return max(once() for _ in range(run.size(quick=1, full=3)))
+    return max(once() for _ in range(run.size(quick=1, full=runs)))
 
 
 def drain_once(run, records, partitions=PARTITIONS, **settings):
@@ -154,3 +154,9 @@ def drain_once(run, records, partitions=PARTITIONS, **settings):
 def standard(run):
     """The worker on the whole standard backlog: the figure that most ratios share."""
     return drain(run, standard_backlog(run), seconds=300)
+
+
+@functools.cache
+def jvm(run):
+    """Kafka Streams with MOA on the whole standard backlog, so that Java's compiler warms up."""
+    return drain(run, standard_backlog(run), peers.kafka_streams(), seconds=300)

@@ -80,7 +80,7 @@ def our_seconds(frame):
     from stream_nb import AdaptiveNaiveBayes
 
     X, y = frame.drop("label"), frame["label"]
-    AdaptiveNaiveBayes().prequential(X.head(5), y.head(5))  # Loads the kernels.
+    AdaptiveNaiveBayes().prequential(X.head(1000), y.head(1000))  # Loads the kernels.
     start = time.process_time()
     AdaptiveNaiveBayes().prequential(X, y)
     return time.process_time() - start
@@ -107,7 +107,7 @@ def run_peer(name, frame, delay=0):
     return 100 * sum(hits) / len(hits), time.process_time() - start
 
 
-def measure(run):
+def measure(run, late_peers=False):
     """A row of figures for each stream.
 
     A quick run times the peers on a stream's first rows only, where their trees are still small.
@@ -123,7 +123,7 @@ def measure(run):
         for peer in (ARF, TREE):
             row[peer], seconds = run_peer(peer, head)
             row[f"{peer} seconds"] = seconds * len(frame) / len(head)
-            if not run.quick:
+            if late_peers:
                 row[f"{peer}, late"] = run_peer(peer, frame, DELAY)[0]
         row |= {"Log loss": prompt.log_loss, "events": len(frame), "seconds": our_seconds(frame)}
         rows.append(row)
@@ -155,7 +155,7 @@ def streams(run):
 
 
 def main():
-    table = measure(Run(quick=False, folder=Path()))
+    table = measure(Run(quick=False, folder=Path()), late_peers=True)
     shown = table.drop("events", "^.*seconds$")
     shown = pl.concat([shown, shown.mean().with_columns(Stream=pl.lit("Mean"))])
     print("|", " | ".join(shown.columns), "|\n|---|" + "---:|" * (shown.width - 1))

@@ -40,10 +40,8 @@ def quix_streams(run):
 
 @benchmark
 def kafka_streams(run):
-    """Like the worker, it gets the whole backlog, so that Java's compiler has warmed up."""
-    theirs = rig.drain(run, rig.standard_backlog(run), peers.kafka_streams(), seconds=300)
     peer = "Kafka Streams + MOA NaiveBayes"
-    yield Figure("Worker", rig.standard(run).rate, RATE, peer, theirs.rate, at_least=1.5)
+    yield Figure("Worker", rig.standard(run).rate, RATE, peer, rig.jvm(run).rate, at_least=1.5)
 
 
 def variant(run, name, drained, target=None, per_record=1):
@@ -90,7 +88,7 @@ def adaptive(run):
 
 @benchmark
 def shapes(run):
-    """Each backlog lasts a few seconds. A quick run takes only the first."""
+    """Each backlog lasts a few seconds, and is run once. A quick run takes only the first."""
     count = rig.standard_size(run) // 2
     backlogs = {
         "50% bad records": workloads.spoiled(count, 0.5),
@@ -104,6 +102,6 @@ def shapes(run):
     }
     peak = 0
     for name in list(backlogs)[: run.size(quick=1, full=None)]:
-        yield variant(run, name, drained := rig.drain_once(run, backlogs[name]))
+        yield variant(run, name, drained := rig.drain_once(run, backlogs[name], runs=1))
         peak = max(peak, drained.resident)
     yield Figure("Worker's peak memory on those shapes", peak, "MB", at_most=500)

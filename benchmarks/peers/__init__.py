@@ -13,7 +13,7 @@ from benchmarks.harness import Skip
 from tests.broker.jars import CACHE, classpath
 
 HERE = Path(__file__).parent
-QUIX_STREAMS = "3.28.1"
+QUIX_STREAMS = "3.28.2"
 
 
 def loop(client, model):
@@ -25,18 +25,14 @@ def sender():
     return [sys.executable, str(HERE / "send.py")]
 
 
+def java():
+    """With the settings for throughput, and the libraries of pom.xml."""
+    flags = ["-Xms1g", "-Xmx1g", "-XX:+UseParallelGC", "-XX:+UseCompactObjectHeaders"]
+    return ["java", *flags, "-cp", classpath(HERE / "pom.xml")]
+
+
 def kafka_streams(format="json"):
-    program = str(HERE / "StreamsMoa.java")
-    return [
-        "java",
-        "-Xms1g",
-        "-Xmx1g",
-        "-XX:+UseParallelGC",
-        "-cp",
-        classpath(HERE / "pom.xml"),
-        program,
-        format,
-    ]
+    return [*java(), str(HERE / "StreamsMoa.java"), format]
 
 
 def quix_streams(task="plain"):
