@@ -13,6 +13,8 @@ from stream_nb.formats.parsed import to_json
 from stream_nb.formats.protobuf import FIRST_MESSAGE, ProtobufFormat
 
 SCHEMA = Path(__file__).with_name("prediction.proto").read_text()
+_ENTRY = 'syntax = "proto3"; message Entry { string key = 1; double value = 2; }'
+"""On the wire a map is a list of these, which ptars writes faster by themselves."""
 
 
 class Writer:
@@ -22,10 +24,18 @@ class Writer:
         self._prefix = prefix and prefix + FIRST_MESSAGE
         self._type = ProtobufFormat(SCHEMA).message().type
         without_kept = SCHEMA.replace("google.protobuf.Struct fields =", "reserved")
-        self._handler = ProtobufFormat(without_kept).message().handler
+        as_entries = without_kept.replace(
+            "map<string, double> probabilities", "repeated bytes probabilities"
+        )
+        self._write = ProtobufFormat(as_entries).message().handler.record_batch_to_array
+        self._write_entries = ProtobufFormat(_ENTRY).message().handler.record_batch_to_array
 
     def __call__(self, answers: Answers) -> tuple[Sequence[int], list[bytes]]:
-        records = self._handler.record_batch_to_array(pa.record_batch(columns(answers)))
+        fields = columns(answers)
+        shares = fields["probabilities"]
+        entries = self._write_entries(pa.RecordBatch.from_struct_array(shares.values))
+        fields["probabilities"] = pa.ListArray.from_arrays(shares.offsets, entries)
+        records = self._write(pa.record_batch(fields))
         kept = pa.array(map(self._encode, answers.kept)) if answers.kept else b""
         whole = pc.binary_join_element_wise(self._prefix, records, kept, b"")
         return range(len(answers)), whole.to_pylist()
