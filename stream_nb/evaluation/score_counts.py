@@ -36,8 +36,8 @@ class ScoreCounts:
         """Count the rows that have a prediction. `number` has the board's for each column."""
         self._reserve(int(number.max(initial=-1)) + 1)
         _count(self.counts, probabilities, truth, predicted, number)
-        absent = np.setdiff1d(np.arange(len(self.counts)), number, assume_unique=True)
-        self.counts[absent, 0, 0] += np.count_nonzero(predicted >= 0)
+        if absent := set(range(len(self.counts))).difference(number.tolist()):
+            self.counts[list(absent), 0, 0] += np.count_nonzero(predicted >= 0)
 
     def copy(self) -> ScoreCounts:
         """Independent counts."""

@@ -10,6 +10,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from copy import copy
 from functools import cached_property, partial
+from itertools import repeat
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -39,6 +40,8 @@ if TYPE_CHECKING:
 ARROW = b"\xff\xff\xff\xff"
 """How an Arrow IPC stream begins."""
 _JSON, _OF_SCHEMA = b"{", b""
+_OTHER_STARTS = b"\0", ARROW, b"{", b"["
+"""A record that begins otherwise can only be of `events.schema`."""
 _NOT_SET_UP = {
     b"\0": "it looks like a record of a Schema Registry; set schema_registry.url",
     b"Obj\x01": "it is an Avro file, not a record; send its rows with stream-nb produce",
@@ -137,6 +140,8 @@ class Decoder:
         first = self._group(records[0])
         if self.registry and len(first) == PREFIX_BYTES and (rest := after(first, records)):
             return by_groups(rest, [first] * len(rest), self._parse_group)
+        if first == _OF_SCHEMA and not any(map(bytes.startswith, records, repeat(_OTHER_STARTS))):
+            return by_groups(records, [first] * len(records), self._parse_group)
         groups = list(map(self._group, records))
         pairs = zip(groups, records, strict=True)
         rest = [r[PREFIX_BYTES:] if len(group) == PREFIX_BYTES else r for group, r in pairs]

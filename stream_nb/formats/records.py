@@ -16,7 +16,7 @@ from typing import Any
 import msgspec
 
 from stream_nb.formats.parsed import Parsed, gather, merge, not_an_object
-from stream_nb.table.columns import FEW_ROWS, Column, Table, is_dense
+from stream_nb.table.columns import FEW_ROWS, Table, is_dense, split_rows
 from stream_nb.table.paths import overlap
 from stream_nb.table.rejection import Reason, RejectedError
 
@@ -43,6 +43,8 @@ class JsonParser:
         self._only = only
         self._names: tuple[str, ...] = ()
         self._floats: frozenset[str] = frozenset()
+        self._only_floats: frozenset[str] = frozenset()
+        """The fields that had nothing else in the last batch."""
         self._uses = 0
 
     def parse(self, records: Sequence[bytes]) -> Parsed:
@@ -57,13 +59,20 @@ class JsonParser:
             None if _are_few(records) else _struct_decoder(names, self._floats, bool(self._only))
         )
         if decode and (results := _parse_all(records, decode, (dict, list))):
-            parsed = gather(results, msgspec.Struct, partial(_struct_table, names))
+            parsed = gather(results, msgspec.Struct, partial(self._tabulate, names))
         else:
             results = _parse_all(records, _JSON.decode, ())
             parsed = gather(results, elements=lambda record: elements(records[record]))
             self._expect(parsed.table)
         parsed.written = partial(_objects, records, parsed.records, parsed.in_array)
         return parsed
+
+    def _tabulate(self, names: tuple[str, ...], structs: list[Any]) -> Table:
+        values: list[Any] = reduce(iadd, map(msgspec.structs.astuple, structs), [])
+        found = split_rows(values, [name in self._only_floats for name in names])
+        columns = dict(zip(names, found, strict=True))
+        self._only_floats = frozenset(n for n in names if columns[n].source is columns[n].numbers)
+        return Table(len(structs), columns)
 
     def _expect(self, table: Table) -> None:
         if table.dicts is None:
@@ -134,12 +143,6 @@ def _objects(records: Sequence[bytes], rows: Any, in_array: Any) -> Sequence[byt
 
 def _are_few(records: Sequence[bytes]) -> bool:
     return len(records) < FEW_ROWS and not any(record.startswith(b"[") for record in records)
-
-
-def _struct_table(names: tuple[str, ...], structs: list[Any]) -> Table:
-    values: list[Any] = reduce(iadd, map(msgspec.structs.astuple, structs), [])
-    columns = {name: Column.of(values[at :: len(names)]) for at, name in enumerate(names)}
-    return Table(len(structs), columns)
 
 
 @lru_cache(8)

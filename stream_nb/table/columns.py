@@ -55,7 +55,7 @@ class Column:
         if isinstance(values, Coded):
             return cls(values.tolist, others=values)
         if (floats := _as_floats(values)) is not None:
-            return cls(floats, floats)
+            return cls.of(floats[0])
         if (numbers := as_numbers(values)) is not None:
             return cls(lambda: values, numbers)
         return cls(lambda: values, members=_members(values, depth + 1))
@@ -180,14 +180,33 @@ def is_dense(names: int, per_event: float) -> bool:
     return names <= 4 * per_event + 16
 
 
-def _as_floats(values: list[Any]) -> Floats | None:
-    """MessagePack is the quickest way from floats to an array that also checks each type."""
+def split_rows(values: list[Any], floats: Sequence[bool]) -> list[Column]:
+    """The columns of rows that lie end to end in `values`, which is used up.
+
+    Those that are expected to be `floats` are converted together, in the order of memory.
+    """
+    width, size = len(floats), len(values) // len(floats)
+    others = {at: values[at::width] for at in range(width) if not floats[at]}
+    matrix = None
+    if len(others) < width / 2:
+        for at in others:
+            values[at::width] = [0.0] * size
+        matrix = _as_floats(values, width)
+    rest = (lambda at: values[at::width]) if matrix is None else matrix.__getitem__
+    return [Column.of(others[at] if at in others else rest(at)) for at in range(width)]
+
+
+def _as_floats(values: list[Any], width: int = 1) -> Floats | None:
+    """An array for each column, if all values are floats.
+
+    MessagePack is the quickest way from floats to an array that also checks each type.
+    """
     with suppress(TypeError, ValueError, OverflowError, RecursionError):
         if len(values) > 100 and set(map(type, values[:8])) == {float}:
             header = 3 if len(values) < 2**16 else 5
             floats = np.frombuffer(msgspec.msgpack.encode(values), _PACKED_FLOAT, offset=header)
             if len(floats) == len(values) and (floats["tag"] == 0xCB).all():
-                return floats["value"].astype(np.float64)
+                return floats["value"].reshape(-1, width).T.astype(np.float64, order="C")
     return None
 
 

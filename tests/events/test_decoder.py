@@ -147,3 +147,14 @@ def test_a_label_record_has_nothing_but_its_id_label_and_time(copies):
     more = [{}, {"x": None, "y": ""}, {"x": 0}, {"y": "b"}, {"meta": {"at": 3, "by": "me"}}]
     events = decode([label | fields for fields in more] * copies, time="meta.at")
     assert events.has_only(np.arange(5)).tolist() == [True, True, False, False, False]
+
+
+@pytest.mark.parametrize("odd", [0.25, 2**60 + 1, None, True, "n/a", [1.5]])
+def test_a_field_that_had_only_floats_keeps_whatever_comes_next(odd):
+    rows = [{"a": n + 0.5, "b": -n - 0.5, "tag": f"t{n}", "c": n / 7} for n in range(300)]
+    decoder = Decoder(EventSettings(), Limits())
+    for _ in range(3):
+        decoder.decode([json.dumps(row).encode() for row in rows])
+    rows[200]["b"] = odd
+    table = decoder.decode([json.dumps(row).encode() for row in rows]).table
+    assert json.dumps(table.rows()) == json.dumps(rows)
