@@ -128,8 +128,9 @@ def edit_and_undo(campaign):
         log = campaign.folder / f"edit-{campaign.random.randrange(10**9)}.log"
         command = campaign.launch([*map(str, words)], log, None)
         status = command.wait(PATIENCE)
-        assert status in (0, -signal.SIGKILL) or "running worker" in command.output(), log
-        return status
+        assert "Traceback" not in command.output(), log
+        # A command that is cut off is run again, and may find that it had got through.
+        return 0 if f"there is no class {old!r}" in command.output() else status
 
     with under_load(campaign):
         campaign.await_progress()
