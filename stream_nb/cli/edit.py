@@ -15,6 +15,7 @@ from stream_nb.model.edits import Edit
 from stream_nb.model.saved import SavedModels
 
 CLASS = Parameter(name="--class")
+SEVERAL = Parameter(consume_multiple=True, negative=(), json_list=False)
 
 
 def rename(
@@ -40,7 +41,7 @@ def rename(
 
 def drop(
     *,
-    class_: Annotated[str | None, CLASS] = None,
+    class_: Annotated[list[str] | None, CLASS, SEVERAL] = None,
     field: str | None = None,
     tenant: str | None = None,
     reset_shared: Annotated[bool, Parameter(negative=())] = False,
@@ -52,7 +53,7 @@ def drop(
     Statistics, scores, waiting events and challengers all change, or none does.
 
     Args:
-        class_: A class, which is forgotten with all that its events taught.
+        class_: One or more classes, which are forgotten with all that their events taught.
         field: A feature, which is forgotten with all that is nested under it.
         tenant: A tenant, which is forgotten. With a class or a field: drop that only for it.
         reset_shared: With a tenant, also reset the models that have learned without tenants.
@@ -64,7 +65,7 @@ def drop(
     if reset_shared and named:
         raise UserError("--reset-shared is only for dropping a whole tenant")
     if class_ is not None:
-        edit = Edit.drop_class(class_, tenant)
+        edit = Edit.drop_class(*class_, tenant=tenant)
     elif field is not None:
         edit = Edit.drop_field(field, tenant)
     else:
@@ -80,7 +81,7 @@ def _carry_out(edit: Edit, file: Path | None, flags: ServiceFlags) -> None:
     with flags.explaining():
         print(*edit_service(settings, edit), sep="\n")
         print(f"Edited the group {settings.kafka.group}", *advice(edit, settings.engine), sep="\n")
-        if edit.old is None:
+        if not edit.classes:
             print("Earlier copies can still be read in:", *remaining_copies(settings), sep="\n  ")
 
 
@@ -88,5 +89,5 @@ def _edit_file(path: Path, edit: Edit) -> None:
     saved, effects = edited_file(SavedModels.load(path), edit)
     saved.save(path.resolve())  # Replacing a link would leave its target as it was.
     print(*effects.lines(), f"Edited {path}", sep="\n")
-    if edit.old is None:
+    if not edit.classes:
         print("Copies of the file, and any service that imported it, are not edited")

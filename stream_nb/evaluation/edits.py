@@ -54,13 +54,13 @@ def edited_scores(data: bytes, class_of: Callable[[str], str | None]) -> bytes:
 
 def edited_tenant_scores(rows: Structured, edit: Edit) -> Structured:
     """Tenants' rows. Only their baselines know classes, so their accuracy stays as it was."""
-    if edit.old is None:
+    if not edit.classes:
         return rows
-    rows, old = rows.copy(), hash_classes([edit.old])[0]
+    rows, old = rows.copy(), hash_classes(edit.classes)
     new = hash_classes([edit.new])[0] if edit.new else 0
     classes, counts = rows["classes"], rows["counts"]
-    rows["last"][rows["last"] == old] = new
-    classes[classes == old] = new
+    for named in (rows["last"], classes):
+        named[np.isin(named, old)] = new
     same = classes == new
     first = same & (same.cumsum(axis=1) == 1) & (new != 0)
     totals = (counts * same).sum(axis=1, keepdims=True).clip(max=2**32 - 1)

@@ -14,19 +14,20 @@ EDITS = [
     Edit.rename("a", "b"),
     Edit.rename("rare", "a"),
     *map(Edit.drop_class, ["a", "rare"]),
+    Edit.drop_class("b", "rare"),
     *map(Edit.drop_field, ["x", "user", "user.city", "note", "hits", "hits.home"]),
 ]
 
 
 def named(edit):
-    return "-".join(filter(None, (edit.old, edit.new, edit.field, edit.tenant)))
+    return "-".join(filter(None, (*sorted(edit.classes), edit.new, edit.field, edit.tenant)))
 
 
 def words_for(edit):
     """Those after `stream-nb model`."""
-    flags = {"--class": edit.old, "--to": edit.new, "--field": edit.field, "--tenant": edit.tenant}
-    words = (word for flag, value in flags.items() if value for word in (flag, value))
-    return "rename" if edit.new else "drop", *words
+    flags = [("--class", name) for name in sorted(edit.classes)]
+    flags += ("--to", edit.new), ("--field", edit.field), ("--tenant", edit.tenant)
+    return "rename" if edit.new else "drop", *(word for pair in flags if pair[1] for word in pair)
 
 
 def history(count, seed=0, start=0):
@@ -60,9 +61,7 @@ def rewritten(events, edit):
         if edit.tenant not in (None, event.get("shop")):
             yield event
             continue
-        label = (
-            None if edit.drops_tenant else {edit.old: edit.new}.get(event["label"], event["label"])
-        )
+        label = edit.new if edit.drops_tenant or event["label"] in edit.classes else event["label"]
         gone = {name for name in event if edit.field in (name, name.partition(".")[0])}
         if label:
             yield {name: event[name] for name in event if name not in gone} | {"label": label}

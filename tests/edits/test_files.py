@@ -114,6 +114,10 @@ def test_a_file_of_the_first_release_can_be_edited(fixture, tmp_path):
     [
         (["drop", "--class", "rar"], "no class 'rar'; did you mean 'rare'"),
         (["drop", "--class", "zzz"], "no class 'zzz', only 'a', 'b', 'c', 'rare'"),
+        (["drop", "--class", "a", "zzz", "b"], "no class 'zzz'"),
+        (["drop", "--tenant", "acme"], "no model has learned with model.per"),
+        (["drop", "--tenant", ""], "no name for a tenant"),
+        (["drop", "--class", "a", "--reset-shared"], "only for dropping a whole tenant"),
         (["drop", "--field", "use"], "no field 'use'; did you mean 'users'"),
         (["drop", "--field", ""], "name the field"),
         (["drop"], "say what to drop"),

@@ -155,6 +155,16 @@ def test_a_retry_is_still_recognised_after_its_field_is_dropped(ignore):
     assert (driver.learned, driver.dead, driver.counts["repeated"]) == ({"a": 1}, [], 1)
 
 
+def test_a_thousand_junk_labels_are_dropped_at_once():
+    events, junk = list(history(100)), [{"x": n, "label": f"junk {n}"} for n in range(990)]
+    driver = Driver(**KINDS).send(events[:50] + junk + unlabelled(events[50:]))
+    lines = edited(driver, Edit.drop_class(*(event["label"] for event in junk)))
+    assert "(990 events), with 990 scored predictions" in lines[0]
+    assert b"junk" not in stored(driver)
+    driver.send(labels(events[50:]))
+    assert_same(driver.engine.model().snapshot(), learned(events).engine.model().snapshot())
+
+
 def test_a_shard_can_lose_all_that_it_had():
     driver = Driver(kind="adaptive").send([{"x": 1, "label": "junk"}])
     driver.send([{"x": 2, "label": "a"}], shard="1").send([], shard="2")

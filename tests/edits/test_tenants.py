@@ -89,7 +89,7 @@ def test_tenants_with_a_half_life_merge_and_lose_a_counted_field_exactly(edit):
 
 
 @each_kind
-@pytest.mark.parametrize("edit", [*EDITS[1:7:2], *OF_ONE[1:7:2], OF_ONE[-1]], ids=named)
+@pytest.mark.parametrize("edit", [*EDITS[1:9:2], *OF_ONE[1:9:2], OF_ONE[-1]], ids=named)
 def test_tenants_waiting_events_are_learned_as_edited(edit, kind, monkeypatch):
     monkeypatch.setattr(blocks, "BLOCK_BYTES", 4000)
     events, driver = of_shops(history(240)), Driver(**KINDS, **PER, kind=kind)
@@ -206,7 +206,10 @@ def test_a_dropped_tenant_makes_room_for_another():
     [
         (Edit.drop_tenant("nort"), "no tenant 'nort'; did you mean 'north'"),
         (Edit.rename("a", "b", "nort"), "no tenant 'nort'"),
-        (Edit.drop_class("zebra class 0", "north"), "for the tenant 'north', there is no class"),
+        (
+            Edit.drop_class("zebra class 0", tenant="north"),
+            "for the tenant 'north', there is no class",
+        ),
         (Edit.drop_field("zebra0", "north"), "for the tenant 'north', there is no field"),
     ],
 )

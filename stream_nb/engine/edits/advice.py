@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterator
 
+from stream_nb.display import listed
 from stream_nb.engine.edits.windows import is_dropped
 from stream_nb.features.rules import Rules
 from stream_nb.model.edits import Edit
@@ -17,13 +18,13 @@ def advice(edit: Edit, settings: EngineSettings) -> Iterator[str]:
     elif edit.tenant:
         setting = "events.ignore" if edit.field else "events.relabel"
         yield (
-            f"Workers will learn {edit.field or edit.old!r} anew if {edit.tenant!r} sends it "
+            f"Workers will learn {_named(edit)} anew if {edit.tenant!r} sends it "
             f"again. Change its producer, since {setting} holds for all tenants"
         )
     elif edit.field:
         yield from _about_field(edit, edit.field, settings)
-    elif edit.old:
-        yield from _about_class(edit, edit.old, settings)
+    else:
+        yield from _about_classes(edit, settings)
 
 
 def _about_field(edit: Edit, field: str, settings: EngineSettings) -> Iterator[str]:
@@ -42,14 +43,15 @@ def _about_field(edit: Edit, field: str, settings: EngineSettings) -> Iterator[s
             )
 
 
-def _about_class(edit: Edit, old: str, settings: EngineSettings) -> Iterator[str]:
-    # A label is renamed only once, so those that became the old class need the new name too.
+def _about_classes(edit: Edit, settings: EngineSettings) -> Iterator[str]:
+    # A label is renamed only once, so those that became an old class need the new name too.
     before = {a: class_name(b) or "" for a, b in settings.events.renamed_classes.items()}
-    after = {a: edit.class_of(b) or "" for a, b in ({old: old} | before).items()}
-    if after != before and not (edit.new is None and not settings.events.is_label(old)):
+    coming = {name: name for name in sorted(edit.classes) if settings.events.is_label(name)}
+    after = {a: edit.class_of(b) or "" for a, b in (coming | before).items()}
+    if after != before:
         pairs = ", ".join(f"{_toml(a)} = {_toml(b)}" for a, b in after.items() if a != b)
         yield (
-            f"Workers will learn {old!r} anew if that label comes again. To prevent that, "
+            f"Workers will learn {_named(edit)} anew if that label comes again. To prevent that, "
             f"set events.relabel = {{ {pairs} }}"
         )
     named = {"labels.default": [settings.labels.default], "labels.value": [settings.labels.value]}
@@ -57,8 +59,12 @@ def _about_class(edit: Edit, old: str, settings: EngineSettings) -> Iterator[str
         named[f"the thresholds of the model {name!r}"] = [*model.thresholds]
         named[f"the flag_rate of the model {name!r}"] = [*model.flag_rate]
     for setting, labels in named.items():
-        if old in map(class_name, labels):
+        for old in sorted(edit.classes.intersection(map(class_name, labels))):
             yield f"Change {setting}, where {old!r} is still named"
+
+
+def _named(edit: Edit) -> str:
+    return repr(edit.field) if edit.field else listed(map(repr, sorted(edit.classes)), 3)
 
 
 def _toml(value: object) -> str:

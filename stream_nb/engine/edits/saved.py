@@ -29,8 +29,8 @@ def edited_file(saved: SavedModels, edit: Edit) -> tuple[SavedModels, Effects]:
     handover = saved.handover and _edited_handover(saved.handover, events, effects)
     effects.check()
     saved = replace(saved, models=models, handover=handover)
-    stale = [old for old, new in events.relabel.items() if class_name(new) == edit.old]
-    if stale and edit.old and not edit.tenant:
+    stale = [old for old, new in events.relabel.items() if class_name(new) in edit.classes]
+    if stale and not edit.tenant:
         relabel = {**events.relabel, **dict.fromkeys(stale, edit.new or "")}
         saved = replace(saved, events=saved.events | {"relabel": relabel})
     return saved, effects
@@ -43,7 +43,7 @@ def _edited_model(model: SavedModel, effects: ModelEffects) -> SavedModel:
     snapshot = edited_snapshot(model.snapshot, settings.half_life, effects)
     tenants = model.tenants and edited_tenants(model.tenants, settings.half_life, effects)
     if not edit.tenant:  # All tenants have the same settings.
-        by_class = Edit(edit.old) if edit.new in effects.classes else edit
+        by_class = Edit(edit.classes) if edit.new in effects.classes else edit
         thresholds, rates = (
             by_class.rekey({class_name(name) or name: value for name, value in table.items()})
             for table in (settings.thresholds, settings.flag_rate)

@@ -64,8 +64,9 @@ def _edit_scores(part: Part, effects: ModelEffects) -> None:
     """The scoreboard doesn't tell tenants apart, so a class that others have too stays there."""
     edit, board = effects.edit, part.scoreboard
     stays = effects.other_classes | ({OTHER, ANOTHER} if effects.other_classes else set())
-    if edit.old not in stays and (scores := board.scores().per_class.get(edit.old or "")):
-        effects.scores += scores.support + scores.predicted - scores.correct
+    scores = board.scores()
+    others = [name in stays or name not in edit.classes for name in scores.classes]
+    effects.scores += scores.scored - int(scores.confusion[others][:, others].sum())
     dump = board.dump(whole=True)
     board.apply(edited_scores(dump, lambda name: name if name in stays else edit.class_of(name)))
 

@@ -101,6 +101,8 @@ class WaitingEdit:
                 new = self._edit.class_of(old) if is_own else old
                 after[at] = NO_CLASS if new is None else classes.setdefault(new, len(classes))
                 changed[at] = new != old
+                if is_own:
+                    self._effects.labels.add(old)
         return after[which], list(classes), changed[which]
 
     def _edited_rows(self, rows: Rows, own: Flags) -> tuple[Rows, Flags]:
@@ -156,7 +158,8 @@ def _predictions(batch: Batch, edit: Edit) -> Batch:
     """Merged classes' probabilities add up. A dropped one's is shared among the others."""
     starts, codes, values = batch.cells
     rows = np.repeat(np.arange(len(batch)), np.diff(starts))
-    named = {letter + str(edit.old) for letter in (PROBABILITY, ANSWER, MAJORITY, REPEAT)}
+    letters = PROBABILITY, ANSWER, MAJORITY, REPEAT
+    named = {key for key in batch.keys if key[:1] in letters and key[1:] in edit.classes}
     if edit.new is None:
         gone = _cells_with(batch, [key in named for key in batch.keys])
         values = np.where(gone, np.nan, values) / _remainders(batch, rows, gone)
@@ -167,7 +170,7 @@ def _predictions(batch: Batch, edit: Edit) -> Batch:
     merged = np.full(len(values), np.nan)
     merged[first] = np.bincount(which, values, len(first))
     for memos, number in _CLASS_MEMOS:
-        old, new = number([str(edit.old), edit.new])
+        old, new = number([edit.old, edit.new])
         naming = _cells_with(batch, [key[:1] == MEMO and key[1:] in memos for key in batch.keys])
         merged[naming & (merged == old)] = new
     return Batch(keys, Cells(starts, codes, merged))

@@ -10,7 +10,7 @@ from stream_nb.settings.events import EventSettings
 def edit_windows(windows: Windows, events: EventSettings, effects: Effects) -> None:
     """Windows by a dropped field lose their events, and those that sum it lose its values."""
     edit = effects.edit
-    if edit.old is not None:
+    if edit.classes:
         return
     tenant = int(hash_ids([edit.tenant])[0]) if edit.tenant else None
     for by, history in windows.histories.items():

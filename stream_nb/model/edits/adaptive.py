@@ -77,7 +77,7 @@ def _shared(stored: storage.Checked, edit: Edit, learned: int) -> bytes:
     if shrinks or (merges and len(layout.classes) > LANES):
         rows = rows[:0]  # A row is found by a hash of its box and classes, which can't be edited.
     elif merges:
-        _merge_lanes(rows, *sorted(map(before.classes.index, (str(edit.old), str(edit.new)))))
+        _merge_lanes(rows, *sorted(map(before.classes.index, (edit.old, str(edit.new)))))
     if merges or shrinks:
         fitted = gaussians.fit(comoments.aligned(layout.classes, layout.numbers).sums, layout)
     # A shard has only its own co-moments, and dropped lessons would put the next revision off.

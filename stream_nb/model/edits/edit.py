@@ -56,8 +56,9 @@ class Renumbering(NamedTuple):
 class Edit:
     """A change to what was learned: for one `tenant`, or else for all.
 
-    The class `old` becomes `new`, or with None is dropped. Or a `field` is, and all under it. With
-    neither, the tenant is; and with `resets_shared`, so is all that models without tenants know.
+    One of `classes` becomes `new`, or with None all of them are dropped. Or a `field` is, and all
+    under it. With neither, the tenant is; and with `resets_shared`, so is all that models without
+    tenants know.
 
     >>> Edit.rename("b", "a").renumber(["b", "c", "a"]).sources
     [[0, 2], [1]]
@@ -65,7 +66,7 @@ class Edit:
     [True, False]
     """
 
-    old: str | None = None
+    classes: frozenset[str] = frozenset()
     new: str | None = None
     field: str | None = None
     tenant: str | None = None
@@ -76,11 +77,13 @@ class Edit:
         """Labels are spelled as in an event, so 1 and "1.0" are one class."""
         if _name(old) == _name(new):
             raise UserError(f"{old!r} and {new!r} are the same class already")
-        return cls(_name(old), _name(new), tenant=_tenant(tenant))
+        return cls(frozenset([_name(old)]), _name(new), tenant=_tenant(tenant))
 
     @classmethod
-    def drop_class(cls, label: Any, tenant: Any = None) -> Self:
-        return cls(_name(label), tenant=_tenant(tenant))
+    def drop_class(cls, *labels: Any, tenant: Any = None) -> Self:
+        if not labels:
+            raise UserError("name the class to drop")
+        return cls(frozenset(map(_name, labels)), tenant=_tenant(tenant))
 
     @classmethod
     def drop_field(cls, field: str, tenant: Any = None) -> Self:
@@ -93,9 +96,14 @@ class Edit:
         return cls(tenant=_tenant("" if tenant is None else tenant), resets_shared=resets_shared)
 
     @property
+    def old(self) -> str:
+        """The class that is renamed, or the first of those that are dropped."""
+        return min(self.classes, default="")
+
+    @property
     def drops_tenant(self) -> bool:
         """Whether a whole tenant goes."""
-        return self.old is None and self.field is None
+        return not (self.classes or self.field)
 
     def reaches(self, tenant: str) -> bool:
         """Whether a tenant's model is edited. One without tenants goes by SHARED."""
@@ -103,7 +111,7 @@ class Edit:
 
     def class_of(self, name: str) -> str | None:
         """What becomes of a class, where the edit reaches."""
-        return self.new if name == self.old or self.drops_tenant else name
+        return self.new if name in self.classes or self.drops_tenant else name
 
     def covers(self, field: str) -> bool:
         """Whether a field is dropped."""
@@ -120,7 +128,7 @@ class Edit:
     def rekey[Value](self, by_class: Mapping[str, Value]) -> dict[str, Value]:
         """The old class's value goes to the new one, unless that has its own."""
         kept = {name: value for name, value in by_class.items() if self.class_of(name) == name}
-        if self.old and self.new and self.old in by_class:
+        if self.new and self.old in by_class:
             kept.setdefault(self.new, by_class[self.old])
         return kept
 

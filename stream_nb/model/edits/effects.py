@@ -26,7 +26,7 @@ class ModelEffects:
     tenants: set[str] = field(default_factory=set)
     changed_tenants: set[str] = field(default_factory=set)
     scores: int = 0
-    """The scored predictions of or for the class."""
+    """The scored predictions of or for the edited classes."""
 
     def note(self, pool: PoolEdit) -> None:
         """Count some statistics as they were before the edit."""
@@ -50,7 +50,7 @@ class ModelEffects:
             what = f"dropped the tenant {edit.tenant!r}" if tenants else "reset"
             return f"{what} ({several(self.classes.total(), 'event')})"
         whose = f"the tenant {edit.tenant!r}" if edit.tenant else several(len(tenants), "tenant")
-        what = self._of_field() if edit.field else self._of_class(str(edit.old))
+        what = self._of_field() if edit.field else self._of_classes()
         return f"{what}, for {whose}" if tenants else what
 
     def _of_field(self) -> str:
@@ -59,12 +59,16 @@ class ModelEffects:
         values = f", with {several(tokens, 'value')}" * bool(tokens)
         return f"dropped the field{'s' * (len(fields) > 1)} {_names(fields)}{values}"
 
-    def _of_class(self, old: str) -> str:
+    def _of_classes(self) -> str:
         def counted(name: str) -> str:
             return f"{name!r} ({several(self.classes[name], 'event')})"
 
         scores = f", with {several(self.scores, 'scored prediction')}" * bool(self.scores)
-        if (new := self.edit.new) is None:
+        old, new = self.edit.old, self.edit.new
+        if len(names := self.edit.classes) > 1:
+            events = several(sum(map(self.classes.__getitem__, names)), "event")
+            return f"dropped {_names(sorted(names & self.classes.keys()))} ({events}){scores}"
+        if new is None:
             return f"dropped {counted(old)}{scores}"
         if new not in self.classes:
             return f"renamed {counted(old)} to {new!r}{scores}"
@@ -80,6 +84,8 @@ class Effects:
     waiting: int = 0
     """The waiting events and labels that changed, of which so many were `removed`."""
     removed: int = 0
+    labels: set[str] = field(default_factory=set)
+    """Those that the join held, where the edit reaches."""
     windows: int = 0
     """The windows' entries that changed."""
 
@@ -95,14 +101,15 @@ class Effects:
         """Raise UserError if a name must be misspelt, or if a dropped tenant would stay."""
         edit, models = self.edit, self.models.values()
         tenants = {name for model in models for name in model.tenants} - {SHARED}
-        if not (self.waiting or self.windows):
-            if edit.tenant and edit.tenant not in tenants:
-                raise UserError(_lacking("tenant", edit.tenant, tenants) + _WITHOUT * (not tenants))
-            if not any(model.describe() for model in models):
-                known = {n for m in models for n in (m.fields if edit.field else m.classes)}
-                kind = "field" if edit.field else "class"
-                where = f"for the tenant {edit.tenant!r}, " * bool(edit.tenant)
-                raise UserError(where + _lacking(kind, str(edit.field or edit.old), known))
+        found, fields = self.waiting or self.windows, {f for model in models for f in model.fields}
+        classes = self.labels.union(*(model.classes for model in models))
+        where = f"for the tenant {edit.tenant!r}, " * bool(edit.tenant)
+        if edit.tenant and edit.tenant not in tenants and not (self.labels or found):
+            raise UserError(_lacking("tenant", edit.tenant, tenants) + _WITHOUT * (not tenants))
+        if lacking := edit.classes - classes:
+            raise UserError(where + _lacking("class", min(lacking), classes))
+        if edit.field and not (found or any(map(edit.covers, fields))):
+            raise UserError(where + _lacking("field", edit.field, fields))
         if edit.drops_tenant and self.shared_models and not edit.resets_shared:
             raise UserError(
                 f"a model that has learned without model.per cannot forget one tenant: "
