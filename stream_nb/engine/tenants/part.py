@@ -6,7 +6,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from stream_nb.engine.learner_store import LearnerStore
-from stream_nb.evaluation.tenant_scores import ROW, TenantScores
+from stream_nb.evaluation.tenant_scores import TenantScores
 from stream_nb.model.arrays import Classes, Codes, Indexes
 from stream_nb.model.budget import Budget
 from stream_nb.model.kinds import new_learner
@@ -73,25 +73,10 @@ class TenantPart:
         return self.separate[number]
 
     def learner(self, number: int) -> Learner:
-        """A tenant's model. To change it, `put` it back."""
+        """A tenant's model: its separate learner, or a copy from the pool."""
         if number in self.separate:
             return self.separate[number].learner
         return unpooled(self.pool, number)
-
-    def put(self, number: int, learner: Learner) -> None:
-        """Replace a tenant's model. Only a whole dump stores that."""
-        self.pool.remove(number)
-        self.separate.pop(number, None)
-        if learner.statistics.learned and self.is_pooled:
-            self.pool.restore(as_pooled(self.names.texts[number], learner))
-        elif learner.statistics.learned:
-            self.separate[number] = LearnerStore(learner)
-
-    def remove(self, number: int) -> None:
-        """Forget a tenant's model, scores and budgets. Only a whole dump stores that."""
-        self.put(number, new_learner(self.settings))
-        self.scores.restore(np.array([number], np.int32), bytes(ROW.itemsize))
-        self.budgets.pop(number, None)
 
     def touch(self, numbers: Classes) -> None:
         """Note tenants that the next changes must hold."""
