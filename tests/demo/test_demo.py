@@ -16,7 +16,7 @@ import pytest
 from stream_nb.cli import demo as cli
 from tests.broker.cluster import HOST, free_ports
 from tests.broker.service import ROOT, STREAM_NB
-from tests.broker.topics import wait_for
+from tests.broker.topics import PATIENCE, wait_for
 
 DEMO = [*STREAM_NB, "demo"]
 
@@ -69,7 +69,7 @@ def test_in_a_terminal_it_serves_http_until_interrupted(tmp_path):
         answer = _predict(port, shlex.split(example)[-1].encode())
         assert (answer["model"], answer["prediction"]) == ("plain", "sky")
         demo.send_signal(signal.SIGINT)
-        assert demo.wait(60) == 0
+        assert demo.wait(PATIENCE) == 0
     finally:
         demo.kill()
         watcher.join()
