@@ -22,7 +22,8 @@ class Apicurio(Worker):
     """`url` serves Confluent's API. It keeps no references, and takes Protobuf as text."""
 
     def __init__(self, folder):
-        built = Path(jars.classpath(HERE / "registry-pom.xml", ASSEMBLE)).with_name("target")
+        [maven] = jars.built(HERE / "maven-pom.xml", jars.UNPACK).glob("*/bin/mvn")
+        built = jars.built(HERE / "registry-pom.xml", ASSEMBLE, maven=maven) / "target"
         [port] = free_ports(1)
         where = [f"-Dquarkus.http.host={HOST}", f"-Dquarkus.http.port={port}"]
         command = ["java", *QUICK_START, *where, "-jar", built / "registry-1-runner.jar"]

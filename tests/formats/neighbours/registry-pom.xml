@@ -24,7 +24,7 @@
     <dependency>
       <groupId>com.github.erosb</groupId>
       <artifactId>everit-json-schema</artifactId>
-      <version>1.14.1</version>
+      <version>1.14.8</version>
     </dependency>
     <dependency>
       <groupId>io.apicurio</groupId>
