@@ -45,8 +45,9 @@ class NaiveBayesClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc
         alpha: float = 1.0,
         text_alpha: float = 0.1,
         half_life: float | None = None,
+        per: str | None = None,
     ) -> None:
-        self.kind, self.default_kind = kind, default_kind
+        self.kind, self.default_kind, self.per = kind, default_kind, per
         self.categorical, self.text, self.counts, self.bins = categorical, text, counts, bins
         self.alpha, self.text_alpha, self.half_life = alpha, text_alpha, half_life
 
@@ -90,7 +91,10 @@ class NaiveBayesClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc
     def predict(self, X: Any) -> NDArray[Any]:
         """Each row's most probable class."""
         check_is_fitted(self, "model_")
-        return self.model_.predict(self._check(X, reset=False)).astype(self.classes_.dtype)
+        predicted = self.model_.predict(self._check(X, reset=False))
+        if self.per and None in (each := predicted.tolist()):
+            raise ValueError(f"row {each.index(None)}: nothing has been learned of its tenant")
+        return predicted.astype(self.classes_.dtype)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

@@ -112,6 +112,8 @@ def _state(settings: Settings, cluster: Cluster) -> Iterator[Finding]:
             raise UserError(problem)
         yield from (Finding("state", "warning", change) for change in status.changes)
         learned = several(status.models[0].learned, "event")
+        if tenants := status.tenants.get(settings.engine.champion):
+            learned += f" of {several(tenants.count, 'tenant')}"
         yield Finding("state", "ok", f"the stored model opens, and has learned {learned}")
 
 

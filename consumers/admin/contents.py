@@ -43,13 +43,16 @@ class Contents:
         name = SCHEMAS.get(settings.output.format)
         schema = name and str(files("stream_nb.formats.output") / name)
         self._outputs = Decoder(EventSettings(label="", schema=schema), unlimited, registry)
-        self._inputs = Decoder(settings.events, unlimited, registry)
-        self._labels = Decoder(LabelReader(settings.engine).names, unlimited, registry)
+        self._inputs = Decoder(settings.events, unlimited, registry, settings.engine.ids_per)
+        labels = LabelReader(settings.engine)
+        self._labels = Decoder(labels.names, unlimited, registry, labels.per)
         self._label_topic = settings.topics.labels
         self.unreadable: Record | None = None
         """The first record that `predictions` could not decode, perhaps for its format."""
 
-    def predictions(self, records: Sequence[Record], id: str | None = None) -> Iterator[Values]:
+    def predictions(
+        self, records: Sequence[Record], id: str | None = None, tenant: str | None = None
+    ) -> Iterator[Values]:
         """Each prediction as it was published, with its record's `time`.
 
         What some other program has written to the topic is left out.
@@ -60,16 +63,20 @@ class Contents:
         for row, at in enumerate(events.records.tolist()):
             if id is None or (events.ids is not None and id_text(events.ids[row]) == id):
                 said = events.table.row(row)
-                if _is_prediction(said):
+                if _is_prediction(said) and tenant in (None, said.get("tenant")):
                     given = {name: value for name, value in said.items() if value is not None}
                     yield {"time": _time(records[at]), "prediction": None, **given}
 
-    def dead_letters(self, records: Sequence[Record], id: str | None = None) -> Iterator[Values]:
+    def dead_letters(
+        self, records: Sequence[Record], id: str | None = None, tenant: str | None = None
+    ) -> Iterator[Values]:
         """Each dead letter, with the `events` that can be read in it. An id may be its key."""
         for record in records:
             is_label = self._label_topic and record.header("topic") == self._label_topic
             decoder = self._labels if is_label else self._inputs
             events = decoder.decode([record.value], [record.key], [record.headers])
+            if tenant not in (None, *(events.tenants.names if events.tenants else ())):
+                continue
             ids = map(id_text, () if events.ids is None else events.ids)
             if id is None or id in ids or record.key == id.encode(errors="replace"):
                 yield {

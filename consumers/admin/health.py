@@ -10,7 +10,7 @@ from consumers.kafka import EARLIEST, LATEST
 from consumers.state.follower import Follower
 from stream_nb.display import duration, several
 from stream_nb.engine import Engine
-from stream_nb.engine.scoring import why_abstaining
+from stream_nb.engine.scoring import FAIR_SAMPLE, why_abstaining
 from stream_nb.settings.service import Settings
 
 STALL_SECONDS = 30.0
@@ -81,21 +81,28 @@ def _stalled(follower: Follower) -> list[int]:
 
 
 def _of_model(settings: Settings, engine: Engine, latest: Sequence[Values]) -> Iterator[Concern]:
-    statistics, has_default = engine.model().statistics, settings.labels.default is not None
-    if why := why_abstaining(engine.settings, statistics):
+    classes, has_default = engine.classes(), settings.labels.default is not None
+    tenants = engine.tenants.get(engine.settings.champion)
+    learned = int(tenants.learned.max(initial=0)) if tenants else engine.learned()
+    if why := why_abstaining(engine.settings, classes, learned):
         yield Concern("abstaining", why)
         return
-    if not statistics.learned:
+    if not learned:
         predicted = any(shard.counts["predicted"] for shard in engine.shards.values())
         cause = "no label has met its event" if predicted else "no usable event has come"
         message = f"Nothing is learned: {cause}. Try the settings: stream-nb check"
         yield Concern("nothing_learned", message)
-    elif len(statistics.classes) == 1:
+    elif len(classes) == 1:
         advice = " If only exceptions are labelled, set labels.default." * (not has_default)
-        message = f"One class only: every label is {statistics.classes[0]!r}.{advice}"
+        message = f"One class only: every label is {classes[0]!r}.{advice}"
+        yield Concern("one_class", message)
+    elif tenants and tenants.most_classes == 1:
+        message = "One class only: no tenant has had two different labels. Check model.per."
         yield Concern("one_class", message)
     if 2 * (abstained := sum(bool(said.get("abstained")) for said in latest)) > len(latest):
         least = settings.model.min_confidence
         cause = f" model.min_confidence is {least:g}." * (least > 0)
+        if tenants and engine.settings.labels.silent_class:
+            cause += f" A tenant abstains until it has learned {FAIR_SAMPLE} events."
         message = f"The model abstained on {abstained:,} of the last {len(latest):,} events.{cause}"
         yield Concern("abstaining", message)

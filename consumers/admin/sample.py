@@ -44,7 +44,9 @@ def try_input(settings: Settings, cluster: Cluster) -> Iterator[Finding]:
     yield from _rejected("input", topic, records, outcome.rejections)
     if not len(outcome.rows):
         return
-    for about, names in ("features", _features(outcome.batch)), ("classes", events.labels.classes):
+    tenants = dict.fromkeys(events.tenants.names if events.tenants else ())
+    found = {"features": _features(outcome.batch), "classes": events.labels.classes}
+    for about, names in (found | {"tenants": list(tenants)}).items():
         if names:
             yield Finding("input", "ok", f"{about}: {listed(names, MOST_NAMED)}")
     if not (labelled or settings.topics.labels):
@@ -77,6 +79,12 @@ def try_labels(settings: Settings, cluster: Cluster) -> Iterator[Finding]:
     yield from _rejected("labels", topic, records, rejections)
     if len(labels):
         yield Finding("labels", "ok", f"classes: {listed(labels.classes, MOST_NAMED)}")
+    if len(labels) and events.tenants and not events.tenants.names:
+        message = (
+            f"none names a tenant in {reader.per!r}, so each joins only if a single tenant has its "
+            "id waiting; check labels.tenant"
+        )
+        yield Finding("labels", "warning", message)
 
 
 def _decode(decoder: Decoder, records: Sequence[Record]) -> Events:

@@ -3,7 +3,8 @@
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass, field
+from typing import Any
 
 from consumers.admin.contents import Contents, Values
 from consumers.admin.health import Concern, diagnose, lags
@@ -18,6 +19,9 @@ from stream_nb.display import percent, several
 from stream_nb.engine import Engine
 from stream_nb.errors import TryLater, UserError
 from stream_nb.evaluation.scoreboard import merge
+from stream_nb.evaluation.standings import Standings
+from stream_nb.evaluation.tenant_scores import TenantScore
+from stream_nb.report import tenants
 from stream_nb.report.text_tables import Tabular, TextTable
 from stream_nb.settings.service import Settings
 
@@ -63,6 +67,17 @@ class Status(Tabular):
     concerns: list[Concern]
     changes: Sequence[str] = ()
     """How the stored models were learned otherwise than the settings say."""
+    tenants: dict[str, Standings] = field(default_factory=dict)
+    """Those of each model that has tenants."""
+    tenant: dict[str, TenantScore] = field(default_factory=dict)
+    """The one that was asked for, in each model that has learned it."""
+
+    def to_dict(self) -> dict[str, Any]:
+        """What `--json` prints."""
+        values = {"well": not self.concerns, **asdict(self)}
+        values["tenants"] = {name: its.to_dict() for name, its in self.tenants.items()}
+        values["tenant"] = {name: its._asdict() for name, its in self.tenant.items()}
+        return values
 
     def headline(self) -> str:
         """Whether the service is well, and if not, why."""
@@ -99,10 +114,15 @@ class Status(Tabular):
         ]
         header = ["", "Learned", "Accuracy", "Rolling", "Majority class", "Repeat last"]
         yield TextTable("Models, beside two baselines", header, rows)
+        one = {name: tenants.scores("Tenant", [its]) for name, its in self.tenant.items()}
+        for name, table in (one or {n: tenants.worst(s) for n, s in self.tenants.items()}).items():
+            yield table._replace(title=table.title + f", in {name}" * (len(self.models) > 1))
 
 
-def read_status(settings: Settings) -> Status:
+def read_status(settings: Settings, tenant: str | None = None) -> Status:
     """A service's status now. It waits for no transaction, so stuck workers don't hold it up."""
+    if tenant is not None and not settings.engine.per:
+        raise UserError("the service has no tenants, since model.per is not set")
     with closing(connect(settings.kafka)) as cluster:
         layout, engine = find_topics(cluster, settings.topics), Engine(settings.engine)
         shards = range(layout.shards)
@@ -127,7 +147,7 @@ def read_status(settings: Settings) -> Status:
             offset=read.get(source),
             lag=lag[number],
             checkpoint_age=max(time.time() - reader.log.checkpoint_time, 0) if read else None,
-            learned=part.learner.statistics.learned,
+            learned=part.learned,
             waiting=len(shard.join),
             dead_letters=shard.dead_letters.total(),
             accuracy=part.scoreboard.scores().accuracy,
@@ -144,7 +164,16 @@ def read_status(settings: Settings) -> Status:
         models,
         concerns,
         sorted(engine.changes),
+        {name: Standings.of(view.scores()) for name, view in engine.tenants.items()},
+        {} if tenant is None else _of_tenant(engine, tenant),
     )
+
+
+def _of_tenant(engine: Engine, tenant: str) -> dict[str, TenantScore]:
+    found = {name: its for name, view in engine.tenants.items() for its in view.scores(tenant)}
+    if not found:
+        raise UserError(f"the service has learned nothing of the tenant {tenant!r}")
+    return found
 
 
 def _latest_predictions(cluster: Cluster, settings: Settings) -> list[Values]:
@@ -159,6 +188,5 @@ def _latest_predictions(cluster: Cluster, settings: Settings) -> list[Values]:
 def _of_model(engine: Engine, name: str) -> ModelStatus:
     parts = [shard.parts[name] for shard in engine.shards.values()]
     scores = merge(part.scoreboard for part in parts)
-    learned = sum(part.learner.statistics.learned for part in parts)
     shares = scores.accuracy, scores.rolling.accuracy
-    return ModelStatus(name, learned, scores.scored, *shares, *scores.baselines)
+    return ModelStatus(name, engine.learned(name), scores.scored, *shares, *scores.baselines)

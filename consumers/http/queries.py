@@ -5,13 +5,17 @@ import copy
 import time
 from concurrent.futures import ThreadPoolExecutor
 from http import HTTPStatus
+from typing import Any
 
 import msgspec
 import numpy as np
 
 from consumers.http.engine_queue import EngineQueue
 from consumers.http.served import SMALL_BYTES, Refusal, Served
+from stream_nb.engine import Engine
 from stream_nb.engine.outcome import Outcome, Source
+from stream_nb.errors import UserError
+from stream_nb.evaluation.standings import Standings
 from stream_nb.formats.decoder import Decoder
 from stream_nb.formats.output import Answers, write_json
 from stream_nb.model.keys import Kind
@@ -51,13 +55,16 @@ class Queries:
             return answer
         return await self._queue.run(self._predict, body)
 
-    async def model(self, name: str | None) -> bytes:
-        """The summary of a model, by default the champion. The worker waits only for a copy."""
+    async def model(self, name: str | None, tenant: str | None = None) -> bytes:
+        """The summary of a model, by default the champion. The worker waits only for a copy.
+
+        Of a model that has tenants, it is that of one tenant, or else the list of the worst.
+        """
         models = self._worker.engine.settings.models
         if name and name not in models:
             message = f"no model is named {name!r}; there are: {', '.join(models)}"
             raise Refusal(HTTPStatus.NOT_FOUND, message)
-        return await asyncio.wrap_future(self._summaries.submit(self._summarize, name))
+        return await asyncio.wrap_future(self._summaries.submit(self._describe, name, tenant))
 
     def close(self) -> None:
         self._queue.close()
@@ -79,20 +86,37 @@ class Queries:
         if events.rejections:
             raise Refusal(HTTPStatus.BAD_REQUEST, events.rejections[0].message)
         with self._queue.engine() as engine:
-            classes = engine.model().statistics.classes
-            each = sum(map(len, classes)) + NUMBER_BYTES * len(classes)
-            self._check_size(len(events) * each, "send fewer events at once")
+            self._check_size(_answer_bytes(engine, events), "send fewer events at once")
             outcome = engine.predict(events, _now(events))
         if outcome.rejections:
             raise Refusal(HTTPStatus.BAD_REQUEST, _first_fault(outcome))
+        if outcome.names is not None:
+            sizes = np.array([*(len(name) + NUMBER_BYTES for name in outcome.classes), 0])
+            self._check_size(int(sizes.take(outcome.names).sum()), "send fewer events at once")
         return self._write(outcome)[0] if len(events) else b"[]"
 
     def _write(self, outcome: Outcome) -> list[bytes]:
         return write_json(Answers.of(outcome, keep=self._output.keep, top=self._output.top))[1]
 
-    def _summarize(self, name: str | None) -> bytes:
+    def _describe(self, name: str | None, tenant: str | None) -> bytes:
         with self._queue.engine() as engine:
-            statistics, priors = engine.model(name).statistics, priors_of(engine.model(name))
+            tenants = engine.tenants.get(name or engine.settings.champion)
+            scores = tenants.scores(tenant) if tenants else []
+        if tenants and tenant is None:
+            standings = Standings.of(scores)
+            answer = {"observations": standings.learned, "tenants": standings.to_dict()}
+        else:
+            answer = self._summarize(name, tenant)
+            answer |= {"tenant": scores[0]._asdict()} if scores else {}
+        return msgspec.json.encode(answer, enc_hook=float)
+
+    def _summarize(self, name: str | None, tenant: str | None) -> dict[str, Any]:
+        with self._queue.engine() as engine:
+            try:
+                learner = engine.model(name) if tenant is None else engine.tenant(tenant, name)
+            except UserError as error:
+                raise Refusal(HTTPStatus.NOT_FOUND, str(error)) from None
+            statistics, priors = learner.statistics, priors_of(learner)
             listed = sum(
                 min(size, CATEGORIES if group[0] == Kind.CATEGORICAL else TELLING_WORDS)
                 for group, size in statistics.tokens.items()
@@ -100,9 +124,7 @@ class Queries:
             numbers = (5 * statistics.gaussians + listed) * len(statistics.classes)
             self._check_size(numbers * NUMBER_BYTES, "use stream-nb model export, and inspect")
             statistics = _snapshot(statistics)
-        return msgspec.json.encode(
-            summarize(statistics, CATEGORIES, priors).to_dict(), enc_hook=float
-        )
+        return summarize(statistics, CATEGORIES, priors).to_dict()
 
     def _check_size(self, size: int, remedy: str) -> None:
         if size > (most := self._settings.max_answer_bytes):
@@ -113,6 +135,16 @@ class Queries:
 def _now(events: Events) -> Source:
     """An event that states no time of its own has that of its request."""
     return Source(times=np.full(events.records.max(initial=0) + 1, int(1000 * time.time())))
+
+
+def _answer_bytes(engine: Engine, events: Events) -> int:
+    """About what the probabilities will take. The names of tenants' classes are not known yet."""
+    classes = engine.model().statistics.classes
+    each = sum(map(len, classes)) + NUMBER_BYTES * len(classes)
+    if events.tenants and (tenants := engine.tenants.get(engine.settings.champion)):
+        tenants.refresh()
+        each = NUMBER_BYTES * tenants.most_classes_of(events.tenants.names)
+    return len(events) * each
 
 
 def _snapshot(statistics: Statistics) -> Statistics:

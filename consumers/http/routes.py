@@ -74,7 +74,8 @@ class Routes:
 
     async def model(self, request: web.Request) -> web.Response:
         self._admit(request)
-        return _json(await self._queries.model(request.query.get("name")))
+        name, tenant = map(request.query.get, ("name", "tenant"))
+        return _json(await self._queries.model(name, tenant))
 
     async def predict(self, request: web.Request) -> web.Response:
         self._admit(request)

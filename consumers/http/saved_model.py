@@ -5,12 +5,13 @@ import threading
 from collections.abc import Callable
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from consumers.http.server import serve
 from consumers.metrics.monitor import Monitor
-from stream_nb.engine import Engine, EngineSettings
+from stream_nb.engine import Engine
 from stream_nb.errors import UserError
 from stream_nb.model.saved import SavedModels
-from stream_nb.settings.events import EventSettings
 from stream_nb.settings.service import Settings
 
 log = logging.getLogger(__name__)
@@ -69,17 +70,15 @@ class SavedModelServer:
 
     def _open(self, path: Path) -> Engine:
         saved = self._load(path)
-        [(name, model)] = saved.models.items()
-        if not (learner := model.learner()).statistics.learned:
+        if not (learned := saved.choose().learned):
             raise UserError(f"{path} has learned nothing, so it cannot predict")
         # Requests are JSON, so the function or the schema that read its records is not needed.
-        events = EventSettings.stored(saved.events | {"decoder": None, "schema": None})
-        settings = EngineSettings(
-            events, models={name: model.settings}, limits=self._settings.limits
-        )
-        engine = Engine.alone(settings, {name: learner})
-        engine.predict(engine.decoder.decode_json([b"{}"]))  # No request waits for the kernels.
-        if windows := [name for name, feature in events.derived.items() if feature.by]:
+        saved = replace(saved, events=saved.events | {"decoder": None, "schema": None})
+        engine = Engine.of_saved(saved, limits=self._settings.limits)
+        first = {engine.settings.per: "tenant"} if engine.settings.per else {}
+        engine.predict(engine.decoder.from_dicts([first]))  # No request waits for the kernels.
+        derived = engine.settings.events.derived
+        if windows := [name for name, feature in derived.items() if feature.by]:
             log.warning("There are no windows here; requests may give %s", ", ".join(windows))
-        log.info("Serving %s, which has learned %s events", path, f"{learner.statistics.learned:,}")
+        log.info("Serving %s, which has learned %s events", path, f"{learned:,}")
         return engine

@@ -66,6 +66,8 @@ class Monitor:
         self.checkpoints: dict[str, tuple[int, float]] = {}
         self.peers: dict[str, float] = {}
         self.model_bytes: Mapping[str, int] = {}
+        self.tenants: Mapping[str, int] = {}
+        """How many each model has, of those with `per`."""
         self.last_beat = time.monotonic()
         self._open = Transaction()
         self._committed: list[Transaction] = []
@@ -162,4 +164,6 @@ class Monitor:
                 for name in shards & engine.shards.keys()
             }
             sizes = {name: view.learner.statistics.nbytes for name, view in engine.views.items()}
+            sizes |= {name: view.nbytes for name, view in engine.tenants.items()}
+            self.tenants = {name: len(view.numbers) for name, view in engine.tenants.items()}
         self.snapshots, self.model_bytes = {**self.snapshots, **fresh}, sizes

@@ -169,6 +169,7 @@ class WorkerCollector(Collector):
         yield _gauge("stalled", "1 while work fails again, or a transaction hangs", "", [[stalled]])
         yield _gauge("partitions", "Partitions that this worker owns", "", [[len(monitor.owned)]])
         yield _gauge("model_bytes", "Size of a merged model", "model", monitor.model_bytes.items())
+        yield _gauge("tenants", "Tenants that have a model", "model", monitor.tenants.items())
 
 
 def _baselines(scores: Scores) -> Iterator[Metric]:

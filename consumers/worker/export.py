@@ -47,7 +47,7 @@ class Exporter:
         if time.time() < self._due:
             return
         with self._lock:
-            learned = self._engine.model().statistics.learned
+            learned = self._engine.learned()
             if learned == self._learned:
                 return  # Copies of an idle model would push out the history.
             saved = self._engine.export()

@@ -1,16 +1,19 @@
 """The model that a visitor has trained or opened."""
 
+import copy
 from collections.abc import Mapping
 from dataclasses import asdict
-from typing import Any
+from typing import Any, Self
 
 import tomli_w
 
 from stream_nb.errors import UserError
 from stream_nb.estimators.classifiers import from_saved
+from stream_nb.evaluation.standings import saved_scores
 from stream_nb.features.reader import Reader
 from stream_nb.model.keys import Kind, field_of
 from stream_nb.model.saved import SavedModels
+from stream_nb.model.saved_tenants import SavedTenants
 from stream_nb.settings.engine import DEFAULT_MODEL
 from stream_nb.settings.events import EventSettings
 from stream_nb.settings.model import Limits, ModelSettings
@@ -37,7 +40,10 @@ output = "predictions"
 
 
 class Model:
-    """One of a file's models, by default the champion. `example` is an event to start from."""
+    """One of a file's models, by default the champion. `example` is an event to start from.
+
+    If it has `tenants`, all but `saved` and the settings are those of one `tenant`.
+    """
 
     def __init__(
         self,
@@ -50,15 +56,30 @@ class Model:
         self.title, self.example = title, example
         self.saved = SavedModels({DEFAULT_MODEL: chosen}, file.events)
         self.events, self.settings = EventSettings.stored(file.events), chosen.settings
-        self.classifier = from_saved(self.saved)
-        self.summary = self.classifier.summary()
-        if not self.summary.classes:
+        self._reader = Reader(self.events, self.settings, Limits())
+        self._reader.keep_kinds(chosen.keys)
+        if not chosen.learned:
             raise UserError(f"{title} has learned nothing")
-        _prior, *keys = chosen.snapshot.keys
-        self._keys, self._reader = set(keys), Reader(self.events, self.settings, Limits())
-        self._reader.keep_kinds(keys)
-        known = dict.fromkeys(filter(None, map(field_of, keys)))
-        ordered = dict.fromkeys([*example, *self.summary.features, *known])
+        scores = saved_scores(chosen.tenants) if chosen.tenants else []
+        self.tenants = {each.tenant: each for each in sorted(scores, key=lambda t: -t.learned)}
+        """The largest first."""
+        first = example.get(self.settings.per)
+        self._show(first if first in self.tenants else next(iter(self.tenants), None))
+
+    def of_tenant(self, tenant: str) -> Self:
+        """The same model, as it serves another tenant."""
+        other = copy.copy(self)
+        other._show(tenant)
+        return other
+
+    def _show(self, tenant: str | None) -> None:
+        self.tenant, shown = tenant, self.saved.choose()
+        if tenant is not None:
+            shown = SavedTenants(shown).choose(tenant)
+        self.classifier = from_saved(SavedModels({DEFAULT_MODEL: shown}, self.saved.events))
+        self.summary, self._keys = self.classifier.summary(), set(shown.keys)
+        known = dict.fromkeys(filter(None, map(field_of, shown.keys)))
+        ordered = dict.fromkeys([*self.example, *self.summary.features, *known])
         self.fields = [name for name in ordered if name in known]
         """What an event may have, in the order of the file's columns where that is known."""
 

@@ -22,6 +22,7 @@ from stream_nb.app.jobs import explain
 from stream_nb.engine import Engine
 from stream_nb.evaluation.scoreboard import merge
 from stream_nb.evaluation.scores import Scores
+from stream_nb.evaluation.tenant_scores import TenantScore
 from stream_nb.settings.service import Settings
 
 REFRESH_SECONDS = 1.0
@@ -50,6 +51,8 @@ class ServiceState(NamedTuple):
     partitions: list[PartitionState]
     scores: dict[str, Scores]
     workers: Workers | str
+    tenants: dict[str, TenantScore]
+    """The champion's."""
 
 
 class Point(NamedTuple):
@@ -154,7 +157,9 @@ def _service_state(follower: Follower, workers: Workers | str) -> ServiceState:
         name: merge(shard.parts[name].scoreboard for shard in engine.shards.values())
         for name in engine.settings.models
     }
-    return ServiceState(time.time(), partitions, scores, workers)
+    view = engine.tenants.get(engine.settings.champion)
+    tenants = {each.tenant: each for each in view.scores()} if view else {}
+    return ServiceState(time.time(), partitions, scores, workers, tenants)
 
 
 def _point(state: ServiceState) -> Point:

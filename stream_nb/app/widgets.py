@@ -5,6 +5,7 @@ So the fields of a form that has been replaced, such as the last file's columns,
 """
 
 from collections.abc import Iterable, Mapping, Sequence
+from itertools import islice
 
 from htmltools import Tag, TagAttrValue, TagChild, tags
 from shiny import ui
@@ -22,6 +23,7 @@ Form = Mapping[str, str]
 
 MOST_COLUMNS = 60
 LONGEST_CELL = 80
+MOST_SUGGESTED = 1000
 
 
 def page(side: Iterable[TagChild], main: Iterable[TagChild]) -> Tag:
@@ -82,6 +84,17 @@ def labelled(label: str, control: Tag) -> Tag:
 
 def submit(text: str, style: str = "btn-primary") -> Tag:
     return tags.button(text, type="submit", class_=f"btn {style}")
+
+
+def tenant_form(name: str, current: str = "", known: Iterable[str] = ()) -> Tag:
+    """A box for any tenant's name, which suggests the first that are `known`."""
+    options = (tags.option(value=each) for each in islice(known, MOST_SUGGESTED))
+    return tags.form(
+        field("Tenant", "name", value=current, list=f"{name}-names", autocomplete="off"),
+        tags.datalist(*options, id=f"{name}-names"),
+        submit("Show the tenant", "btn-outline-primary"),
+        id=name,
+    )
 
 
 def upload(name: str, label: str, note: str, megabytes: int) -> Tag:

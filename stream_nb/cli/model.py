@@ -89,4 +89,5 @@ def _report(notes: list[str]) -> None:
 
 def _learned(saved: SavedModels, name: str | None = None) -> str:
     chosen = saved.choose(name if name in saved.models else None)
-    return f"a model that has learned {several(chosen.snapshot.learned, 'event')}"
+    whose = f" of {several(len(chosen.tenants.names), 'tenant')}" if chosen.tenants else ""
+    return f"a model that has learned {several(chosen.learned, 'event')}{whose}"

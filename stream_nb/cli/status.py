@@ -1,7 +1,5 @@
 """`stream-nb status`."""
 
-from dataclasses import asdict
-
 from rich.console import Console
 from rich.text import Text
 
@@ -12,16 +10,19 @@ from stream_nb.cli.service import NO_FLAGS, ServiceFlags
 from stream_nb.display import printable
 
 
-def status(*, json: Switch = False, flags: ServiceFlags = NO_FLAGS) -> None:
+def status(
+    *, tenant: str | None = None, json: Switch = False, flags: ServiceFlags = NO_FLAGS
+) -> None:
     """Say whether the service is well, and show each partition's owner, lag and accuracy.
 
     Args:
+        tenant: With model.per, show this tenant's scores in place of the worst tenants'.
         json: Print one JSON object.
     """
     with flags.explaining():
-        found = read_status(flags.load())
+        found = read_status(flags.load(), tenant)
     if json:
-        print_json({"well": not found.concerns, **asdict(found)})
+        print_json(found.to_dict())
     else:
         style = "yellow" if found.concerns else "green"
         Console().print(Text(printable(found.headline()), style), end="\n\n", soft_wrap=True)

@@ -14,6 +14,7 @@ from stream_nb.cli.options import Switch
 from stream_nb.cli.service import NO_FLAGS, ServiceFlags
 from stream_nb.cli.spans import EVERYTHING, Span
 from stream_nb.display import percent, printable
+from stream_nb.errors import UserError
 
 LONGEST_VALUE = 1000
 
@@ -21,6 +22,7 @@ LONGEST_VALUE = 1000
 def tail(
     *,
     id: str | None = None,
+    tenant: str | None = None,
     dead_letters: Switch = False,
     span: Span = EVERYTHING,
     json: Switch = False,
@@ -32,10 +34,13 @@ def tail(
 
     Args:
         id: Search the topic for this event. If it is not found, the exit status is 1.
+        tenant: With model.per, show only what names this tenant.
         dead_letters: Show dead letters with their reasons, in place of predictions.
         json: Print one JSON object on each line.
     """
     settings, (start, stop), found = flags.load(), span.bounds(), 0
+    if tenant is not None and not settings.engine.ids_per:
+        raise UserError("the service has no tenants, since model.per is not set")
     dead_letters = dead_letters or bool(span.reason)
     topic = settings.topics.dead_letters if dead_letters else settings.topics.output
     contents, follows = Contents(settings), id is None and stop is None
@@ -48,7 +53,7 @@ def tail(
         for records in read(cluster, starts, None if follows else locate(cluster, topic, stop)):
             chosen = [r for r in records if not span.reason or r.header("reason") in span.reason]
             unreadable = contents.unreadable
-            if lines := ["\n".join(spell(each)) for each in describe(chosen, id)]:
+            if lines := ["\n".join(spell(each)) for each in describe(chosen, id, tenant)]:
                 print("\n".join(lines), flush=True)
                 found += len(lines)
             if not unreadable and (first := contents.unreadable):
@@ -59,7 +64,8 @@ def tail(
                 )
     if id is not None and not found:
         other = "" if dead_letters else "; try --dead-letters"
-        print(f"{topic} has nothing for the id {id!r}{other}", file=sys.stderr)
+        whose = "" if tenant is None else f" of the tenant {tenant!r}"
+        print(f"{topic} has nothing for the id {id!r}{whose}{other}", file=sys.stderr)
         sys.exit(1)
 
 
@@ -72,6 +78,7 @@ def _prediction(said: Values) -> Iterator[str]:
     share = said.get("probabilities", {}).get(guess)
     cells = [
         _clock(said),
+        *([f"{said['tenant']!s:<12}"] if "tenant" in said else []),
         f"{said.get('id', '-')!s:<12}",
         "abstained" if said.get("abstained") else "no prediction" if guess is None else str(guess),
         *([] if share is None else [percent(share)]),

@@ -39,7 +39,7 @@ from stream_nb.model.learner import Learner
 from stream_nb.model.saved import SavedModels
 from stream_nb.settings.engine import EngineSettings
 from stream_nb.settings.events import EventSettings
-from stream_nb.settings.model import ModelSettings
+from stream_nb.settings.model import Limits, ModelSettings
 from stream_nb.table.envelope import Tenants
 from stream_nb.table.events import Events
 from stream_nb.table.rejection import Rejection
@@ -76,12 +76,13 @@ class Engine(Shards):
         return engine
 
     @classmethod
-    def of_saved(cls, saved: SavedModels, name: str | None = None) -> Self:
+    def of_saved(
+        cls, saved: SavedModels, name: str | None = None, limits: Limits | None = None
+    ) -> Self:
         """An engine whose one model is a file's, by default its champion. It has its tenants."""
         name, chosen = name or next(iter(saved.models)), saved.choose(name)
-        settings = EngineSettings(
-            EventSettings.stored(saved.events), models={name: chosen.settings}
-        )
+        events, models = EventSettings.stored(saved.events), {name: chosen.settings}
+        settings = EngineSettings(events, models=models, limits=limits or Limits())
         engine = cls.alone(settings, {name: chosen.learner()})
         if chosen.tenants and name in engine.tenants:
             engine.views[name].reader.keep_kinds(chosen.keys)
@@ -180,7 +181,9 @@ class Engine(Shards):
         labels = np.full(size, NO_CLASS, np.int32) if labels is None else labels
         steps = Steps(rows, np.full(size, predict), labels, np.ones(size))
         work = Work(steps, classes, np.full(size, NO_TIME), Rows.of([]), tenants=tenants)
-        return self._model(name, None).run(work, reading)
+        # Tenants are counted and saved from their parts, so those must learn too.
+        part = self.shard(ONLY_SHARD).parts[name] if name in self.tenants and classes else None
+        return self._model(name, part).run(work, reading)
 
     def most_classes(self, events: Events) -> int:
         """The most probabilities that the champion could give one of these events."""
@@ -225,18 +228,15 @@ class Engine(Shards):
 
     def watch(self, shard: str, given: Input, rows: Indexes) -> list[str]:
         """The hints about likely mistakes that these rows newly call for."""
-        stamps, statistics = (
-            given.source.times,
-            self.views[self.settings.champion].learner.statistics,
-        )
-        hints = self._hints.watch(shard, given.batch, rows, statistics)
+        stamps = given.source.times
+        hints = self._hints.watch(shard, given.batch, rows, self.classes())
         if stamps is not None and in_seconds(np.asarray(stamps[:1])).any():
             hints += self._hints.in_seconds()
         return hints
 
-    def hints(self, model: Learner | None = None) -> list[str]:
-        """All hints about likely mistakes, for a stream that has ended and taught this model."""
-        return self._hints.finish((model or self.model()).statistics)
+    def hints(self, taught: Shards | None = None) -> list[str]:
+        """All hints about likely mistakes, for a stream that has ended and taught these shards."""
+        return self._hints.finish((taught or self).classes())
 
     def warm_up(self) -> None:
         """Compile or load the kernels and the user's decoder, so that no batch waits for them."""

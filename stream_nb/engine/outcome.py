@@ -118,5 +118,6 @@ def _chain_scored(parts: Sequence[Scored]) -> Scored:
         probabilities = np.zeros((len(part.truth), len(classes)))
         probabilities[:, places[:-1]] = part.probabilities
         named = places[part.truth], places[part.predicted]
-        moved.append((*named, probabilities, part.learned, places[part.guesses], part.times))
+        own = (part.times,) if part.tenants is None else (part.times, part.tenants)
+        moved.append((*named, probabilities, part.learned, places[part.guesses], *own))
     return Scored(classes, *map(np.concatenate, zip(*moved, strict=True)))

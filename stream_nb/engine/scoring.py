@@ -24,7 +24,6 @@ from stream_nb.model.arrays import NO_CLASS, Classes, Flags, Indexes
 from stream_nb.model.batch import Batch, Steps
 from stream_nb.model.explanation import Explanation, explanations
 from stream_nb.model.prequential import Forecast, Memos
-from stream_nb.model.statistics import Statistics
 from stream_nb.settings.engine import EngineSettings
 from stream_nb.table.envelope import Tenants
 from stream_nb.table.events import Events
@@ -194,14 +193,15 @@ def memo_rows(steps: Steps, size: int, recalled: int) -> Indexes:
     return places.take(steps.rows)
 
 
-def why_abstaining(settings: EngineSettings, statistics: Statistics) -> str | None:
+def why_abstaining(settings: EngineSettings, classes: Sequence[str], learned: int) -> str | None:
     """Why a model makes no prediction yet, if that is for lack of a fair sample."""
     silent = settings.labels.silent_class
-    if not silent or (silent in statistics.columns and statistics.learned >= FAIR_SAMPLE):
+    if not silent or (silent in classes and learned >= FAIR_SAMPLE):
         return None
+    who, it = ("Each tenant", "The largest") if settings.ids_per else ("The model", "It")
     return (
-        f"The model abstains until it has learned {FAIR_SAMPLE} events, some of them {silent!r}. "
-        f"It has {statistics.learned:,}: events are learned when labels.wait "
+        f"{who} abstains until it has learned {FAIR_SAMPLE} events, some of them {silent!r}. "
+        f"{it} has {learned:,}: events are learned when labels.wait "
         f"({settings.labels.wait}) has passed. To start from history, see: stream-nb model import"
     )
 

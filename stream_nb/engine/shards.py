@@ -105,6 +105,13 @@ class Shards:
         """How many events a model has learned, by default the champion, over all its tenants."""
         return sum(part.learned for part in self._parts(name or self.settings.champion).values())
 
+    def classes(self) -> list[str]:
+        """Those that the champion knows, or any of its tenants."""
+        self.refresh()
+        if tenants := self.tenants.get(name := self.settings.champion):
+            return tenants.classes
+        return self.views[name].learner.statistics.classes
+
     def tenant(self, tenant: str, name: str | None = None) -> Learner:
         """One tenant's merged model, by default the champion's."""
         name = name or self.settings.champion
@@ -116,7 +123,7 @@ class Shards:
         return learner
 
     def model(self, name: str | None = None) -> Learner:
-        """A merged model, by default the champion. It goes on changing with the engine."""
+        """A merged model, by default the champion, that goes on changing. Empty with tenants."""
         name = name or self.settings.champion
         return self.views[name].standalone(self._parts(name))
 

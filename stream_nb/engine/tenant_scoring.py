@@ -10,7 +10,7 @@ from stream_nb.engine.input import without_tenant
 from stream_nb.engine.outcome import UNCLASSED, UNPLACED, WILD
 from stream_nb.engine.scoring import FAIR_SAMPLE, Model, Result, Work, memo_rows
 from stream_nb.engine.tenants.published import GUESSES, TenantPublished
-from stream_nb.engine.tenants.separate import by_tenant, run_apart
+from stream_nb.engine.tenants.separate import run_apart
 from stream_nb.engine.tenants.view import TenantView
 from stream_nb.engine.waiting import tenants_of_rows
 from stream_nb.evaluation.tenant_scores import hash_classes
@@ -20,6 +20,7 @@ from stream_nb.model.arrays import NO_CLASS, Classes, Indexes
 from stream_nb.model.batch import Batch, Steps
 from stream_nb.model.explanation import Explanation, explanations
 from stream_nb.model.prequential import Forecast, Memos
+from stream_nb.model.tenants.rows import by_tenant
 from stream_nb.model.tenants.run import Lessons, Ran, run
 from stream_nb.model.tenants.vocabulary import UNNAMED
 from stream_nb.table.envelope import NO_TENANT, Tenants
@@ -94,11 +95,11 @@ class TenantModel(Model):
         scored = both.select(found[is_said]).scored(
             classes + truths, truth[is_said] + len(classes), listed
         )
-        scored = scored._replace(times=work.times[learns])
+        scored = scored._replace(times=work.times[learns], tenants=numbers[learns])
         if self.part and part:
             changed = numbers if self.tenants.settings.flag_rate else numbers[learns]
             part.touch(changed[changed != UNNAMED])
-            part.scores.add(numbers[learns], scored)
+            part.scores.add(scored)
             if learns.any():
                 self.part.scoreboard.add(scored)
         return Result(

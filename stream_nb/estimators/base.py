@@ -20,6 +20,7 @@ from stream_nb.values import as_json_type, class_name
 
 ALL_ARE_FEATURES = EventSettings(id="", label="")
 """Python callers pass the label apart, so no field is an id or a label unless they say so."""
+MUST_AGREE = "per", "kind", "half_life", "default_kind", "categorical", "text", "counts", "bins"
 
 
 class NaiveBayes(base.Classifier):
@@ -62,12 +63,7 @@ class NaiveBayes(base.Classifier):
 
     def merge(self, other: NaiveBayes) -> Self:
         """Add what another model with the same settings has learned. The other is unchanged."""
-        mine, theirs = self._learner.settings, other._learner.settings
-        for name in ("kind", "half_life", "default_kind", "categorical", "text", "counts", "bins"):
-            if _meaning(getattr(mine, name)) != _meaning(getattr(theirs, name)):
-                raise UserError(f"the models differ in {name}, so they can't be merged")
-        if other is self:
-            raise UserError("a model can't be merged with itself")
+        self._check_merge(other)
         self._learner.merge(other._learner)
         self._reader.keep_kinds(other._learner.statistics.keys)
         self._note_learned(other._learner.statistics.classes, other._labels)
@@ -91,19 +87,29 @@ class NaiveBayes(base.Classifier):
         return ModelSummary.of(self._learner, categories)
 
     def __str__(self) -> str:
-        return str(self.summary()) if self._labels else type(self).__name__
+        return str(self.summary()) if self.n_learned else type(self).__name__
 
     def _repr_html_(self) -> str:
-        return self.summary()._repr_html_() if self._labels else super()._repr_html_()
+        return self.summary()._repr_html_() if self.n_learned else super()._repr_html_()
 
     def save(self, path: StrPath) -> None:
         """Write the model to a file, whole or not at all. `load` reads it."""
+        events = asdict(self._reader.rules.events) | {"decoder": None}
+        SavedModels({"default": self._saved()}, events).save(path)
+
+    def _check_merge(self, other: NaiveBayes) -> None:
+        mine, theirs = self._learner.settings, other._learner.settings
+        for name in MUST_AGREE:
+            if _meaning(getattr(mine, name)) != _meaning(getattr(theirs, name)):
+                raise UserError(f"the models differ in {name}, so they can't be merged")
+        if other is self:
+            raise UserError("a model can't be merged with itself")
+
+    def _saved(self) -> SavedModel:
         learner = self._learner
         spelled = zip(learner.statistics.classes, map(as_json_type, self._labels), strict=True)
         labels = {name: label for name, label in spelled if label != name and _is_storable(label)}
-        saved = SavedModel(learner.settings, learner.snapshot(), labels, self._features.columns)
-        events = asdict(self._reader.rules.events) | {"decoder": None}
-        SavedModels({"default": saved}, events).save(path)
+        return SavedModel(learner.settings, learner.snapshot(), labels, self._features.columns)
 
     def _edit(self, edit: Edit, label: Any = None) -> Self:
         from stream_nb.engine.edits.saved import edited_file  # Little else needs the engine.

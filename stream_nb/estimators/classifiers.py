@@ -7,7 +7,9 @@ from typing import Any, ClassVar, Literal
 
 from river.base import tags
 
+from stream_nb.errors import UserError
 from stream_nb.estimators.many import Classifier
+from stream_nb.estimators.tenants import PerTenant
 from stream_nb.model.saved import SavedModels, StrPath
 from stream_nb.settings.events import EventSettings
 from stream_nb.settings.model import FeatureKind, Limits, ModelSettings
@@ -30,6 +32,7 @@ class OnlineNaiveBayes(Classifier):
         half_life: The number of events after which a lesson weighs half. None never forgets.
         min_confidence: Predict None unless a class is at least this probable.
         thresholds: For a class, the probability from which it is predicted.
+        per: The field that names each event's tenant. Each then has its own model, in `tenants`.
         events: Which fields to leave out, and which values are missing.
         limits: How large the model may grow.
 
@@ -42,6 +45,10 @@ class OnlineNaiveBayes(Classifier):
 
     _kind: ClassVar[Literal["plain", "adaptive"]] = "plain"
     _outliers: ClassVar[Literal["drop", "keep"]] = "keep"
+
+    def __new__(cls, *, per: str | None = None, **_: Any) -> Any:
+        """With `per` it is of a subclass, so that a model without pays nothing for tenants."""
+        return super().__new__(_PER_TENANT.get(cls, cls) if per else cls)
 
     def __init__(
         self,
@@ -56,9 +63,13 @@ class OnlineNaiveBayes(Classifier):
         half_life: float | None = None,
         min_confidence: float = 0.0,
         thresholds: Mapping[Any, float] | None = None,
+        per: str | None = None,
         events: EventSettings | None = None,
         limits: Limits | None = None,
     ) -> None:
+        if bool(per) != isinstance(self, PerTenant):
+            raise UserError(f"a {type(self).__name__} can't have per={per!r}")
+        self.per = per
         self.categorical, self.text, self.counts = map(_names, (categorical, text, counts))
         self.bins, self.default_kind = bins, default_kind
         self.alpha, self.text_alpha = alpha, text_alpha
@@ -66,7 +77,7 @@ class OnlineNaiveBayes(Classifier):
         edges = {str(name): list(map(float, edges)) for name, edges in (bins or {}).items()}
         declared = self.categorical, self.text, self.counts, edges, default_kind
         settings = ModelSettings(self._kind, *declared, outliers=self._outliers, **_numbers(self))
-        super().__init__(settings, events, limits)
+        super().__init__(replace(settings, per=str(per)) if per else settings, events, limits)
 
 
 class AdaptiveNaiveBayes(OnlineNaiveBayes):
@@ -82,6 +93,28 @@ class AdaptiveNaiveBayes(OnlineNaiveBayes):
     """
 
     _kind, _outliers = "adaptive", "drop"
+
+
+class OnlineNaiveBayesPerTenant(PerTenant, OnlineNaiveBayes):
+    """What `OnlineNaiveBayes(per=...)` makes.
+
+    >>> model = OnlineNaiveBayes(per="customer")
+    >>> model.learn_one({"customer": "acme", "text": "refund"}, "billing")
+    >>> model.learn_one({"customer": "zenith", "text": "refund"}, "care")
+    >>> model.predict_proba_one({"customer": "zenith", "text": "refund"})
+    {'care': 1.0}
+    """
+
+    _one = OnlineNaiveBayes
+
+
+class AdaptiveNaiveBayesPerTenant(PerTenant, AdaptiveNaiveBayes):
+    """What `AdaptiveNaiveBayes(per=...)` makes."""
+
+    _one = AdaptiveNaiveBayes
+
+
+_PER_TENANT = {each._one: each for each in PerTenant.__subclasses__()}
 
 
 class _Preset(Classifier):
@@ -176,11 +209,13 @@ def from_saved(file: SavedModels, name: str | None = None) -> Classifier:
     declared = {key: getattr(settings, key) for key in ("categorical", "text", "counts", "bins")}
     preset = {p._feature_kind: p for p in _Preset.__subclasses__()}.get(settings.default_kind)
     model: Classifier
-    if preset and settings.kind == "plain" and not any(declared.values()):
+    if preset and settings.kind == "plain" and not (settings.per or any(declared.values())):
         model = preset(**numbers)
     else:
         kind = AdaptiveNaiveBayes if settings.kind == "adaptive" else OnlineNaiveBayes
-        model = kind(default_kind=settings.default_kind, **declared, **numbers)
+        model = kind(
+            default_kind=settings.default_kind, per=settings.per or None, **declared, **numbers
+        )
     model._restore(saved)
     return model
 

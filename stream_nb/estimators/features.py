@@ -171,6 +171,22 @@ def _usable(readings: list[Reading]) -> list[Batch]:
     return [reading.batch for reading in readings]
 
 
+def column_of(X: Any, path: str) -> Column:
+    """The values at a dotted path, of a frame or a list of dicts."""
+    import narwhals
+
+    if narwhals.dependencies.is_pandas_dataframe(X):
+        columns = {str(n): pandas_column(c) for n, c in X.items() if path.startswith(str(n))}
+        table = Table(len(X), columns)
+    elif is_frame(X):
+        table = polars_table(narwhals.from_native(X).lazy().collect().to_polars())
+    elif isinstance(X, Sequence) and all(hasattr(row, "keys") for row in X):
+        table = tabulate(list(map(dict, X)))
+    else:
+        raise UserError(f"the rows must name their {path!r}, so pass dicts or a frame")
+    return table.lookup(path) or Column.of([None] * table.size)
+
+
 def is_frame(X: Any) -> bool:
     """Whether this has named columns."""
     return hasattr(type(X), "columns")

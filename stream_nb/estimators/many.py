@@ -1,5 +1,7 @@
 """Many events at a time: lists, arrays, sparse matrices and frames."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from itertools import accumulate
 from typing import Any, Self
@@ -22,6 +24,7 @@ from stream_nb.model.admission import Lesson, admit_whole
 from stream_nb.model.arrays import NO_CLASS, Classes, Floats
 from stream_nb.model.batch import Batch, Steps
 from stream_nb.model.decision import decide_all
+from stream_nb.table.envelope import Labels
 
 
 @dataclass(frozen=True)
@@ -50,7 +53,7 @@ class Classifier(OneByOne):
         if is_one_label(y) and (isinstance(X, dict) or np.ndim(X) < 2):
             self.learn_one(X, y, read_weights(sample_weight, 1)[0])
         else:
-            self._learner.learn(self._lessons(X, y, sample_weight, predict=False)[1])
+            self._learn(X, y, sample_weight)
         return self
 
     def learn_many(self, X: Any, y: Any, w: Any = None) -> None:
@@ -92,9 +95,22 @@ class Classifier(OneByOne):
         matrix = self.predict_proba(X)
         return _like(X, dict(zip(self.classes, matrix.T, strict=True))) if is_frame(X) else matrix
 
+    def _learn(self, X: Any, y: Any, weights: Any) -> None:
+        self._learner.learn(self._lessons(X, y, weights, predict=False)[1])
+
     def _lessons(
         self, X: Any, y: Any, weights: Any, *, predict: bool
     ) -> tuple[list[Batch], list[Lesson]]:
+        batches, columns, labels, steps = self._read_lessons(X, y, weights, predict=predict)
+        with self._all_or_nothing():
+            lessons = self._admit(batches, labels.classes, steps)
+        self._note_learned(labels.classes, labels.given)
+        self._features.columns = columns
+        return batches, lessons
+
+    def _read_lessons(
+        self, X: Any, y: Any, weights: Any, *, predict: bool
+    ) -> tuple[list[Batch], list[str], Labels, Steps]:
         labels = read_targets([y] if is_one_label(y) else y, self._reader.rules)
         size, unlabelled = len(labels.codes), labels.codes == NO_CLASS
         if unlabelled.any() and not predict:
@@ -105,25 +121,27 @@ class Classifier(OneByOne):
         steps = Steps.in_order(labels.codes, predict=predict, weights=read_weights(weights, size))
         if weights is not None:
             steps.labels[steps.weights == 0] = NO_CLASS
-        lessons = self._admit(batches, labels.classes, steps)
-        self._note_learned(labels.classes, labels.given)
-        self._features.columns = columns
-        return batches, lessons
+        return batches, columns, labels, steps
 
     def _admit(self, batches: list[Batch], classes: list[str], steps: Steps) -> list[Lesson]:
-        """Make room for all that consecutive batches teach, or for none of it."""
-        statistics, limits = self._learner.statistics, self._reader.rules.limits
+        """Make room for all that consecutive batches teach."""
+        statistics, limits, lessons = self._learner.statistics, self._reader.rules.limits, []
+        for batch, stop in zip(batches, accumulate(map(len, batches)), strict=True):
+            own = steps.select(slice(stop - len(batch), stop))
+            own = own._replace(rows=steps.rows[: len(batch)])
+            lessons.append(admit_whole(statistics, batch, own, classes, limits))
+        return lessons
+
+    @contextmanager
+    def _all_or_nothing(self) -> Iterator[None]:
+        """If a limit is reached within it, give back all the room that was made."""
+        statistics = self._learner.statistics
         before = len(statistics.keys), len(statistics.classes), statistics.width
-        lessons = []
         try:
-            for batch, stop in zip(batches, accumulate(map(len, batches)), strict=True):
-                own = steps.select(slice(stop - len(batch), stop))
-                own = own._replace(rows=steps.rows[: len(batch)])
-                lessons.append(admit_whole(statistics, batch, own, classes, limits))
+            yield
         except LimitError:
             statistics.truncate(*before)
             raise
-        return lessons
 
     def _probabilities(self, X: Any) -> Floats:
         batches, columns = self._features.read(X)

@@ -36,6 +36,7 @@ class Scored(NamedTuple):
     learned: NDArray[np.int64]  # events that the whole model had learned at the prediction
     guesses: Any = None  # rows by 2: the baselines' at the prediction; -1 or None for the present
     times: Any = None  # the events' own
+    tenants: Any = None  # their tenants' numbers, if the model has tenants
 
     def select(self, which: Any) -> Scored:
         """Some of the rows."""

@@ -19,6 +19,10 @@ RECENT = 100
 COUNTED = 8
 """A tenant's commonest classes are found by Space-Saving (Metwally and others, 2005): exactly, if
 it has no more than this many."""
+MOST_LISTED = 100
+"""Scores across tenants name so many classes."""
+OTHER, ANOTHER = "(other classes)", "(another class)"
+"""What they call any further class; and one that was predicted in place of the right one."""
 _SUMS = ("scored", "correct", "majority", "loss", "recent_scored", "recent_correct")
 ROW = np.dtype(
     [
@@ -36,11 +40,11 @@ class TenantScore(NamedTuple):
 
     tenant: str
     learned: int
-    scored: int
-    accuracy: float | None
-    recent_accuracy: float | None
-    majority: float | None
-    log_loss: float | None
+    scored: int = 0
+    accuracy: float | None = None
+    recent_accuracy: float | None = None
+    majority: float | None = None
+    log_loss: float | None = None
 
 
 def hash_classes(names: Iterable[str]) -> Codes:
@@ -68,9 +72,9 @@ class TenantScores:
         _guess(self.rows(tenants), tenants, predicts, labels, guesses)
         return guesses
 
-    def add(self, tenants: Classes, scored: Scored) -> None:
+    def add(self, scored: Scored) -> None:
         """Count labels, each for its tenant."""
-        truth, predicted, probabilities = scored[1:4]
+        (truth, predicted, probabilities), tenants = scored[1:4], scored.tenants
         _add(self.rows(tenants), tenants, truth, predicted, probabilities, scored.guesses)
 
     def dump(self, tenants: Classes) -> bytes:
@@ -102,7 +106,7 @@ class TenantScores:
         return [
             TenantScore(name, its, int(n), right / n, of_late / late, majority / n, loss / n)
             if n
-            else TenantScore(name, its, 0, None, None, None, None)
+            else TenantScore(name, its)
             for name, its, (n, right, majority, loss, late, of_late) in zip(
                 names, learned, sums, strict=True
             )

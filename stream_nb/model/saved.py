@@ -44,8 +44,13 @@ class SavedModel(msgspec.Struct, frozen=True):
         """Those of all that it has learned, or that any of its tenants has."""
         return [key for key in (self.tenants or self.snapshot).keys if key != PRIOR_KEY]
 
+    @property
+    def learned(self) -> int:
+        """How many events it has learned, over all its tenants."""
+        return sum(self.tenants.learned.values()) if self.tenants else self.snapshot.learned
+
     def learner(self) -> Learner:
-        """The model, ready to use."""
+        """The model, ready to use. With tenants it is empty: `SavedTenants` has theirs."""
         learner = new_learner(self.settings)
         learner.restore(self.snapshot)
         return learner

@@ -67,7 +67,7 @@ class Feed:
         inputs = self._reader.inputs
         self._parts: Generator[Part]
         if inputs:
-            known = list(engine.model().statistics.classes)
+            known = list(engine.classes())
             self._parts = prefetch(sources.from_reader(self._reader, engine.decoder, known))
         elif self._is_topic:
             self._parts = prefetch(sources.from_topic(data, engine.decoder))
@@ -106,6 +106,8 @@ class Feed:
             lacks_id = needs_id and events.ids is None
             if lacks_id and (part.frame is not None or (elsewhere and self.rows == len(events))):
                 self.require(settings.id, "--id", events)
+            if part.frame is not None and self._settings.per:
+                self.require(self._settings.per, "--per", events)
             may_follow = len(self._files) > 1 and table.lookup(settings.id) is not None
             if part.frame is not None and not (optional or may_follow):
                 self.require(settings.label, "--label", events)

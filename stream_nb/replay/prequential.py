@@ -9,6 +9,7 @@ from stream_nb.engine import Engine, EngineSettings
 from stream_nb.engine.engine import ONLY_SHARD
 from stream_nb.errors import UserError
 from stream_nb.evaluation.performance import Record
+from stream_nb.evaluation.tenant_scores import TenantScores
 from stream_nb.formats.files.chunk import SHOWN, Remarks
 from stream_nb.formats.files.options import ReadOptions
 from stream_nb.model.saved import Handover, StrPath
@@ -21,6 +22,7 @@ from stream_nb.replay.late_labels import Period
 from stream_nb.replay.result import Result
 from stream_nb.replay.sample import Sample
 from stream_nb.replay.sources import Topic, require_times, with_declarations
+from stream_nb.settings.model import ModelSettings
 from stream_nb.settings.overrides import configure
 from stream_nb.table.columns import Column
 from stream_nb.table.rejection import Faults
@@ -84,11 +86,13 @@ def replay(
     engine = comparison.engine()
     feeds = [feed := Feed(data, engine, reading, keep_text=predictions is not None)]
     if labels is not None:
-        for_labels = Engine(EngineSettings(engine.label_reader.names, limits=settings.limits))
+        reader = engine.label_reader
+        models = {settings.champion: ModelSettings(per=reader.per)}
+        for_labels = Engine(EngineSettings(reader.names, models=models, limits=settings.limits))
         feeds.append(Feed(labels, for_labels, reading, keep_text=False))
     records = {name: Record() for name in engine.views}
     champion, sample, marks = records[settings.champion], Sample(), DriftPoints() if drift else None
-    events = 0
+    events, tenants, by_tenant = 0, engine.tenants.get(settings.champion), TenantScores()
     with feed.opened(predictions) as writer:
         backtest = Backtest(engine, feed, wait, feeds[1] if labels is not None else None, skipped)
         for part, outcome in backtest:
@@ -98,6 +102,8 @@ def replay(
                 outcome.scored = {n: s.select(s.times >= start) for n, s in outcome.scored.items()}
             for name, scored in outcome.scored.items():
                 records[name].add(scored)
+            if tenants:
+                by_tenant.add(outcome.scored[outcome.model])
             sample.add(outcome.batch, outcome.rows, outcome.predicted, outcome.classes)
             if marks:
                 marks.add(outcome)
@@ -122,6 +128,7 @@ def replay(
         saved=msgspec.structs.replace(comparison.export(engine), handover=handover),
         points=sample.points(),
         drift=marks.marks(champion.scores()) if marks else None,
+        tenants=tenants.scores(counted=by_tenant) if tenants else None,
     )
 
 

@@ -44,6 +44,8 @@ class Result(Findings, Printable):
         }
         if len(self.performances) > 1:
             values["models"] = {name: each.to_dict() for name, each in self.performances.items()}
+        if self.standings:
+            values["tenants"] = self.standings.to_dict(self.tenants)
         if self.drift is not None:
             values["drift"] = [mark._asdict() for mark in self.drift]
         return values

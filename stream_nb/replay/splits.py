@@ -1,11 +1,11 @@
 """Which rows are tested when: seeded splits that keep each class's share."""
 
 import math
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from stream_nb.errors import UserError
-from stream_nb.evaluation.scores import Baselines
 from stream_nb.model.arrays import Classes, Flags, Indexes
 
 TRAINING_ONLY = -1
@@ -37,18 +37,37 @@ def held_out(labels: Classes, share: float, seed: int) -> Classes:
     return assigned
 
 
-def baselines(labels: Classes, classes: list[str], assigned: Classes, tested: Flags) -> Baselines:
-    """On the tested rows: the commonest class of their training rows, and the previous label."""
-    if not tested.any():
-        return Baselines(None, None)
-    totals, by_name = np.bincount(labels, minlength=len(classes)), np.argsort(classes)
-    hits = 0
-    for fold in range(assigned.max() + 1):
-        inside = assigned == fold
-        training = totals - np.bincount(labels[inside], minlength=len(classes))
-        hits += int((labels[inside & tested] == by_name[training[by_name].argmax()]).sum())
-    repeats = np.count_nonzero((labels[1:] == labels[:-1]) & tested[1:])
-    return Baselines(float(hits / tested.sum()), float(repeats / tested.sum()))
+class Strata(NamedTuple):
+    """Rows by their class, or by their tenant and class. Strata are numbered in that order.
+
+    `tenants` has each stratum's tenant, which is 0 where there are none.
+    """
+
+    rows: Classes
+    tenants: Classes
+
+    @classmethod
+    def of(cls, labels: Classes, tenants: Classes | None) -> Self:
+        """From each row's class and tenant."""
+        if tenants is None:
+            return cls(labels, np.zeros(labels.max() + 1, np.int32))
+        pairs, rows = np.unique(tenants.astype(np.int64) << 32 | labels, return_inverse=True)
+        return cls(rows.astype(np.int32), (pairs >> 32).astype(np.int32))
+
+    def in_majority(self, training: Flags) -> Flags:
+        """Whether each row has the commonest class of its tenant's training rows."""
+        counts = np.bincount(self.rows[training], minlength=len(self.tenants))
+        commonest = np.zeros(len(counts), np.bool_)
+        firsts = np.diff(self.tenants, prepend=-1) > 0
+        commonest[np.lexsort((-counts, self.tenants))[firsts]] = True
+        return commonest[self.rows]
+
+    def repeats(self) -> Flags:
+        """Whether each row has the class of its tenant's previous one."""
+        order = np.argsort(self.tenants[self.rows], kind="stable") if self.tenants.any() else ...
+        repeats = np.empty(len(self.rows), np.bool_)
+        repeats[order] = np.diff(self.rows[order], prepend=np.int32(-1)) == 0
+        return repeats
 
 
 def _shuffled_by_class(labels: Classes, seed: int) -> Indexes:

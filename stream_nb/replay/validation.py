@@ -55,9 +55,9 @@ def evaluate(
         examples.read(feed, tell, keep_rows=writer is not None)
         if holdout is None:
             folds = folds or DEFAULT_FOLDS
-            assigned = splits.into_folds(examples.labels, folds, seed)
+            assigned = splits.into_folds(examples.strata.rows, folds, seed)
         else:
-            assigned = splits.held_out(examples.labels, holdout, seed)
+            assigned = splits.held_out(examples.strata.rows, holdout, seed)
         rounds = (folds or 1) * len(engine.views)
         performances: dict[str, Performance] = {}
         fractions = iter(np.linspace(READING_SHARE, 1, rounds + 1)[1:].tolist())
@@ -69,10 +69,11 @@ def evaluate(
                 tell(Progress(feed.rows, next(fractions)))
             performances[comparison.title(name)] = scores.performance()
             if name == engine.settings.champion:
-                points = scores.sample.points()
+                learned = assigned >= 0 if folds else assigned == splits.TRAINING_ONLY
+                points, tenants = scores.sample.points(), scores.tenants(learned)
                 if writer:
                     scores.write(writer)
-                champion = examples.train(name, assigned >= 0) if folds else trained
+                champion = examples.train(name, learned) if folds else trained
     tested = np.count_nonzero(assigned == 0)
     split = f"learned {len(assigned) - tested:,} rows and tested {tested:,}"
     return Result(
@@ -81,10 +82,11 @@ def evaluate(
         sources=feed.names,
         events=len(assigned),
         remarks=feed.remarks(),
-        hints=engine.hints(champion.model()),
+        hints=engine.hints(champion),
         performances=performances,
         saved=champion.export(),
         points=points,
+        tenants=tenants,
     )
 
 

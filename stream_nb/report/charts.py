@@ -12,6 +12,7 @@ from stream_nb.report.features import class_colours
 from stream_nb.report.findings import Findings
 from stream_nb.report.markup import parts
 from stream_nb.report.plot import Axis, Plot, colours, share
+from stream_nb.report.summary import ModelSummary
 
 FEWEST_IN_BIN = 10
 FEWEST_VALUES = 15
@@ -21,7 +22,7 @@ BASELINES = {tables.MAJORITY: "baseline dotted", tables.REPEAT: "baseline dashed
 Curve = tuple[Sequence[float], Sequence[float]]
 
 
-def learning_curve(models: Mapping[str, Scores]) -> str:
+def learning_curve(models: Mapping[str, Scores], per_tenant: bool = False) -> str:
     """Accuracy so far against events learned, for each model and the first one's baselines."""
     points = {name: [p for p in scores.curve if p.end >= 10] for name, scores in models.items()}
     own = next(iter(points.values()))
@@ -32,9 +33,11 @@ def learning_curve(models: Mapping[str, Scores]) -> str:
     rules = (learned, [p.majority for p in own]), (learned, [p.repeat for p in own])
     # A challenger that was added later has learned less, and an imported model more.
     every = [point.learned for each in points.values() for point in each]
-    across = Axis(max(min(every), 1), max(every), "events learned", log=True)
+    across = Axis(max(min(every), 1), max(every), tables.LEARNED[per_tenant], log=True)
     plot, keys = accuracies(across, curves, rules)
     caption = "The share of all predictions so far that were right."
+    if per_tenant:
+        caption = "The share that was right, of the predictions made with up to so many events."
     return parts.chart("Learning curve", plot, keys, caption)
 
 
@@ -84,6 +87,8 @@ def calibration(result: Findings) -> str:
 
 def scatter(result: Findings) -> str:
     """A sample of the events by two numeric features, coloured by prediction."""
+    if not isinstance(result.summary, ModelSummary):
+        return ""  # Tenants draw their own boundaries between their own classes.
     features, values, predicted = result.points
     rank = {name: at for at, name in enumerate(result.summary.features)}
     few = [len(np.unique(column)) < FEWEST_VALUES for column in values.T]

@@ -6,10 +6,13 @@ from typing import Literal, NamedTuple
 
 from stream_nb.evaluation.performance import Performance
 from stream_nb.evaluation.scores import Baselines, Scores
+from stream_nb.evaluation.standings import Standings
+from stream_nb.evaluation.tenant_scores import TenantScore
 from stream_nb.formats.files.chunk import Remarks
 from stream_nb.model.arrays import Floats
 from stream_nb.model.saved import SavedModels
 from stream_nb.report.summary import ModelSummary
+from stream_nb.report.tenants import TenantsSummary
 
 
 class Points(NamedTuple):
@@ -46,6 +49,8 @@ class Findings:
     saved: SavedModels
     points: Points
     drift: list[DriftPoint] | None = None
+    tenants: list[TenantScore] | None = None
+    """Each tenant's scores, if the champion has tenants."""
 
     def __post_init__(self) -> None:
         plain = self.saved.models and self.saved.choose().settings.kind == "plain"
@@ -84,6 +89,14 @@ class Findings:
         return self.remarks.bad
 
     @cached_property
-    def summary(self) -> ModelSummary:
+    def standings(self) -> Standings | None:
+        """The champion's worst tenants."""
+        return None if self.tenants is None else Standings.of(self.tenants)
+
+    @cached_property
+    def summary(self) -> ModelSummary | TenantsSummary:
         """What the champion has learned."""
-        return ModelSummary.of(self.saved.choose().learner())
+        saved = self.saved.choose()
+        if self.tenants is None:
+            return ModelSummary.of(saved.learner())
+        return TenantsSummary(saved.settings.per, self.tenants)

@@ -8,6 +8,8 @@ import numpy as np
 from stream_nb.display import listed, percent, several
 from stream_nb.evaluation.performance import Performance
 from stream_nb.evaluation.scores import Scores
+from stream_nb.evaluation.tenant_scores import ANOTHER, MOST_LISTED, OTHER
+from stream_nb.report import tenants
 from stream_nb.report.findings import Findings
 from stream_nb.report.text_tables import TextTable
 from stream_nb.settings.events import EventSettings
@@ -17,6 +19,8 @@ MOST_FOLDS = 20
 MOST_MARKS = 8
 MOST_SOURCES = 8
 MAJORITY, REPEAT = "majority", "repeat last"
+LEARNED = "events learned", "events that the tenant had taught"
+"""The axis of a learning curve, without tenants and with them."""
 
 
 def title(result: Findings) -> str:
@@ -28,9 +32,10 @@ def title(result: Findings) -> str:
 
 def setup(result: Findings) -> str:
     """Which model predicted which column of which data, and what it was not shown."""
-    events, kind = EventSettings.stored(result.saved.events), result.saved.choose().settings.kind
+    events, model = EventSettings.stored(result.saved.events), result.saved.choose().settings
+    each = f", with a model for each “{model.per}”" if model.per else ""
     data = listed((PurePath(source).name for source in result.sources), MOST_SOURCES)
-    text = f"{kind.capitalize()} Naive Bayes predicts “{events.label}” in {data}."
+    text = f"{model.kind.capitalize()} Naive Bayes predicts “{events.label}” in {data}{each}."
     if events.include:
         text += f" Features: {', '.join(events.include)}."
     ids = [f"{events.id} (the event id)"] * (events.id not in ("", EventSettings.id))
@@ -42,6 +47,8 @@ def counts(result: Findings) -> str:
     """How it was run, and on how much."""
     scores = result.scores
     parts = [several(result.events, "event"), f"{scores.scored:,} scored"]
+    if result.standings:
+        parts[0] += f" of {several(result.standings.count, 'tenant')}"
     if result.method == "replay" and result.events > scores.labels:
         parts.append(f"{result.events - scores.labels:,} without a label")
     if scores.labels - scores.scored > 1:
@@ -192,21 +199,32 @@ def all_tables(result: Findings) -> Iterator[TextTable]:
         yield classes(result.scores)
         if result.performance.flagged_class:
             yield thresholds(result.performance)
-        yield confusion(result.scores)
+        if has_matrix(result):
+            yield confusion(result.scores)
+        if result.standings:
+            yield tenants.worst(result.standings)
     if result.drift is not None:
         yield drift(result)
     if result.rejected:
         yield bad_rows(result)
 
 
+def has_matrix(result: Findings) -> bool:
+    """Tenants that each have their own classes would leave a confusion matrix almost empty."""
+    return not result.standings or len(result.scores.classes) <= MOST_CLASSES
+
+
 def largest(scores: Scores, most: int) -> list[int]:
-    """The positions of the classes with the most labels, in order of name."""
-    return sorted(np.argsort(-scores.confusion.sum(axis=1), kind="stable")[:most].tolist())
+    """The positions of the named classes with the most labels, in order of name."""
+    order = np.argsort(-scores.confusion.sum(axis=1), kind="stable").tolist()
+    return sorted([at for at in order if scores.classes[at] not in (OTHER, ANOTHER)][:most])
 
 
 def left_out(scores: Scores, shown: list[int]) -> str:
     """A note for a table that has no room for every class."""
     total = len(scores.classes)
+    if OTHER in scores.classes:
+        return f"The {len(shown)} largest of the first {MOST_LISTED} classes that tenants had."
     return f"The {len(shown)} largest of {total:,} classes." if len(shown) < total else ""
 
 

@@ -1,6 +1,7 @@
 """A result in the terminal."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from rich.console import RenderableType
 from rich.table import Table
@@ -19,7 +20,8 @@ def summary(result: Findings) -> Iterator[RenderableType]:
     name = printable(next(iter(result.performances)))
     if result.scores.curve:
         yield Text("\nAccuracy so far", "bold")
-        yield learning_curve(result.scores, name=name)
+        curve = learning_curve(result.scores, name=name)
+        yield replace(curve, caption=tables.LEARNED[result.tenants is not None])
     if result.drift and len(result.performance.rolling) > 1:
         yield Text(f"\nAccuracy of the last {result.performance.window:,} predictions", "bold")
         yield _rolling(result, name)

@@ -1,6 +1,11 @@
 """Seeded streams of customers who each have their own fields, words and classes."""
 
+import json
 import random
+from pathlib import Path
+
+ERRATIC = "[b]<img src=x>&amp;"
+"""A name that Rich or a browser would take for markup."""
 
 WORDS = [
     "invoice",
@@ -51,3 +56,24 @@ def with_late_labels(events, seed, prompt=0.2):
         timed += [(at, {k: v for k, v in event.items() if k != "label"})]
         timed += [(at + rng.randrange(60) + 0.5, label)]
     return [record for _, record in sorted(timed, key=lambda pair: pair[0])]
+
+
+def help_desk(size, customers=12, seed=0):
+    """Each customer numbers its own tickets and routes them its own way. ERRATIC does at random."""
+    rng, numbers = random.Random(seed), {}
+    names = ["acme", ERRATIC, "007", *(f"customer {n}" for n in range(3, customers))]
+    for customer in rng.choices(names, [1 / (2 + n) for n in range(customers)], k=size):
+        topic, numbers[customer] = rng.randrange(4), numbers.get(customer, 0) + 1
+        queues = random.Random(customer).sample(["billing", "bugs", "care", "sales", "legal"], 4)
+        yield {
+            "id": numbers[customer],
+            "customer": customer,
+            "text": " ".join(
+                rng.sample(WORDS[3 * topic : 3 * topic + 3], 2) + rng.sample(WORDS, 2)
+            ),
+            "queue": rng.choice(queues) if customer == ERRATIC else queues[topic],
+        }
+
+
+def write(path, rows):
+    Path(path).write_text("".join(json.dumps(row) + "\n" for row in rows))

@@ -20,6 +20,7 @@ KINDS = {
     "counts": "Count",
     "bins": "Ranges",
     "id": "Event id",
+    "per": "Tenant: a model for each",
 }
 
 
@@ -83,15 +84,19 @@ def choices(preview: Preview, form: widgets.Form) -> dict[str, Any]:
             lists[kind].append(column.name)
             if kind == "bins":
                 bins[column.name] = _edges(column.name, form[f"edges{at}"])
-    ids, found = lists.pop("id"), lists.pop("auto")
-    if len(ids) > 1:
-        raise UserError(f"Only one column can be the event id, not {ids[0]!r} and {ids[1]!r}.")
+    ids, per, found = lists.pop("id"), lists.pop("per"), lists.pop("auto")
+    for role, names in ("event id", ids), ("tenant", per):
+        if len(names) > 1:
+            raise UserError(
+                f"Only one column can be the {role}, not {names[0]!r} and {names[1]!r}."
+            )
     declared = [name for kind, names in lists.items() if kind != "ignore" for name in names]
     if not (found or declared or preview.columns[MOST_LISTED:]):
         raise UserError("No feature is left to predict from. Tick at least one under Columns.")
-    taken = any(map(_named_id, (label, *found, *declared, *lists["ignore"])))
+    taken = any(map(_named_id, (label, *per, *found, *declared, *lists["ignore"])))
     usual_id = "" if taken else EventSettings.id
-    return {**lists, "bins": bins, "label": label, "id": ids[0] if ids else usual_id}
+    roles = {"label": label, "id": ids[0] if ids else usual_id, "per": per[0] if per else ""}
+    return {**lists, "bins": bins, **roles}
 
 
 def _row(at: int, column: Column, chosen: widgets.Form, form: str) -> Tag:

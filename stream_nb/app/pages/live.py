@@ -12,8 +12,10 @@ from consumers.admin.records import Record
 from stream_nb.app import widgets
 from stream_nb.app.watch import REFRESH_SECONDS, Failure, Overview, Watcher
 from stream_nb.display import duration, percent, printable, several
+from stream_nb.evaluation.standings import Standings
+from stream_nb.evaluation.tenant_scores import TenantScore
 from stream_nb.replay import Progress
-from stream_nb.report import charts, tables
+from stream_nb.report import charts, tables, tenants
 from stream_nb.report.markup import parts
 from stream_nb.report.plot import Axis
 from stream_nb.report.text_tables import TextTable
@@ -25,11 +27,14 @@ SHOWN_PREDICTIONS = 8
 
 def layout() -> Tag:
     pause = tags.div(ui.input_switch("paused", "Pause", width="auto"), class_="pause")
-    return tags.div(pause, ui.output_ui("service"), ui.output_ui("letters"), class_="snb live")
+    ask = tags.div(widgets.tenant_form("watched"), ui.output_ui("watched_tenant"), class_="ask")
+    outputs = ui.output_ui("service"), ui.output_ui("standings"), ask, ui.output_ui("letters")
+    return tags.div(pause, *outputs, class_="snb live")
 
 
 def serve(inputs: Inputs, watcher: Watcher) -> None:
     dead_letters: reactive.Value[list[Record] | None] = reactive.value(None)
+    scores: reactive.Value[dict[str, TenantScore]] = reactive.value({})
 
     @render.ui
     def service() -> TagChild:
@@ -46,7 +51,21 @@ def serve(inputs: Inputs, watcher: Watcher) -> None:
             case _:
                 return widgets.progress("Looking for the service", Progress(0, None))
         dead_letters.set(overview.dead_letters)
+        scores.set(overview.now.tenants)
         return _show(overview, notices)
+
+    @render.ui
+    def standings() -> TagChild:
+        every = list(scores().values())
+        return widgets.card(tenants.worst(Standings.of(every))) if every else None
+
+    @render.ui
+    def watched_tenant() -> TagChild:
+        if not (name := inputs.watched()["name"]):
+            return None
+        if name not in scores():
+            return widgets.problem(f"Nothing has been learned of “{widgets.brief(name)}”.")
+        return widgets.card(tenants.scores("This tenant", [scores()[name]]))
 
     @render.ui
     def letters() -> TagChild:
@@ -77,7 +96,8 @@ def _show(overview: Overview, notices: list[Tag]) -> TagList:
     """Each part keeps its place whatever else there is, so that the page can update it there."""
     kafka, topics = overview.settings.kafka, overview.settings.topics
     where = f"Reads “{topics.input}” and writes “{topics.output}” on {kafka.bootstrap_servers}"
-    curves = charts.learning_curve(overview.now.scores), _rolling(overview)
+    per_tenant = bool(overview.now.tenants)
+    curves = charts.learning_curve(overview.now.scores, per_tenant), _rolling(overview)
     cards = map(widgets.card, (_models(overview), _partitions(overview)))
     return TagList(
         widgets.heading(f"Group {kafka.group}", where),
@@ -172,11 +192,13 @@ def _predictions(predictions: list[Values]) -> TextTable:
         mark = "" if None in (guess, label) else "✓ " if guess == label else "✗ "
         when = _clock(datetime.fromisoformat(said["time"]).timestamp())
         sure = percent(said.get("probabilities", {}).get(guess))
-        cells = when, said.get("id", ""), guess or "none", sure, f"{mark}{label or ''}"
+        about = when, *(said.get(name, "") for name in names)
+        cells = *about, guess or "none", sure, f"{mark}{label or ''}"
         return [widgets.brief(str(cell)) for cell in cells]
 
+    names = ("tenant", "id") if any("tenant" in said for said in predictions) else ("id",)
     rows = list(map(row, predictions[::-1][:SHOWN_PREDICTIONS]))
-    header = ("time", "id", "prediction", "probability", "label")
+    header = ("time", *names, "prediction", "probability", "label")
     return TextTable("Latest predictions", header, rows, "" if rows else "None yet.", len(header))
 
 

@@ -1,5 +1,6 @@
 """Read the model, or open a saved one."""
 
+from collections.abc import Iterator
 from pathlib import Path
 
 from htmltools import Tag, TagChild, TagList, tags
@@ -10,8 +11,11 @@ from stream_nb.app.jobs import Job
 from stream_nb.app.model import Model
 from stream_nb.app.visit import Visit
 from stream_nb.display import several
+from stream_nb.evaluation.standings import Standings
 from stream_nb.model.saved import SavedModels
+from stream_nb.report import tenants
 from stream_nb.report.features import distributions
+from stream_nb.report.text_tables import TextTable
 
 WIDE_COLUMNS = 3
 
@@ -23,13 +27,16 @@ def layout(megabytes: int) -> Tag:
         widgets.upload("saved", "Model file", note, megabytes),
         ui.output_ui("members"),
     )
-    return widgets.page([saved], [ui.output_ui("loading"), ui.output_ui("learned")])
+    return widgets.page(
+        [saved, ui.output_ui("choice")], [ui.output_ui("loading"), ui.output_ui("learned")]
+    )
 
 
 def serve(inputs: Inputs, visit: Visit) -> None:
     path: reactive.Value[Path] = reactive.value()
     names: reactive.Value[list[str]] = reactive.value([])
     opened = Job[tuple[list[str], Model]]("Opening")
+    other = Job[Model]("Opening")
 
     @reactive.effect
     @reactive.event(inputs.saved)
@@ -52,10 +59,26 @@ def serve(inputs: Inputs, visit: Visit) -> None:
             visit.model.set(answer[1])
 
     @reactive.effect
+    @reactive.event(inputs.tenant)
+    def take_tenant() -> None:
+        if model := visit.model():
+            name = inputs.tenant()["name"]
+            other.start(lambda _: model.of_tenant(name))
+
+    @reactive.effect
+    @reactive.event(other.answer)
+    def adopt_tenant() -> None:
+        if model := other.answer():
+            visit.model.set(model)
+
+    @reactive.effect
     @reactive.event(visit.model)
     def forget_file() -> None:
         """A model that was trained since replaces the file, or the error that it gave."""
-        if not (answer := opened.answer()) or answer[1] is not visit.model():
+        answer, model = opened.answer(), visit.model()
+        if model is not other.answer():
+            other.clear()
+        if not (answer and model and answer[1].saved is model.saved):
             opened.clear()
             names.set([])
 
@@ -67,8 +90,15 @@ def serve(inputs: Inputs, visit: Visit) -> None:
         return form if len(names()) > 1 else None
 
     @render.ui
+    def choice() -> TagChild:
+        if not ((model := visit.model()) and model.tenant):
+            return None
+        form = widgets.tenant_form("tenant", model.tenant, model.tenants)
+        return widgets.panel(several(len(model.tenants), "tenant"), form)
+
+    @render.ui
     def loading() -> TagChild:
-        return opened.status()
+        return TagList(opened.status(), other.status())
 
     @render.ui
     def learned() -> TagChild:
@@ -82,8 +112,9 @@ def title(model: Model) -> Tag:
     kind, label = model.settings.kind.capitalize(), model.events.label or "a class"
     events = several(model.summary.observations, "event")
     features = several(len(model.fields), "feature")
+    whose = f" at the tenant “{widgets.brief(model.tenant)}”" if model.tenant else ""
     return widgets.heading(
-        model.title, f"{kind} Naive Bayes for {label}, from {events} with {features}"
+        model.title, f"{kind} Naive Bayes for {label}{whose}, from {events} with {features}"
     )
 
 
@@ -94,6 +125,14 @@ def _open(path: Path, name: str | None) -> tuple[list[str], Model]:
     return names, Model(path.name + which, file, name)
 
 
+def _tenant_tables(model: Model) -> Iterator[TextTable]:
+    """A model has scores only if it was replayed or served."""
+    if model.tenant and (standings := Standings.of(list(model.tenants.values()))).worst:
+        yield tenants.worst(standings)
+    if model.tenant and (own := model.tenants[model.tenant]).scored:
+        yield tenants.scores("This tenant", [own])
+
+
 def _learned(model: Model) -> TagList:
     priors, *others = model.summary.tables()
     cards = (
@@ -102,6 +141,7 @@ def _learned(model: Model) -> TagList:
     )
     return TagList(
         title(model),
+        *map(widgets.card, _tenant_tables(model)),
         widgets.card(priors._replace(title="Classes and their priors")),
         tags.h2("Distributions, the most telling first"),
         ui.HTML(distributions(model.summary)),

@@ -1,5 +1,6 @@
 """Predict one event or a file's rows, and take the model away."""
 
+import json
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
@@ -129,14 +130,10 @@ def _predict(
     events, remarks = predict(model.saved, file, output, reading=reading, progress=progress)
     remarks = plain_remarks(remarks)
     first = pl.scan_csv(output, infer_schema=False, glob=False).head(SHOWN_ROWS).collect()
-    added = len(model.summary.classes) + 1
+    added = 2 if model.tenants else len(model.summary.classes) + 1
     names = first.columns[-added:] + first.columns[:-added]
     rows = (
-        [
-            row[-added],
-            *(share and f"{float(share):.3f}" for share in row[1 - added :]),
-            *row[:-added],
-        ]
+        [row[-added], *map(_rounded, row[1 - added :]), *row[:-added]]
         for row in first.fill_null("").rows()
     )
     rejected = f" {several(remarks.bad, 'bad row')} got none." if remarks.bad else ""
@@ -148,3 +145,11 @@ def _predict(
         widgets.table("The first rows", names, rows),
     )
     return Predicted(output, shown)
+
+
+def _rounded(cell: str) -> str:
+    """One class's probability, or with tenants a JSON object of them: the likeliest first."""
+    if not cell.startswith("{"):
+        return cell and f"{float(cell):.3f}"
+    shares = sorted(json.loads(cell).items(), key=lambda item: -item[1])
+    return ", ".join(f"{name} {share:.3f}" for name, share in shares)

@@ -14,12 +14,13 @@ from stream_nb.formats import envelopes
 from stream_nb.model.arrays import Indexes
 from stream_nb.model.batch import Batch
 from stream_nb.model.keys import Kind, field_of
-from stream_nb.model.statistics import Statistics
 from stream_nb.values import class_name
 
 SAMPLE = 1_000
 CONFLICTS = 10
 MOST_NAMED = 3
+MOST_COMPARED = 1_000
+"""Tenants may have far more classes than one model."""
 _UNLEARNED = {
     WILD: "{name} had a wild reading, which was kept out of the statistics; "
     'to learn every reading, set model.outliers = "keep"',
@@ -43,22 +44,22 @@ class Hints:
         self.given: list[str] = []
         self._noted: list[str] = []
 
-    def watch(self, shard: str, batch: Batch, rows: Indexes, model: Statistics) -> list[str]:
+    def watch(self, shard: str, batch: Batch, rows: Indexes, classes: list[str]) -> list[str]:
         """The hints that these predicted rows newly call for."""
-        found = list(self._about_classes(model))
+        found = list(self._about_classes(classes))
         if self._samples is not None and len(rows):
             rows = rows[: SAMPLE - self._sizes[shard]]
             self._samples[shard].append(batch.take(rows.astype(np.uint32)))
             self._sizes[shard] += len(rows)
             if self._sizes[shard] == SAMPLE:
-                found += self._about_sample(model)
+                found += self._about_sample(classes)
         return self._first_time(found)
 
-    def finish(self, model: Statistics) -> list[str]:
+    def finish(self, classes: list[str]) -> list[str]:
         """All hints, judging by the events so far if the sample is not full."""
-        self._first_time(self._about_classes(model))
-        self._first_time(self._about_sample(model))
-        self._first_time(self._about_thresholds(model))
+        self._first_time(self._about_classes(classes))
+        self._first_time(self._about_sample(classes))
+        self._first_time(self._about_thresholds(classes))
         totals = (
             f"{n.total():,} {cause.replace('_', ' ')}" for cause, n in self._unlearned.items()
         )
@@ -115,16 +116,17 @@ class Hints:
         self.given += new
         return new
 
-    def _about_classes(self, model: Statistics) -> Iterator[str]:
-        if len(model.classes) == self._classes_checked:
+    def _about_classes(self, classes: list[str]) -> Iterator[str]:
+        if len(classes) == self._classes_checked:
             return
-        self._classes_checked = len(model.classes)
-        yield from about_labels(model.classes)
-        yield from self._about_thresholds(model, only_misspelt=True)
+        self._classes_checked = len(classes)
+        yield from about_labels(classes[:MOST_COMPARED], together=not self._rules.model.per)
+        yield from self._about_thresholds(classes, only_misspelt=True)
 
-    def _about_thresholds(self, model: Statistics, *, only_misspelt: bool = False) -> Iterator[str]:
+    def _about_thresholds(
+        self, classes: list[str], *, only_misspelt: bool = False
+    ) -> Iterator[str]:
         """Until the stream ends, a name that is like no class may be that of a rare one."""
-        classes = {loosely(name): name for name in model.classes}
         named = (
             (name, f"model.{key}" if owner == self._champion else f"{key} of the model {owner!r}")
             for owner, view in self._views.items()
@@ -132,14 +134,15 @@ class Hints:
             for name in getattr(view.learner.settings, key)
         )
         for name, setting in named:
-            if not classes or class_name(name) in model.classes:
+            if not classes or class_name(name) in classes:
                 continue
-            like = get_close_matches(loosely(name), classes, 1, 0.8)
+            loose = {loosely(each): each for each in classes[:MOST_COMPARED]}
+            like = get_close_matches(loosely(name), loose, 1, 0.8)
             if like or not only_misspelt:
-                advice = f"did you mean {classes[like[0]]!r}?" if like else "check its spelling"
+                advice = f"did you mean {loose[like[0]]!r}?" if like else "check its spelling"
                 yield f"{setting} names the class {name!r}, which no label has had; {advice}"
 
-    def _about_sample(self, model: Statistics) -> Iterator[str]:
+    def _about_sample(self, classes: list[str]) -> Iterator[str]:
         samples, self._samples = self._samples, None
         if not samples:
             return
@@ -151,9 +154,9 @@ class Hints:
                 f"the settings name the field {name!r}, which the first {len(batch):,} events "
                 "lack; check its spelling"
             )
-        if len(batch) >= FEWEST and len(model.classes) == 1:
+        if len(batch) >= FEWEST and len(classes) == 1:
             yield (
-                f"every label so far is {model.classes[0]!r}; if only exceptions are labelled, "
+                f"every label so far is {classes[0]!r}; if only exceptions are labelled, "
                 "set labels.default to the usual class"
             )
         yield from about_fields(batch, self._rules)

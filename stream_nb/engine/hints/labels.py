@@ -13,8 +13,10 @@ MOST_PAIRS = 5
 MISSING_MARKS = NOT_AVAILABLE | {"#n/a", "<na>", "nan", "\\n"}
 
 
-def about_labels(classes: list[str]) -> Iterator[str]:
+def about_labels(classes: list[str], *, together: bool = True) -> Iterator[str]:
     """Hints about classes that are spelled two ways, mean no label, or are measurements.
+
+    Those of several tenants are not `together`: each may spell or number its own as it likes.
 
     >>> [hint.partition(",")[0] for hint in about_labels(["Spam", "spam", "ham"])]
     ["the labels 'Spam' and 'spam' differ only in spelling"]
@@ -22,7 +24,7 @@ def about_labels(classes: list[str]) -> Iterator[str]:
     first: dict[str, str] = {}
     plainest = sorted(classes, key=lambda name: (len(name.encode()), name.isupper()))
     twins = {n: other for n in plainest if (other := first.setdefault(loosely(n), n)) != n}
-    if twins:
+    if twins and together:
         name, other = next(iter(twins.items()))
         pairs = (f"{quoted(old)} = {quoted(new)}" for old, new in islice(twins.items(), MOST_PAIRS))
         yield (
@@ -35,7 +37,8 @@ def about_labels(classes: list[str]) -> Iterator[str]:
             f"set events.missing = [{quoted(mark)}]"
         )
     numbers = [number for number in map(parse_number, classes) if number is not None]
-    if len(numbers) > MOST_CODES or sum(not n.is_integer() for n in numbers) > MOST_FRACTIONS:
+    many = together and len(numbers) > MOST_CODES
+    if many or sum(not n.is_integer() for n in numbers) > MOST_FRACTIONS:
         yield (
             "the labels are many different numbers, like a measurement, and each is learned as a "
             "class of its own; use a label that names a class, or group the numbers into ranges"

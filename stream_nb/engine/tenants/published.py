@@ -7,16 +7,12 @@ import numpy as np
 
 from stream_nb.engine.published import ANSWER, LEARNED, MEMO, PROBABILITY, Published, answers, widen
 from stream_nb.evaluation.scoreboard import Scored
-from stream_nb.evaluation.tenant_scores import hash_classes
+from stream_nb.evaluation.tenant_scores import ANOTHER, MOST_LISTED, OTHER, hash_classes
 from stream_nb.model.arrays import NO_CLASS, Classes, Floats, Indexes
 from stream_nb.model.batch import Batch, Cells
 
 GUESSES = "(majority)", "(last)"
 """The last two memos: the hashes of the classes that the tenant's baselines guessed."""
-MOST_LISTED = 100
-"""Scores across tenants name so many classes."""
-OTHER, ANOTHER = "(other classes)", "(another class)"
-"""What they call any further class; and one that was predicted in place of the right one."""
 
 
 class TenantPublished(NamedTuple):

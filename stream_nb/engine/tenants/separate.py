@@ -1,7 +1,6 @@
 """Adaptive tenants: each one's steps are handed to a learner of its own."""
 
 from collections import Counter
-from collections.abc import Iterator
 
 import numpy as np
 
@@ -10,18 +9,10 @@ from stream_nb.engine.tenants.view import TenantView
 from stream_nb.engine.view import most_learned
 from stream_nb.features import short_texts
 from stream_nb.model.admission import admit
-from stream_nb.model.arrays import NO_CLASS, Classes, Indexes
-from stream_nb.model.batch import Batch
+from stream_nb.model.arrays import NO_CLASS, Indexes
 from stream_nb.model.prequential import Forecast, Memos, Reasons
+from stream_nb.model.tenants.rows import by_tenant, own_rows
 from stream_nb.model.tenants.run import Lessons, Ran
-
-
-def by_tenant(tenants: Classes) -> Iterator[tuple[int, Indexes]]:
-    """Each numbered tenant, and the places that it has."""
-    order = np.argsort(tenants, kind="stable")
-    for places in np.split(order, np.flatnonzero(np.diff(tenants[order])) + 1):
-        if len(places) and tenants[places[0]] >= 0:
-            yield int(tenants[places[0]]), places
 
 
 def run_apart(view: TenantView, part: TenantPart | None, lessons: Lessons, memos: Memos) -> Ran:
@@ -45,10 +36,10 @@ def run_apart(view: TenantView, part: TenantPart | None, lessons: Lessons, memos
         learner = merged.learner if store else merged.standalone(stores)
         if store and stores and not store.learner.statistics.learned:
             store.learner.adopt(most_learned(stores))
-        rows, own_rows = np.unique(own.rows, return_inverse=True)
-        its, cells = _own_rows(batch, rows)
+        rows, renumbered = np.unique(own.rows, return_inverse=True)
+        its, cells = own_rows(batch, rows)
         lesson, refused, overflow, unplaced = admit(
-            learner.statistics, its, own._replace(rows=own_rows), classes, limits
+            learner.statistics, its, own._replace(rows=renumbered), classes, limits
         )
         share = store.share(learner, its, lesson) if store else None
         made = predictions[places[own.predicts]]
@@ -65,17 +56,6 @@ def run_apart(view: TenantView, part: TenantPart | None, lessons: Lessons, memos
             ran.wild.update(learner.screen.found)
             learner.screen.found.clear()
     return ran
-
-
-def _own_rows(batch: Batch, rows: Indexes) -> tuple[Batch, Indexes]:
-    """Some rows with only their own keys, and where their cells were."""
-    starts, codes, values = batch.take(rows.astype(np.uint32)).cells
-    used, own = np.unique(codes, return_inverse=True)
-    cells = batch.cells._replace(starts=starts, codes=own.astype(np.uint32), values=values)
-    shifts = np.repeat(batch.cells.starts[rows] - starts[:-1], np.diff(starts))
-    return Batch([batch.keys[code] for code in used.tolist()], cells), np.arange(
-        len(values)
-    ) + shifts
 
 
 def _own_memos(memos: Memos, places: Indexes, made: Indexes) -> Memos:

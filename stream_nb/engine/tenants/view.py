@@ -1,6 +1,6 @@
 """A model's tenants, each as the merge of its shards."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 
@@ -14,7 +14,7 @@ from stream_nb.model.learner import Learner
 from stream_nb.model.tenants.merging import Places
 from stream_nb.model.tenants.pool import Pool
 from stream_nb.model.tenants.stored import StoredTenants
-from stream_nb.model.tenants.vocabulary import Vocabulary
+from stream_nb.model.tenants.vocabulary import UNNAMED, Vocabulary
 
 MOST_NOTED = 2**21
 """Past so many changed places, merging all anew is cheaper than listing them."""
@@ -58,8 +58,15 @@ class TenantView:
     @property
     def most_classes(self) -> int:
         """Those of the tenant that has the most."""
-        sizes = (len(view.learner.statistics.classes) for view in self._separate.values())
+        sizes = map(len, self._separate_classes().values())
         return max([int(self.pool.arena.heads["classes"].max(initial=0)), *sizes])
+
+    @property
+    def classes(self) -> list[str]:
+        """Those that any tenant has."""
+        if self.settings.kind == "plain":
+            return list(self.pool.vocabulary.classes.numbers)
+        return sorted(set().union(*self._separate_classes().values()))
 
     def note_change(self, shard: str, changed: Overwritten) -> None:
         """Some of a shard's tenants have been overwritten."""
@@ -116,11 +123,18 @@ class TenantView:
         most = max(each, key=lambda its: sum(b.events for b in its.values()), default={})
         return {name: budget.copy() for name, budget in most.items()}
 
-    def scores(self) -> list[TenantScore]:
-        """Those of each tenant that has a model, over all shards."""
+    def scores(
+        self, tenant: str | None = None, counted: TenantScores | None = None
+    ) -> list[TenantScore]:
+        """Those of each tenant that has a model, or of this one if it has.
+
+        They are the shards', unless the caller has `counted` its own.
+        """
         numbers = self.numbers
+        if tenant is not None:
+            numbers = numbers[numbers == self.names.find([tenant])]
         names, learned = self.names.name(numbers), self.learned[numbers].tolist()
-        return self._total_scores(numbers).table(numbers, names, learned)
+        return (counted or self._total_scores(numbers)).table(numbers, names, learned)
 
     def export(self) -> StoredTenants:
         """The merged models, to save."""
@@ -135,6 +149,22 @@ class TenantView:
             {name: learner.snapshot() for name, learner in learners.items() if learner},
             {name: self.budgets(number) for name, number in flagging},
         )
+
+    def most_classes_of(self, tenants: Sequence[str]) -> int:
+        """The number of classes of the one among these that has the most."""
+        numbers = self.names.find(tenants)
+        numbers = numbers[numbers != UNNAMED]
+        if self.settings.kind == "plain":
+            return int(self.pool.arena.heads["classes"][numbers].max(initial=0))
+        models = (self.separate(n).learner for n in numbers.tolist() if self.stores(n))
+        return max((len(model.statistics.classes) for model in models), default=0)
+
+    def _separate_classes(self) -> dict[int, set[str]]:
+        classes: dict[int, set[str]] = {}
+        for part in self._parts().values():
+            for number, store in part.separate.items():
+                classes.setdefault(number, set()).update(store.learner.statistics.classes)
+        return classes
 
     def _total_scores(self, numbers: Classes) -> TenantScores:
         return TenantScores.total((part.scores for part in self._parts().values()), numbers)

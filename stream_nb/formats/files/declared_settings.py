@@ -61,7 +61,7 @@ def _with_categories(reader: Reader, events: EventSettings, model: ModelSettings
 def _is_open(name: str, events: EventSettings, model: ModelSettings) -> bool:
     """Whether a column is a feature, and the settings do not say of which kind."""
     kinds = [*model.categorical, *model.text, *model.counts, *model.bins, *events.ranges]
-    settled = [events.id, events.label, events.time or "", *events.ignore, *kinds]
+    settled = [events.id, events.label, events.time or "", model.per, *events.ignore, *kinds]
     return not _is_under(name, settled) and _is_under(name, events.include or [name])
 
 

@@ -73,10 +73,12 @@ def encode(tables: Tables, tenants: Classes, vocabulary: Vocabulary) -> PoolSnap
 
 
 def _renumber(numbers: Classes, names: Names) -> list[str]:
-    used = np.zeros(len(names.texts), np.bool_)
-    used[numbers] = True
-    numbers[:] = (used.cumsum(dtype=np.int32) - 1).take(numbers)
-    return names.name(np.flatnonzero(used).astype(np.int32))
+    is_used, places = np.zeros(len(names.texts), np.bool_), np.empty(len(names.texts), np.int32)
+    is_used[numbers] = True
+    used = np.flatnonzero(is_used).astype(np.int32)
+    places[used] = np.arange(len(used))
+    numbers[:] = places.take(numbers)
+    return names.name(used)
 
 
 def parse(stored: PoolSnapshot) -> Tables:

@@ -3,8 +3,8 @@
 import msgspec
 
 from stream_nb.model.budget import Budget
-from stream_nb.model.snapshot import Snapshot
-from stream_nb.model.tenants.snapshot import PoolSnapshot
+from stream_nb.model.snapshot import Snapshot, unpack
+from stream_nb.model.tenants.snapshot import HEADING, PoolSnapshot
 
 
 class StoredTenants(msgspec.Struct, frozen=True):
@@ -15,6 +15,15 @@ class StoredTenants(msgspec.Struct, frozen=True):
     pooled: PoolSnapshot | None = None
     separate: dict[str, Snapshot] = {}
     budgets: dict[str, dict[str, Budget]] = {}
+
+    @property
+    def learned(self) -> dict[str, int]:
+        """How many events each tenant's model holds."""
+        learned = {name: snapshot.learned for name, snapshot in self.separate.items()}
+        if self.pooled and self.pooled.tables:
+            headings = unpack(self.pooled.tables[0], HEADING, len(self.pooled.tenants))
+            learned |= zip(self.pooled.tenants, headings["learned"].tolist(), strict=True)
+        return learned
 
     @property
     def keys(self) -> list[str]:
