@@ -74,9 +74,9 @@ class NaiveBayes(base.Classifier):
         """Give a class another label. If that is a class already, the two become one."""
         return self._edit(Edit.rename(old, new), new)
 
-    def drop_class(self, label: Any) -> Self:
-        """Forget a class, as if its events had never been learned."""
-        return self._edit(Edit.drop_class(label))
+    def drop_class(self, *labels: Any) -> Self:
+        """Forget one or more classes, as if their events had never been learned."""
+        return self._edit(Edit.drop_class(*labels))
 
     def drop_field(self, name: str | int) -> Self:
         """Forget a feature and all under it, or an array's column by its position."""

@@ -23,6 +23,7 @@ from tests.edits.histories import (
     assert_same,
     history,
     named,
+    of_shops,
     rewritten,
     unlabelled,
     words_for,
@@ -65,6 +66,25 @@ def test_a_classifier_goes_on_after_its_edits(kind):
     expected = taught(events + later, kind(**KINDS))
     assert_same(model._learner.snapshot(), expected._learner.snapshot())
     assert model.classes == ["a", "b", "c", "rare"]
+
+
+def test_a_classifier_s_tenants_are_edited_together_or_one_by_one(tmp_path):
+    events = of_shops(history(200))
+    model = taught(events, OnlineNaiveBayes(per="shop", **KINDS)).drop_class("rare", "c")
+    model.tenants["north"].rename_class("a", "b")
+    del model.tenants["south"]
+    model.save(path := tmp_path / "model.nb")
+    assert b"south" not in path.read_bytes()
+    for edit in Edit.drop_class("rare", "c"), Edit.rename("a", "b", "north"):
+        events = rewritten(events, edit)
+    events = rewritten(events, Edit.drop_tenant("south"))
+    found, expected = (
+        load(path).tenants,
+        taught(events, OnlineNaiveBayes(per="shop", **KINDS)).tenants,
+    )
+    assert found.keys() == expected.keys()
+    for name, its in expected.items():
+        assert_same(found[name]._learner.snapshot(), its._learner.snapshot())
 
 
 def test_labels_keep_their_python_types_and_a_threshold_follows_its_class(tmp_path):
