@@ -93,6 +93,14 @@ def fetch(arena: Arena, number: int) -> None:
         prefetch(arena.data.ctypes.data + np.uint64(at))
 
 
+@inline
+def fetch_slot(block: Block, slot: int) -> None:
+    """Ask for one slot of a block ahead of its use."""
+    entries, weight = block.state.entries, block.state.weight
+    prefetch(entries.ctypes.data + np.uint64(slot * entries.itemsize))
+    prefetch(weight.ctypes.data + np.uint64(slot * weight.strides[0]))
+
+
 @loop
 def range_of(arena: Arena, number: int, slot: int, column: int) -> tuple[int, int]:
     """Where in the arena a Gaussian feature's range is, and how many lessons a class has had."""

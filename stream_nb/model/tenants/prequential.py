@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from stream_nb.model.arrays import NO_CLASS, Classes, Codes, Floats, Structured
+from stream_nb.model.arrays import NO_CLASS, Classes, Codes, Floats, Indexes, Structured
 from stream_nb.model.batch import Cells, Steps
 from stream_nb.model.compiled import inline, loop
 from stream_nb.model.decision import Rule
@@ -13,14 +13,23 @@ from stream_nb.model.outliers import note_reading
 from stream_nb.model.prequential import Forecast, Reasons, choose_contest, conclude, explain_row
 from stream_nb.model.state import FEATURE, PRIOR_SLOT, TOKEN
 from stream_nb.model.tenants.admission import NO_ROOM, Bounds, Taught, admit
-from stream_nb.model.tenants.arena import Arena, Block, block_of, column_of, fetch, settle, slot_of
+from stream_nb.model.tenants.arena import (
+    Arena,
+    Block,
+    block_of,
+    column_of,
+    fetch,
+    fetch_slot,
+    settle,
+    slot_of,
+)
 from stream_nb.model.tenants.vocabulary import NO_KEY, UNNAMED
 from stream_nb.model.welford import learn_row
 
 # Why the kernel returns.
 DONE, NEEDS_ROOM, NEEDS_WIDTH, FOUND_WILD = range(4)
-PROGRESS = np.dtype([("step", "i8"), ("at", "i8"), ("cell", "i8"), ("column", "i8")])
-"""The next step and prediction; and the cell and the class of a wild reading, or -1."""
+PROGRESS = np.dtype([("done", "i8"), ("cell", "i8"), ("column", "i8")])
+"""How many steps are done; and the cell and the class of a wild reading, or -1."""
 _UNLIMITED = Bounds(*[2**62] * 5)
 
 
@@ -28,6 +37,8 @@ class Given(NamedTuple):
     """A batch in a vocabulary's numbers. Each cell's code is its own position."""
 
     tenants: Classes  # of each step; UNNAMED for one that has no model, and learns nothing
+    order: Indexes  # of the steps: each tenant's together, so that its block stays in the cache
+    places: Indexes  # of each step's prediction
     steps: Steps  # a label that is past a limit is overwritten with NO_CLASS
     cells: Cells
     keys: Classes  # of each cell
@@ -65,16 +76,16 @@ class Out(NamedTuple):
 def predict_then_learn(model: Arena, shard: Arena, given: Given, policy: Policy, out: Out) -> int:
     """Take the steps from `progress` on. Call it again after providing what it needs."""
     progress, steps, taught = out.progress[0], given.steps, given.taught
-    while progress.step < len(steps.rows):
-        step, number = progress.step, given.tenants[progress.step]
-        row, label = steps.rows[step], steps.labels[step : step + 1]
+    while progress.done < len(steps.rows):
+        step = given.order[progress.done]
+        number, row, label = given.tenants[step], steps.rows[step], steps.labels[step : step + 1]
         cells = given.cells.starts[row], given.cells.starts[row + 1]
-        soon = given.tenants[min(step + 2, len(steps.rows) - 1)]
-        if soon != UNNAMED:
+        soon = given.tenants[given.order[min(progress.done + 2, len(steps.rows) - 1)]]
+        if soon != number and soon >= 0:
             fetch(model, soon)
             fetch(shard, soon)
         if number == UNNAMED:
-            progress.step, progress.at = step + 1, progress.at + steps.predicts[step]
+            progress.done += 1
             continue
         block = block_of(model, number)
         own = block
@@ -102,7 +113,7 @@ def predict_then_learn(model: Arena, shard: Arena, given: Given, policy: Policy,
         if column != NO_CLASS and policy.screens and _finds_wild(block, given, cells, column, out):
             return FOUND_WILD
         if steps.predicts[step]:
-            _predict(block, given, policy, row, out)
+            _predict(block, given, policy, step, out)
         if column != NO_CLASS:
             lesson = Cells(given.cells.starts, given.cells.codes, taught.values)
             clock = block.state.head[0].clock
@@ -114,7 +125,7 @@ def predict_then_learn(model: Arena, shard: Arena, given: Given, policy: Policy,
                 learn_row(own.state, out.shard_slots, lesson, row, own_column, steps.weights[step])
                 own.columns[own_column].lessons = block.columns[column].lessons
                 _note_changes(own, block, cells, own_column, out)
-        progress.step, progress.at = step + 1, progress.at + steps.predicts[step]
+        progress.done += 1
     return DONE
 
 
@@ -125,6 +136,7 @@ def _look_up(block: Block, given: Given, cells: tuple[int, int], slots: Codes) -
     for cell in range(*cells):
         slots[cell] = slot_of(block, given.keys[cell])
         is_whole &= slots[cell] > 0 or given.taught.keys[cell] == NO_KEY
+        fetch_slot(block, slots[cell])
     return is_whole
 
 
@@ -145,8 +157,9 @@ def _finds_wild(block: Block, given: Given, cells: tuple[int, int], column: int,
 
 
 @inline
-def _predict(block: Block, given: Given, policy: Policy, row: int, out: Out) -> None:
-    state, at, classes = block.state, out.progress[0].at, block.state.head[0].classes
+def _predict(block: Block, given: Given, policy: Policy, step: int, out: Out) -> None:
+    state, classes = block.state, block.state.head[0].classes
+    row, at = given.steps.rows[step], given.places[step]
     if not classes:
         return
     scores = out.forecast.probabilities[at, :classes]

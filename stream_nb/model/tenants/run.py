@@ -81,7 +81,17 @@ def run(model: Pool, shard: Pool | None, lessons: Lessons, limits: Limits, words
     cells = Cells(starts, np.arange(len(keys), dtype=np.uint32), values)
     short = words(batch.keys, vocabulary.keys)
     texts = (short, codes) if short else (Cells(starts[:0], codes[:0], values[:0]), codes[:0])
-    given = Given(tenants, steps._replace(labels=labels), cells, keys, taught, *texts)
+    order = tenants.astype(np.uint16).argsort(kind="stable")  # A radix sort. Near enough is enough.
+    given = Given(
+        tenants,
+        order,
+        steps.predicts.cumsum() - 1,
+        steps._replace(labels=labels),
+        cells,
+        keys,
+        taught,
+        *texts,
+    )
     decay = 1 / settings.half_life if settings.half_life else 0.0
     rule = _thresholds(model), float(settings.min_confidence)
     policy = Policy(Bounds.of(limits), *rule, decay, settings.outliers == "drop", bool(shard))
@@ -136,7 +146,7 @@ def _thresholds(model: Pool) -> Floats:
 def _empty(size: int, width: int, cells: int, *, explain: bool) -> Out:
     reasons = Reasons.empty(size * explain, cells * explain, width)
     names, slots = np.zeros((size, width), np.int32), np.zeros((2, cells), np.uint32)
-    progress = np.array([(0, 0, -1, -1)], PROGRESS)
+    progress = np.array([(0, -1, -1)], PROGRESS)
     return Out(
         progress,
         Forecast.blank(size, width),
@@ -162,7 +172,8 @@ def _widened(out: Out) -> Out:
 
 def _judge(model: Pool, shard: Pool, given: Given, out: Out) -> None:
     """Keep a wild reading out of its lesson, unless it is one of many."""
-    step, _, cell, column = out.progress.item()
+    done, cell, column = out.progress.item()
+    step = given.order[done]
     number, vocabulary, arena = int(given.tenants[step]), model.vocabulary, model.arena
     start, lessons = range_of(arena, number, out.slots[cell], column)
     row = arena.data[start : start + RANGE.itemsize].view(RANGE)[0]
