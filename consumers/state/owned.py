@@ -10,7 +10,9 @@ from stream_nb.engine.join.arrivals import Arrivals
 from stream_nb.model.arrays import Indexes
 
 CHANGE_BYTES = 1 << 19
-"""A restore never has more changes to apply than this, or than the checkpoint's own size."""
+"""A restore never has more changes to apply than this, or than four times the checkpoint's size."""
+SPARE_BYTES = 32 << 20
+"""Nor are they larger than the checkpoint by more than this."""
 LARGE_BYTES = 1 << 20
 """Every worker pauses to apply a checkpoint, so larger ones than this are written less often."""
 
@@ -59,8 +61,9 @@ class OwnedShard:
     def checkpoint_due(self, now: float, interval: float) -> bool:
         log = self.log
         stretch = min(max(log.checkpoint_bytes / LARGE_BYTES, 1), 10)
+        spare = min(3 * log.checkpoint_bytes, SPARE_BYTES)
         return (
             self.needs_checkpoint
             or now - log.checkpoint_time >= interval * stretch
-            or log.change_bytes > max(CHANGE_BYTES, log.checkpoint_bytes)
+            or log.change_bytes > max(CHANGE_BYTES, log.checkpoint_bytes + spare)
         )

@@ -15,7 +15,7 @@ from consumers.metrics.monitor import Monitor
 from consumers.state.commit import Transactions
 from consumers.state.follower import Follower
 from consumers.state.log import Progress
-from consumers.state.owned import OwnedShard, Phase
+from consumers.state.owned import LARGE_BYTES, OwnedShard, Phase
 from consumers.topics import Layout
 from consumers.worker.assignment import Assignment
 from consumers.worker.clock import Clock
@@ -100,6 +100,8 @@ class Loop:
         self._engine, self._lock, self._trial = engine, lock, formats.trial
         self._order: TimeOrder | None = None
         self._followed = 0.0
+        self._learned_bytes = 0
+        self._longest_interval = max(kafka.transaction_timeout / 8, self._settings.commit_interval)
         self._expiring = False
 
     @property
@@ -140,11 +142,20 @@ class Loop:
         if (claim := self._member.claim()) and self._assignment.match(claim):
             self._finish()
 
+    @property
+    def _commit_interval(self) -> float:
+        """Behind a backlog, commits that write much of the model come less often.
+
+        More events then change each statistic before it is written, and none waits longer for it.
+        """
+        stretch = min(max(self._learned_bytes / LARGE_BYTES, 1), 10)
+        return min(self._settings.commit_interval * stretch, self._longest_interval)
+
     def _work(self) -> None:
         """Process records until they run dry or a commit is due, and commit them."""
         intake = self._order or self._intake
         poll = intake.poll(0 if self._expiring else WAIT_SECONDS, self._first_records.remaining)
-        deadline = time.monotonic() + self._settings.commit_interval
+        deadline = time.monotonic() + self._commit_interval
         while poll.size:
             started = time.monotonic()
             for batch in poll.batches:
@@ -193,6 +204,8 @@ class Loop:
         )
         self._retries.committed(time.monotonic() - started)
         self._processor.committed()
+        if changes := [len(entry.learned) for entry in entries if not entry.whole]:
+            self._learned_bytes = sum(changes)
         if entries:
             monitor.committed([entry.shard.name for entry in entries], time.monotonic() - started)
         for shard, whole, *_ in entries:
