@@ -218,7 +218,7 @@ class Engine(Shards):
     def forget_waiting(self, name: str) -> None:
         """Empty a shard's join and windows, whose stored events can't be read."""
         shard = self.shard(name)
-        shard.join = Join(self.settings.labels, shard.cache, per_tenant=bool(self.settings.ids_per))
+        shard.join = Join(self.settings, shard.cache)
         shard.windows = Windows(shard.cache)
         shard.join.blocks.discard(list(shard.cache))
 

@@ -106,7 +106,7 @@ class Shard:
         self.counts, self.dead_letters = Counts(), Counts()
         self.cache = Cache()
         """The latest value of each key of the owned stores that they don't hold in memory."""
-        self.join = Join(settings.labels, self.cache, per_tenant=bool(settings.ids_per))
+        self.join = Join(settings, self.cache)
         self.windows = Windows(self.cache)
 
     @property

@@ -23,10 +23,10 @@ from stream_nb.engine.join.arrivals import (
 )
 from stream_nb.engine.join.context import ELSEWHERE, NOBODY, PREDICTED, TAKEN
 from stream_nb.engine.join.hashes import Digests, field_name
-from stream_nb.engine.join.join import MOST_CLASSES, Plan
+from stream_nb.engine.join.join import Plan
 from stream_nb.engine.join.queue import EARLY
 from stream_nb.engine.join.rows import Rows
-from stream_nb.engine.outcome import Outcome, chain
+from stream_nb.engine.outcome import UNCLASSED, Outcome, chain
 from stream_nb.engine.published import answers
 from stream_nb.engine.scoring import Model, Result, Work
 from stream_nb.engine.shard import Shard
@@ -97,11 +97,13 @@ class Task:
 
         stamps = record_times(self._given.source)
         fallback = 0 if stamps is None else int(stamps.max(initial=0))
-        admitted, refused = self._join.admit(arrivals)
+        admitted, refused, unlabelled = self._join.classes.admit(arrivals)
         plans = self._join.take(admitted, digests, until=until, fallback=fallback, relays=relays)
         outcomes = self._follow(plans, admitted)
+        names = (arrivals.classes[label] for label in arrivals.columns.labels[unlabelled])
+        outcomes[-1].unlearned.update((UNCLASSED, name) for name in names)
         if len(refused):
-            cause = Reason.LIMIT, f"the label of {{!r}} is past the join's {MOST_CLASSES:,} classes"
+            cause = Reason.LIMIT, "the label of {!r} is past limits.classes"
             labels = [arrivals.classes[label] for label in arrivals.columns.labels[refused]]
             references = References(self._given, arrivals, self._join.blocks)
             outcomes[-1].rejections += references.dead_letters(

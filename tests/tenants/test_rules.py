@@ -138,3 +138,15 @@ def test_tenants_can_be_tried_as_a_challenger_to_one_shared_model():
     driver = Driver(models=models).send([*tickets(3, 2000, tenants=20), {"x": 1, "label": "bugs"}])
     assert (len(driver.answers), driver.dead) == (2001, [])
     assert driver.scores("each").accuracy > driver.scores("shared").accuracy + 0.1
+
+
+def test_one_tenants_junk_labels_leave_the_join_room_for_the_others():
+    driver = Driver(per="tenant", limits={"classes": 5}).send([event("good", 1)])
+    driver.send([event("junk", n) | {"label": f"own{n}"} for n in range(40_000)])
+    driver.commit()
+    driver.restart().send([{"tenant": "junk", "id": 1, "label": "one more"}])
+    driver.send([{"tenant": "good", "id": 1, "label": "new"}])
+    assert len(driver.answers) == 40_001
+    assert driver.counts["labels_over_limit"] == 40_000 - 5
+    assert reasons(driver) == ["limit"]
+    assert ("good", "new") in lessons(driver)

@@ -1,7 +1,7 @@
 """One shard's join: it is given arrivals and time, and says what to predict and to learn.
 
 >>> from stream_nb.engine.join.arrivals import EVENT, LABEL
->>> join = Join(LabelSettings(), Cache())
+>>> join = Join(EngineSettings(), Cache())
 >>> keys, times, labels = np.uint64([7, 7]), np.array([0, 5]), np.int32([NO_CLASS, 0])
 >>> plan = next(join.take(Arrivals.of(np.uint8([EVENT, LABEL]), keys, times, labels, ["fraud"])))
 >>> plan.subjects.tolist(), [plan.classes[label] for label in plan.labels]
@@ -9,7 +9,6 @@
 """
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import replace
 from typing import Annotated, NamedTuple
 
 import msgspec
@@ -20,6 +19,7 @@ from stream_nb.engine.clock import CLOCK, FOREVER, advance
 from stream_nb.engine.join import rules
 from stream_nb.engine.join.arrivals import LABELLED, Arrivals
 from stream_nb.engine.join.blocks import Blocks
+from stream_nb.engine.join.classes import ClassCodes
 from stream_nb.engine.join.context import (
     COUNTS,
     MOST_EFFECTS,
@@ -50,12 +50,10 @@ from stream_nb.errors import DamagedError
 from stream_nb.model.arrays import NO_CLASS, Classes, Codes, Flags, Indexes, Structured, distinct
 from stream_nb.model.snapshot import unpack as unpack_array
 from stream_nb.settings.durations import parse_duration
-from stream_nb.settings.engine import OWN_PREDICTION, LabelSettings
+from stream_nb.settings.engine import OWN_PREDICTION, EngineSettings
 from stream_nb.table.times import NO_TIME
 from stream_nb.values import class_name
 
-MOST_CLASSES = 2**15 - 1
-"""The labels that an entry can tell apart."""
 _NONE = np.empty(0, np.int64)
 _NO_CODES: Codes = np.empty(0, np.uint32)
 _NO_FEATURES = Features(Digests(_NONE, _NO_CODES, _NO_CODES, _NO_CODES), _NONE)
@@ -95,14 +93,14 @@ class Summary(msgspec.Struct):
 class Join:
     """A store of the join's summary. `blocks` is that of the events themselves."""
 
-    def __init__(self, settings: LabelSettings, cache: Cache, *, per_tenant: bool = False) -> None:
+    def __init__(self, settings: EngineSettings, cache: Cache) -> None:
+        self.classes = ClassCodes(settings.limits.classes)
         self.queue = Queue.empty()
         self.blocks = Blocks(self.queue, cache)
-        self.wait = parse_duration(settings.wait)
+        self.wait = parse_duration(settings.labels.wait)
         self.format_1: tuple[int, int] | None = None
-        self._settings, self._per_tenant = settings, per_tenant
-        self._classes: dict[str, int] = {}
-        self._stored_classes = self._evicted = self._oldest = 0
+        self._settings, self._per_tenant = settings.labels, bool(settings.ids_per)
+        self._evicted = self._oldest = 0
         self._changed, self._found = _NONE, np.empty(2 * DEPTH, np.int64)
 
     def __len__(self) -> int:
@@ -158,7 +156,7 @@ class Join:
         `digests` are those of the arrivals' rows followed by the rows that it is given.
         """
         keys = with_tenant(arrivals.columns.keys, arrivals.columns.tenants.astype(np.uint64))
-        columns = arrivals.columns._replace(keys=keys, labels=self._codes(arrivals))
+        columns = arrivals.columns._replace(keys=keys, labels=self.classes.codes(arrivals))
         progress, status = (0, 0), rules.NEEDS_PREDICTION
         while status == rules.NEEDS_PREDICTION:
             features = _NO_FEATURES
@@ -230,7 +228,7 @@ class Join:
             return after.compact().carried
 
         self.blocks.rewrite(rows_at)
-        self._classes = classes
+        self.classes.keep(classes)
 
     def early_labels(self, most: int) -> Arrivals:
         """Copies of the newest labels that wait for their events."""
@@ -241,9 +239,7 @@ class Join:
         q = self.queue
         summary = Summary(q.head, q.tail, q.waiting, q.balance, self.blocks.next_serial)
         yield "summary", pack(msgspec.structs.replace(summary, clock=q.clock.tobytes()))
-        if whole or len(self._classes) > self._stored_classes:
-            self._stored_classes = len(self._classes)
-            yield "classes", pack(list(self._classes))
+        yield from self.classes.changes(whole)
 
     def restore(self, records: Mapping[str, bytes]) -> None:
         summary, header = unpack(records.get("summary"), Summary), self.queue.header
@@ -255,22 +251,7 @@ class Join:
         self.blocks.next_serial, self.format_1 = summary.next_block, summary.format_1
         if summary.clock:
             self.queue.clock[:] = unpack_array(summary.clock, CLOCK, 1)
-        if "classes" in records:
-            self._classes = {
-                n: code for code, n in enumerate(unpack(records["classes"], list[str]))
-            }
-            self._stored_classes = len(self._classes)
-
-    def admit(self, arrivals: Arrivals) -> tuple[Arrivals, Indexes]:
-        """The arrivals whose labels an entry can hold, and the places of the others."""
-        names = [name for name in arrivals.classes if name not in self._classes]
-        if len(self._classes) + len(names) < MOST_CLASSES:
-            return arrivals, _NONE
-        past = set(names[max(MOST_CLASSES - 1 - len(self._classes), 0) :])
-        refused = np.array([*(name in past for name in arrivals.classes), False])
-        classes = ["" if name in past else name for name in arrivals.classes]
-        refused = refused[arrivals.columns.labels]
-        return replace(arrivals.select(~refused), classes=classes), np.flatnonzero(refused)
+        self.classes.restore(records)
 
     def _positions(self, least_state: int) -> Indexes:
         queue = self.queue
@@ -280,19 +261,12 @@ class Join:
     def _as_arrivals(self, positions: Indexes) -> Arrivals:
         found, rows = self.queue.read(positions), self.blocks.read(positions)
         state, key, since, label = (found[name] for name in ("state", "key", "since", "label"))
-        return Arrivals.of(state, key, since, label, [*self._classes], rows, found["fingerprint"])
-
-    def _codes(self, arrivals: Arrivals) -> Classes:
-        codes = [self._code(name) if name else NO_CLASS for name in arrivals.classes]
-        return np.array([*codes, NO_CLASS], np.int32).take(arrivals.columns.labels)
-
-    def _code(self, name: str) -> int:
-        return self._classes.setdefault(name, len(self._classes))
+        return Arrivals.of(state, key, since, label, self.classes.names, rows, found["fingerprint"])
 
     def _parameters(self, events: int, until: int, fallback: int, relays: bool) -> Parameters:
         settings, name = self._settings, class_name(self._settings.default)
         special = {None: NO_CLASS, OWN_PREDICTION: PREDICTED}
-        default = self._code(name) if name and name not in special else special[name]
+        default = self.classes.code(name) if name and name not in special else special[name]
         modes = settings.repeat == "last", settings.has_updates, self._per_tenant, relays
         now = events, self.queue.tail, max(until, NO_TIME), fallback, self._evicted
         return Parameters(self.wait, default, *modes, *now)
@@ -311,7 +285,7 @@ class Join:
         return Plan._make(
             [
                 *(column[: total["steps"]] for column in steps),
-                list(self._classes),
+                self.classes.names,
                 np.where(states >= WAITING, out.sources[: len(states)], NOBODY),
                 states,
                 out.refusals[: total["refusals"]],

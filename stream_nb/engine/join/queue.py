@@ -28,7 +28,7 @@ ENTRY = np.dtype(
         ("since", "<i8"),  # when its wait began
         ("fingerprint", "<u4"),
         ("back", "<u4"),  # how far before it the previous entry of its id is, or 0
-        ("label", "<i2"),
+        ("label", "<i4"),
         ("state", "u1"),
     ]
 )
