@@ -54,7 +54,7 @@ def admit(
     unplaced: list[int] = []
 
     if wanted.any() or not all(map(statistics.columns.__contains__, classes)):
-        spans = [(0, len(steps.rows))]
+        spans, known = [(0, len(steps.rows))], len(statistics.keys)
         while spans:  # Halve a span that is too much, until the steps at fault are found.
             start, stop = spans.pop()
             some = steps.select(slice(start, stop))
@@ -77,7 +77,8 @@ def admit(
                 left = set(keys) - statistics.slots.keys()
                 unplaced += [code for code in codes if batch.keys[code] in left]
             wanted[codes] = False
-        slots = _found_again(statistics, batch, slots)
+        if len(statistics.keys) > known:
+            slots = _found_again(statistics, batch, slots)
     lesson = _lesson(statistics, batch, slots, steps, classes)
     if refused:
         lesson.steps.labels[list(refused)] = NO_CLASS

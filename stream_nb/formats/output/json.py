@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import lru_cache
 from io import BytesIO
-from itertools import chain, pairwise, repeat
+from itertools import chain, islice, pairwise, repeat
 from typing import Any
 
 import msgspec
@@ -37,9 +37,9 @@ def write_json(answers: Answers) -> tuple[Sequence[int], list[bytes]]:
     """An object for each event, and an array for an array of events."""
     if not answers.in_array.any():
         return range(len(answers)), _encode_each(predictions(answers))
-    each, starts = list(predictions(answers)), run_starts(answers.records)
+    each, starts = predictions(answers), run_starts(answers.records)
     records = (
-        each[start:stop] if answers.in_array[start] else each[start]
+        list(islice(each, stop - start)) if answers.in_array[start] else next(each)
         for start, stop in pairwise(starts)
     )
     return starts[:-1], _encode_each(records)
@@ -50,8 +50,8 @@ def _encode_each(records: Iterable[Any]) -> list[bytes]:
     return list(map(bytes.rstrip, BytesIO(_ENCODER.encode_lines(records))))
 
 
-def predictions(answers: Answers) -> Iterable[Prediction]:
-    """One for each event."""
+def predictions(answers: Answers) -> Iterator[Prediction]:
+    """One for each event. Each number is made as it is written, so it stays in the cache."""
     placed = answers.offsets is not None
     columns: list[Iterable[Any]] = [
         answers.ids or repeat(None),
@@ -59,9 +59,9 @@ def predictions(answers: Answers) -> Iterable[Prediction]:
         _probabilities(answers),
         _names(answers.label_names, answers.labels),
         repeat(answers.model),
-        answers.learned.tolist(),
+        answers.learned.data,
         repeat(answers.partition if placed else None),
-        repeat(None) if answers.offsets is None else answers.offsets.tolist(),
+        repeat(None) if answers.offsets is None else answers.offsets.data,
     ]
     has_more = answers.explanations or answers.kept or answers.missing or answers.abstained.any()
     if has_more or answers.tenants:
@@ -87,8 +87,8 @@ def _all(answers: Answers) -> Iterator[Iterable[Any]]:
     for start, stop in pairwise(run_starts(known)):
         order = sorted(range(known[start]), key=answers.classes.__getitem__)
         build = _probabilities_type(tuple(answers.classes[column] for column in order))
-        columns = answers.probabilities[start:stop].T[order].tolist()
-        yield map(build, *columns) if columns else repeat({}, stop - start)
+        values = iter(answers.probabilities[start:stop].take(order, axis=1).ravel().data)
+        yield map(build, *[values] * len(order)) if order else repeat({}, stop - start)
 
 
 def _probabilities(answers: Answers) -> Iterable[Any]:
