@@ -67,7 +67,7 @@ class Monitor:
         self.peers: dict[str, float] = {}
         self.model_bytes: Mapping[str, int] = {}
         self.tenants: Mapping[str, int] = {}
-        """How many each model has, of those with `per`."""
+        """How many each model has."""
         self.last_beat = time.monotonic()
         self._open = Transaction()
         self._committed: list[Transaction] = []
@@ -165,5 +165,6 @@ class Monitor:
             }
             sizes = {name: view.learner.statistics.nbytes for name, view in engine.views.items()}
             sizes |= {name: view.nbytes for name, view in engine.tenants.items()}
-            self.tenants = {name: len(view.numbers) for name, view in engine.tenants.items()}
+            counts = {name: len(view.numbers) for name, view in engine.tenants.items()}
+            self.tenants = dict.fromkeys(engine.views, 0) | counts
         self.snapshots, self.model_bytes = {**self.snapshots, **fresh}, sizes

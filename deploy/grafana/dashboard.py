@@ -150,7 +150,7 @@ def quality():
 def learning():
     query = {"{{model}}": "avg by (learned, model) (stream_nb_learning_curve_accuracy)"}
     about = "Accuracy of the predictions made since the previous point. Points are log-spaced."
-    curve = panel(barchart, "Accuracy by events learned", about, query, SHARE, 18, instant=True)
+    curve = panel(barchart, "Accuracy by events learned", about, query, SHARE, 12, instant=True)
     numeric = {"targetField": "learned", "destinationType": "number"}
     curve.with_transformation(step("convertFieldType", conversions=[numeric]))
     curve.with_transformation(step("sortBy", sort=[{"field": "learned"}]))
@@ -161,6 +161,9 @@ def learning():
     yield curve.orientation("vertical").show_value("never").legend(legend())
     learned = total('stream_nb_events_total{outcome="learned"}')
     yield graph("Events learned", "By the whole service.", {"learned": learned}, width=6)
+    tenants = {"{{model}}": "max by (model) (stream_nb_tenants)"}
+    about = "With model.per. Run stream-nb status for those that do worst."
+    yield graph("Tenants", about, tenants, width=6).decimals(0)
     for title, about, metric, unit in (
         ("Accuracy by model", "Since the start.", "accuracy", SHARE),
         ("Balanced accuracy by model", "The classes' mean recall.", "balanced_accuracy", SHARE),

@@ -41,7 +41,7 @@ def test_the_model_and_its_metrics(watch, kind):
     assert watched.ask("/model?name=shared")[1]["observations"] == 900
     for query in ("tenant=nobody", "tenant=", "name=shared&tenant=acme"):
         assert watched.ask(f"/model?{query}")[0] == 404
-    assert watched.series("tenants", "model") == {"default": 12}
+    assert watched.series("tenants", "model") == {"default": 12, "shared": 0}
     assert watched.value("model_bytes", model="default") > 12 * 500
     assert "acme" not in watched.ask("/metrics")[1]
 
