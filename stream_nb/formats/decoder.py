@@ -32,7 +32,7 @@ from stream_nb.table.events import Events
 from stream_nb.table.paths import dig
 from stream_nb.table.rejection import Faults, Reason, RejectedError
 from stream_nb.table.times import read_times
-from stream_nb.values import as_json_type, id_text
+from stream_nb.values import as_json_type, class_name, id_text
 
 if TYPE_CHECKING:
     import polars as pl
@@ -210,6 +210,8 @@ class Decoder:
         if settings.time:
             time_column = time_column or Column.of(np.full(size, np.nan))
             events.times = read_times(time_column, settings.time, faults)
+        if ids and label_column and settings.relabel:
+            _refuse_void_labels(events, label_column, settings)
         if deleted or (parsed.skipped and sent):
             events.deletes = self._deletes(deleted, sent or (), metadata, settings.id, KEY)
             if self.per:
@@ -234,6 +236,17 @@ class Decoder:
         usable = {r: v for r, v in ids.items() if not isinstance(v, dict | list | RejectedError)}
         texts = {record: id_text(as_json_type(usable[record])) for record in sorted(usable)}
         return {record: text for record, text in texts.items() if text}
+
+
+def _refuse_void_labels(events: Events, column: Column, settings: EventSettings) -> None:
+    """A late label that `relabel` makes no label would pass for an event without features."""
+    void = {name for name in settings.renamed_classes if not settings.is_label(name)}
+    distinct, codes = column.coded()
+    is_void = np.array([class_name(value) in void for value in distinct], np.bool_)
+    if len(rows := np.flatnonzero(is_void.take(codes))):
+        for row in rows[events.has_only(rows)].tolist():
+            message = f"events.relabel makes {distinct[codes[row]]!r} no label"
+            events.faults.setdefault(row, RejectedError(message))
 
 
 def _lookup(path: str, parsed: Parsed, metadata: Metadata, faults: Faults) -> Column | None:

@@ -155,6 +155,14 @@ def test_a_retry_is_still_recognised_after_its_field_is_dropped(ignore):
     assert (driver.learned, driver.dead, driver.counts["repeated"]) == ({"a": 1}, [], 1)
 
 
+def test_a_dropped_label_that_comes_again_does_not_pass_for_an_event():
+    driver = Driver(events={"relabel": {"junk": ""}})
+    driver.send([{"id": 1, "x": 2}, {"id": 2, "x": 4, "label": "junk"}, {"id": 1, "label": "junk"}])
+    driver.send([{"id": 1, "label": "a"}, {"id": 2, "label": "b"}])
+    assert (len(driver.answers), driver.learned) == (2, {"a": 2, "b": 4})
+    assert [message for _, message, _ in driver.dead] == ["events.relabel makes 'junk' no label"]
+
+
 def test_a_thousand_junk_labels_are_dropped_at_once():
     events, junk = list(history(100)), [{"x": n, "label": f"junk {n}"} for n in range(990)]
     driver = Driver(**KINDS).send(events[:50] + junk + unlabelled(events[50:]))
