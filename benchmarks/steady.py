@@ -56,9 +56,12 @@ def latency(run):
 
 @extra
 def soak(run):
-    """Mixed events with late labels, scraped each second. The last quarter beside the second."""
+    """Mixed events with late labels, scraped each second. The last quarter beside the second.
+
+    The join remembers each id for a wait, so the wait is short enough for it to fill early on.
+    """
     seconds, samples = run.size(quick=20, full=1200), []
-    with rig.service(run, rig.backlog(run, [])) as group:
+    with rig.service(run, rig.backlog(run, []), labels={"wait": f"{seconds // 10}s"}) as group:
         rig.warm_up(group, worker := rig.start(group))
         process = psutil.Process(worker.process.pid)
         records = workloads.late(seconds * SOAK_RECORDS_A_SECOND, numbers=5, categories=5)
