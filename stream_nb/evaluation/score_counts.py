@@ -13,7 +13,10 @@ MOST_CLASSES = 8
 FINE, COARSE = 160, 95
 BINS = 2 * (FINE + COARSE) + 1
 """Odds have 8 bins to a doubling up to a million to one either way, and beyond that wider ones."""
-_EVEN = 1023 * 8
+_STEPS = np.arange(2**14) - 1023 * 8
+_DISTANCES = abs(_STEPS).clip(0, FINE) + ((abs(_STEPS) - FINE) // 16).clip(0, COARSE)
+_BIN_OF_ODDS = (FINE + COARSE + np.sign(_STEPS) * _DISTANCES).astype(np.uint16)
+"""By a float's exponent and the three bits after it, which count steps from even odds."""
 
 
 class Areas(NamedTuple):
@@ -88,12 +91,9 @@ def pool_areas(shards: Iterable[tuple[Sequence[str], ScoreCounts]]) -> dict[str,
 def _count(
     counts: Indexes, probabilities: Floats, truth: Classes, predicted: Classes, number: Classes
 ) -> None:
-    for row in range(len(truth)):
-        for column in range(len(number) if predicted[row] >= 0 else 0):
+    for column in range(len(number)):
+        for row in range(len(truth) if number[column] < len(counts) else 0):
             probability = probabilities[row, column]
-            if number[column] < len(counts):
-                bits: Any = np.float64(probability / max(1 - probability, 1e-17)).view(np.int64)
-                step = (bits >> 49) - _EVEN
-                size = min(abs(step), FINE) + min(max(abs(step) - FINE, 0) // 16, COARSE)
-                at = FINE + COARSE + (size if step > 0 else -size)
-                counts[number[column], at, int(truth[row] == column)] += 1
+            bits: Any = np.float64(probability / max(1 - probability, 1e-17)).view(np.uint64)
+            at = _BIN_OF_ODDS[bits << np.uint64(1) >> np.uint64(50)]
+            counts[number[column], at, np.uint64(truth[row] == column)] += predicted[row] >= 0
