@@ -11,6 +11,7 @@ import numpy as np
 from msgspec.structs import replace
 from numpy.typing import NDArray
 
+from stream_nb.display import several
 from stream_nb.errors import LimitError, UserError
 from stream_nb.estimators.features import column_of
 from stream_nb.estimators.many import Classifier, Run
@@ -52,6 +53,9 @@ class Opened(UserDict[str, Any]):
         if self.data[name] is None:
             self.data[name] = self._build(self._saved[name])
         return self.data[name]
+
+    def __repr__(self) -> str:
+        return f"<the classifiers of {several(len(self), 'tenant')}>"
 
 
 class PerTenant(Classifier):

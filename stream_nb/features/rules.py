@@ -32,7 +32,7 @@ class Rules:
         self._kinds = {name: kind for kind, names in listed.items() for name in names}
         self._kinds |= dict.fromkeys(model.bins, "bins")
         self.unmet = {*self._kinds, *events.include, *events.ignore, *events.ranges}
-        self.unmet = {*self.unmet, *model.include, *model.ignore} - events.derived.keys()
+        self.unmet = {*self.unmet, *model.include, *model.ignore} - {*events.derived, model.per}
         sources = {name for each in events.derived.values() for name in (each.by, each.field)}
         sources -= {events.id, events.time, model.per}
         self.unmet |= {n for n in sources if n and n.isidentifier() and not events.features}

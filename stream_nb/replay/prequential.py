@@ -7,6 +7,7 @@ import msgspec
 
 from stream_nb.engine import Engine, EngineSettings
 from stream_nb.engine.engine import ONLY_SHARD
+from stream_nb.engine.scoring import FAIR_SAMPLE
 from stream_nb.errors import UserError
 from stream_nb.evaluation.performance import Record
 from stream_nb.evaluation.tenant_scores import TenantScores
@@ -161,7 +162,10 @@ def _remarks(each: list[Remarks]) -> Remarks:
 
 def _notes(engine: Engine, has_times: bool) -> list[str]:
     shard, silent = engine.shard(ONLY_SHARD), engine.settings.labels.silent_class
+    tenants = engine.tenants.get(engine.settings.champion) if silent else None
+    few = int((tenants.learned[tenants.numbers] < FAIR_SAMPLE).sum()) if tenants else 0
     notes = {
+        f"tenants that still abstain, with under {FAIR_SAMPLE} events learned": few,
         "events that stopped waiting for lack of limits.waiting_bytes": shard.counts["evicted"],
         "events and labels that still wait at the end, and are not scored": len(shard.join),
         f"without --time, no wait ends before the last row; events then learned as {silent!r}": (

@@ -1,6 +1,7 @@
 """Tenants on every page."""
 
 import tomllib
+from itertools import chain
 
 import polars as pl
 from playwright.sync_api import expect
@@ -55,9 +56,10 @@ def test_from_a_trial_to_the_live_page(visitor, visit, new_group, command, tmp_p
     with App(tmp_path, "app", "--port", 0, "--config", group.config()) as app:
         watcher = visit(app, width=360)
         watcher.go("Live")
-        assert watcher.table(WORST) == worst
+        expect(watcher.card(WORST).locator("td")).to_have_text(list(chain(*worst)))
         choose(watcher, ERRATIC)
         assert watcher.table("This tenant") == worst[:1]
-        assert watcher.table("Latest predictions")[0][1] == TICKETS[-1]["customer"]
+        latest = watcher.card("Latest predictions").locator("td")
+        expect(latest.nth(1)).to_have_text(TICKETS[-1]["customer"])
         assert watcher.fits()
         watcher.page.close()

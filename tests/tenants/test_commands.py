@@ -12,6 +12,7 @@ from stream_nb import OnlineNaiveBayes
 from stream_nb.evaluation.standings import Standings
 from stream_nb.evaluation.tenant_scores import TenantScore
 from stream_nb.replay import evaluate, replay, splits
+from stream_nb.settings.engine import EngineSettings, LabelSettings
 from tests.tenants.streams import ERRATIC, help_desk, write
 
 TICKETS = list(help_desk(1500))
@@ -43,6 +44,15 @@ def test_replay_and_inspect_list_the_worst_and_show_one(command):
     assert shown == json.loads(json.dumps(alone.summary.to_dict()))
     assert (score["scored"], score["accuracy"]) == (alone.scores.scored, alone.accuracy)
     assert "nothing of the tenant '7'" in command("inspect", "m.nb", "--tenant", "7").err
+
+
+def test_replay_says_why_small_tenants_abstain_and_has_no_false_hint():
+    settings = EngineSettings(labels=LabelSettings(default="care"))
+    result = replay(TICKETS, settings, per="customer", ignore=["customer"], **CHOICES)
+    small = sum(n < 100 for n in Counter(row["customer"] for row in TICKETS).values())
+    note = f"tenants that still abstain, with under 100 events learned: {small}"
+    assert note in result.remarks.notes
+    assert not any("spelling" in hint for hint in result.hints)
 
 
 def test_newcomers_do_not_crowd_the_worst():

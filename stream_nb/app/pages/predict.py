@@ -138,7 +138,8 @@ def _predict(
     )
     rejected = f" {several(remarks.bad, 'bad row')} got none." if remarks.bad else ""
     download = ui.download_button("predictions", "Download predictions", class_="btn-primary")
-    summary = f"Predicted {several(events, 'row')} of {file.name}.{rejected}"
+    whose = ", each by its own tenant's model" * bool(model.tenants)
+    summary = f"Predicted {several(events, 'row')} of {file.name}{whose}.{rejected}"
     shown = TagList(
         tags.div(tags.p(summary), download, class_="done"),
         widgets.notes(remarks.lines),
