@@ -98,8 +98,9 @@ def _about_shape(name: str, values: Floats, rules: Rules) -> str | None:
 
 def _is_code(name: str, values: Floats) -> bool:
     """Whole numbers that repeat, and either are named so, or are few, long and unevenly spaced."""
-    distinct = np.unique(values)
-    if (distinct % 1).any() or not 3 <= len(distinct) <= len(values) / 5:
+    if (values != values.round()).any():
+        return False
+    if not 3 <= len(distinct := np.unique(values)) <= len(values) / 5:
         return False
     gaps = np.diff(distinct)
     few_and_long = (
@@ -111,5 +112,6 @@ def _is_code(name: str, values: Floats) -> bool:
 
 def _is_heavy_tailed(values: Floats) -> bool:
     """The outer hundredth lies 5 interquartile ranges from the median. A Gaussian's lies 1.7."""
-    low, first, median, third, high = np.quantile(values, [0.01, 0.25, 0.5, 0.75, 0.99])
+    ranks = np.array([0.01, 0.25, 0.5, 0.75, 0.99]) * (len(values) - 1)
+    low, first, median, third, high = np.interp(ranks, np.arange(len(values)), np.sort(values))
     return bool(third > first and max(high - median, median - low) > 5 * (third - first))
