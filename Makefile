@@ -8,8 +8,10 @@ BIN := .venv/bin
 demo: .venv/.app
 	$(BIN)/stream-nb demo $(ARGS)
 
+# The tests start many commands, which is quicker with bytecode. Work stealing keeps a folder's
+# tests in one process, and with them its browser or database.
 test: .venv/.dev
-	$(BIN)/pytest --numprocesses=auto --maxprocesses=4 --maxschedchunk=30 $(ARGS)
+	PYTHONDONTWRITEBYTECODE= $(BIN)/pytest --numprocesses=auto --maxprocesses=4 --dist=worksteal $(ARGS)
 
 lint: .venv/.dev
 	$(BIN)/ruff check .
@@ -20,7 +22,7 @@ lint: .venv/.dev
 bench: .venv/.dev
 	@$(BIN)/python -m benchmarks $(ARGS)
 
-# Apache Kafka on 127.0.0.1:9092, or on KAFKA_PORT. It needs Java 25 and Maven.
+# Apache Kafka on 127.0.0.1:9092, or on KAFKA_PORT. It needs Java 25 and Maven 3.10.
 kafka:
 	@$(PYTHON) -m tests.broker start
 

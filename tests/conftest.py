@@ -1,3 +1,4 @@
+import gc
 import os
 
 import pytest
@@ -5,7 +6,8 @@ from hypothesis import settings
 
 from benchmarks.harness import DATA
 
-pytest_plugins = ["tests.broker.fixtures"]
+pytest_plugins = ["tests.broker.fixtures", "tests.compiling"]
+collect_ignore = ["faults/preload.py"]  # Importing it compiles the kernels.
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
@@ -19,6 +21,11 @@ def shared_data():
     if not DATA.is_dir():
         pytest.skip(NO_DATA)
     return DATA
+
+
+def pytest_collection_finish():
+    """Spare each later garbage collection the millions of objects that have been imported."""
+    gc.freeze()
 
 
 def pytest_terminal_summary(terminalreporter):

@@ -15,6 +15,7 @@ USER, PASSWORD = "tester", "tester-password"
 READY = "Kafka Server started"
 
 QUICK_START = ["-Xmx384m", "-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC"]
+QUICK_START += ["-XX:+UnlockDiagnosticVMOptions", "-XX:-BytecodeVerificationRemote"]
 FULL_SPEED = ["-Xms1g", "-Xmx1g"]
 
 # Short timers, so that a test waits seconds for what takes a production broker minutes.

@@ -147,7 +147,7 @@ def converters(registry):
     }
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="session")
 def captured(topics, apicurio, tmp_path_factory):
     """The topic that each converter has filled with the table's snapshot and changes."""
     by_prefix = converters(apicurio)
