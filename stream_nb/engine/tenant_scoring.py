@@ -13,16 +13,17 @@ from stream_nb.engine.tenants.published import GUESSES, TenantPublished
 from stream_nb.engine.tenants.separate import run_apart
 from stream_nb.engine.tenants.view import TenantView
 from stream_nb.engine.waiting import tenants_of_rows
+from stream_nb.evaluation.scoreboard import Scored
 from stream_nb.evaluation.tenant_scores import hash_classes
 from stream_nb.features import short_texts
 from stream_nb.features.reader import Reading
-from stream_nb.model.arrays import NO_CLASS, Classes, Indexes
+from stream_nb.model.arrays import NO_CLASS, Classes, Floats, Indexes
 from stream_nb.model.batch import Batch, Steps
 from stream_nb.model.explanation import Explanation, explanations
 from stream_nb.model.prequential import Forecast, Memos
 from stream_nb.model.tenants.rows import by_tenant
 from stream_nb.model.tenants.run import Lessons, Ran, run
-from stream_nb.model.tenants.vocabulary import UNNAMED
+from stream_nb.model.tenants.vocabulary import UNNAMED, used_names
 from stream_nb.table.envelope import NO_TENANT, Tenants
 from stream_nb.table.rejection import Faults, Reason, RejectedError
 
@@ -35,32 +36,20 @@ class TenantModel(Model):
 
     def run(self, work: Work, reading: Reading) -> Result:
         assert work.tenants
-        size, part = len(reading.batch), self.part.tenants if self.part else None
         (batch, faults), said = self._recall(work, reading)
         # 1. Find each step's tenant.
-        numbers, refused = self._admit_tenants(
-            work.steps, work.tenants.extend(tenants_of_rows(work.recalled)), faults
-        )
+        tenants = work.tenants.extend(tenants_of_rows(work.recalled))
+        numbers, refused = self._admit_tenants(work.steps, tenants, faults)
         taken = np.delete(np.arange(len(numbers)), list(refused))
         if refused:
             work, numbers = work.select(taken), numbers[taken]
         steps, rows = work.steps, work.steps.rows[work.steps.predicts]
         # 2. Predict and learn.
-        earlier, recalled_classes = TenantPublished.from_cells(said, self._memo_keys)
-        places = memo_rows(steps, size, work.recalled.size)
-        lessons = Lessons(batch, steps, work.classes, numbers)
-        if self.tenants.settings.kind == "plain":
-            limits = self.settings.limits
-            ran = run(
-                self.tenants.pool,
-                part.pool if part else None,
-                lessons,
-                limits,
-                short_texts.numbered_words,
-            )
-        else:
-            memos = Memos(np.ascontiguousarray(earlier.memos[:, : -len(GUESSES)]), places)
-            ran = run_apart(self.tenants, part, lessons, memos)
+        earlier, its_classes = TenantPublished.from_cells(said, self._memo_keys)
+        places = memo_rows(steps, len(reading.batch), work.recalled.size)
+        ran = self._take_steps(Lessons(batch, steps, work.classes, numbers), earlier, places)
+        forecast, why = self._conclude(ran, batch, rows, numbers[steps.predicts])
+        # 3. Account for what was not learned.
         unlearned = Counter({(UNPLACED, name): count for name, count in ran.unplaced.items()})
         unlearned.update({(WILD, name): count for name, count in ran.wild.items()})
         labels = steps.labels.copy()
@@ -70,50 +59,53 @@ class TenantModel(Model):
             else:
                 refused[int(taken[step])] = RejectedError(cause, Reason.LIMIT)
             labels[step] = NO_CLASS
-        # 3. Decide, and put the decisions in terms of the batch's classes.
-        forecast, why = self._conclude(ran, batch, rows, numbers[steps.predicts])
-        # 4. Score each label by what was published for its event.
-        learns, guesses = labels != NO_CLASS, np.zeros((len(rows), len(GUESSES)))
-        used = np.flatnonzero(np.bincount(labels[learns]))
-        truths = [work.classes[label] for label in used.tolist()]
-        truth = used.searchsorted(labels[learns]).astype(np.int32)
-        if part:
-            hashes = np.zeros(len(labels), np.uint32)
-            hashes[learns] = hash_classes(truths).take(truth)
-            guesses = part.scores.guesses(numbers, steps.predicts, hashes)
-        remembered = np.column_stack([forecast.memos, guesses])
-        published = TenantPublished(
-            forecast.probabilities, ran.names, forecast.predicted, forecast.learned, remembered
+        # 4. Score each label by what was published for its event. One that is only learned, as
+        # in cross-validation, has no prediction.
+        labels[places < 0] = NO_CLASS
+        work = work._replace(steps=steps._replace(labels=labels))
+        memos = np.column_stack([forecast.memos, self._guesses(work, numbers)])
+        now = TenantPublished(
+            forecast.probabilities, ran.names, forecast.predicted, forecast.learned, memos
         )
-        both, classes = published, [*ran.classes, *recalled_classes]
-        if work.recalled.size:
-            both = earlier.after(len(ran.classes)).extend(published)
+        both = earlier.after(len(ran.classes)).extend(now) if work.recalled.size else now
+        scored = self._score(
+            work, numbers, both.select(places[labels != NO_CLASS]), ran.classes + its_classes
+        )
+        left_out = refused, ran.overflow, unlearned
+        return Result(ran.classes, rows, forecast, why, scored, now, *left_out, ran.names)
+
+    def _take_steps(self, lessons: Lessons, earlier: TenantPublished, places: Indexes) -> Ran:
+        part = self.part.tenants if self.part else None
+        if self.tenants.settings.kind != "plain":
+            memos = Memos(np.ascontiguousarray(earlier.memos[:, : -len(GUESSES)]), places)
+            return run_apart(self.tenants, part, lessons, memos)
+        pools = self.tenants.pool, part.pool if part else None
+        return run(*pools, lessons, self.settings.limits, short_texts.numbered_words)
+
+    def _guesses(self, work: Work, numbers: Classes) -> Floats:
+        """What the baselines of each prediction's tenant guess. They then take the labels."""
+        if not self.part:
+            return np.zeros((np.count_nonzero(work.steps.predicts), len(GUESSES)))
+        names, labels = used_names(work.classes, work.steps.labels)
+        hashes = np.append(hash_classes(names), np.uint32(0)).take(labels)
+        return self.part.tenants.scores.guesses(numbers, work.steps.predicts, hashes)
+
+    def _score(
+        self, work: Work, numbers: Classes, said: TenantPublished, classes: list[str]
+    ) -> Scored:
+        """Count the steps' labels, each against what was `said`, for its tenant and for all."""
+        learns = work.steps.labels != NO_CLASS
+        names, truth = used_names(work.classes, work.steps.labels[learns])
         listed = self.part.scoreboard.classes if self.part else ()
-        found = places[learns]
-        # An event that is only learned, as in cross-validation, has no prediction to score.
-        learns[learns] = is_said = found >= 0
-        scored = both.select(found[is_said]).scored(
-            classes + truths, truth[is_said] + len(classes), listed
-        )
+        scored = said.scored(classes + names, truth + len(classes), listed)
         scored = scored._replace(times=work.times[learns], tenants=numbers[learns])
-        if self.part and part:
+        if self.part:
             changed = numbers if self.tenants.settings.flag_rate else numbers[learns]
-            part.touch(changed[changed != UNNAMED])
-            part.scores.add(scored)
+            self.part.tenants.touch(changed[changed != UNNAMED])
+            self.part.tenants.scores.add(scored)
             if learns.any():
                 self.part.scoreboard.add(scored)
-        return Result(
-            ran.classes,
-            rows,
-            forecast,
-            why,
-            scored,
-            published,
-            refused,
-            ran.overflow,
-            unlearned,
-            ran.names,
-        )
+        return scored
 
     @property
     def _memo_keys(self) -> list[str]:

@@ -33,7 +33,7 @@ from stream_nb.model.tenants.prequential import (
     Policy,
     predict_then_learn,
 )
-from stream_nb.model.tenants.vocabulary import NO_KEY, UNNAMED, Names
+from stream_nb.model.tenants.vocabulary import NO_KEY, UNNAMED, Names, used_names
 from stream_nb.settings.model import Limits
 
 
@@ -109,10 +109,7 @@ def run(model: Pool, shard: Pool | None, lessons: Lessons, limits: Limits, words
 
     known = out.forecast.known
     names = np.where(np.arange(out.names.shape[1]) < known[:, None], out.names, NO_CLASS)
-    used = np.zeros(len(vocabulary.classes.texts) + 1, np.bool_)
-    used[names] = True
-    places = np.append(used[:-1].cumsum(dtype=np.int32) - 1, np.int32(NO_CLASS))
-    known_classes = vocabulary.classes.name(np.flatnonzero(used[:-1]).astype(np.int32))
+    known_classes, names = used_names(vocabulary.classes.texts, names)
     vocabulary.sweep()
     over = np.flatnonzero((labels == NO_CLASS) & (steps.labels != NO_CLASS)).tolist()
     sizes = model.arena.heads["classes"]
@@ -124,16 +121,13 @@ def run(model: Pool, shard: Pool | None, lessons: Lessons, limits: Limits, words
         return Counter(name(batch.keys[code]) for code in codes[taught.fates == fate].tolist())
 
     left_out = count(PAST_VOCABULARY, group_of), count(PAST_SIZE, field_of), count(WILD, field_of)
-    return Ran(out.forecast, out.reasons, known_classes, places.take(names), refused, *left_out)
+    return Ran(out.forecast, out.reasons, known_classes, names, refused, *left_out)
 
 
 def _numbered(lessons: Lessons, names: Names) -> Classes:
     """The number of each step's class. Classes that no step has get none."""
-    labels = lessons.steps.labels
-    used = np.flatnonzero(np.bincount(labels + 1)[1:])
-    numbers = np.full(len(lessons.classes) + 1, NO_CLASS, np.int32)
-    numbers[used] = names.add([lessons.classes[label] for label in used.tolist()])
-    return numbers.take(labels)
+    classes, labels = used_names(lessons.classes, lessons.steps.labels)
+    return np.append(names.add(classes), np.int32(NO_CLASS)).take(labels)
 
 
 def _thresholds(model: Pool) -> Floats:

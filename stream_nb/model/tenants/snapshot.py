@@ -12,7 +12,7 @@ from stream_nb.model.outliers import RANGE, Suspicion, are_possible
 from stream_nb.model.snapshot import LARGEST, LATEST, are_keys, unpack
 from stream_nb.model.state import FEATURE, PRIOR_SLOT
 from stream_nb.model.tenants.arena import Arena, add_class, add_key, block_of, mark_all, reserve
-from stream_nb.model.tenants.vocabulary import Names, Vocabulary
+from stream_nb.model.tenants.vocabulary import Vocabulary, used_names
 from stream_nb.model.welford import mark_known
 
 _COUNTS = ("columns", "changed", "slots", "numbers")
@@ -66,19 +66,10 @@ def take(arena: Arena, tenants: Classes, whole: bool) -> Tables:
 
 def encode(tables: Tables, tenants: Classes, vocabulary: Vocabulary) -> PoolSnapshot:
     """Tables with the names that they use, and no others."""
-    keys = _renumber(tables.keys, vocabulary.keys)
-    classes = _renumber(tables.columns["name"], vocabulary.classes)
+    keys, tables.keys[:] = used_names(vocabulary.keys.texts, tables.keys)
+    classes, tables.columns["name"] = used_names(vocabulary.classes.texts, tables.columns["name"])
     names = vocabulary.tenants.name(tenants)
     return PoolSnapshot(names, keys, classes, [table.tobytes() for table in tables])
-
-
-def _renumber(numbers: Classes, names: Names) -> list[str]:
-    is_used, places = np.zeros(len(names.texts), np.bool_), np.empty(len(names.texts), np.int32)
-    is_used[numbers] = True
-    used = np.flatnonzero(is_used).astype(np.int32)
-    places[used] = np.arange(len(used))
-    numbers[:] = places.take(numbers)
-    return names.name(used)
 
 
 def parse(stored: PoolSnapshot) -> Tables:

@@ -24,6 +24,19 @@ NAME = np.dtype(
 )
 
 
+def used_names(names: Sequence[str], codes: Classes) -> tuple[list[str], Classes]:
+    """Only the names that some codes stand for, and the codes as places among those.
+
+    >>> used_names(["a", "b", "c"], np.int32([2, UNNAMED, 2]))
+    (['c'], array([ 0, -1,  0], dtype=int32))
+    """
+    used = np.zeros(len(names) + 1, np.bool_)
+    used[codes] = True
+    places = used.cumsum(dtype=np.int32) - 1
+    places[UNNAMED] = UNNAMED
+    return [names[code] for code in np.flatnonzero(used[:-1]).tolist()], places.take(codes)
+
+
 class Names:
     """Each name's number is its place in `texts` and `rows`.
 
