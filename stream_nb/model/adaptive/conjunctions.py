@@ -14,7 +14,7 @@ from stream_nb.model.adaptive.lanes import LANES, mix
 from stream_nb.model.adaptive.layout import CONJUNCTIONS, DEPTHS, Layout
 from stream_nb.model.adaptive.point import ABSENT, Point
 from stream_nb.model.arrays import Codes, Flags, Floats, Singles, Structured
-from stream_nb.model.compiled import inline, loop
+from stream_nb.model.compiled import inline, loop, prefetch
 
 MOST_ROWS = 2**16
 ROW = np.dtype(
@@ -108,6 +108,16 @@ def _set_tags(room: Workspace, first: int) -> None:
 @inline
 def _place(rows: Structured, tag: int) -> int:
     return (np.uint64(tag) * np.uint64(len(rows))) >> np.uint64(32)  # type: ignore[return-value]
+
+
+@inline
+def fetch_ahead(rows: Structured, room: Workspace) -> None:
+    """Have the first classes' rows come from memory while other experts score the event."""
+    _set_tags(room, 0)
+    for tag in room.tags:
+        address = rows.ctypes.data + _place(rows, tag) * np.uint64(rows.itemsize)
+        prefetch(address)
+        prefetch(address + np.uint64(rows.itemsize - 1))
 
 
 @inline

@@ -54,9 +54,6 @@ def predict_then_learn(
         row, label, predicts = steps.rows[step], steps.labels[step], steps.predicts[step]
         if label == NO_CLASS and not predicts:
             continue
-        count = reading.read(state, slots, tracker, cells, row, room.tracker.readings)
-        readings = room.tracker.readings[:count]
-        scale = tracking.score(tracker, room.tracker, readings, scores[TRACKER])
         placed = point.read(state, slots, cells, row, experts.fields, room.point)
         rate = sample(state, label, room.sampled)
         luck = state.head[0].learned * GOLDEN % 1  # Out of step with any cycle in the stream.
@@ -68,6 +65,11 @@ def predict_then_learn(
         scored = predicts or math.isnan(memo[1])  # A memo of one class compares nothing.
         if placed and (scored or teaches):
             conjunctions.locate(experts.grid, room.point, room.boxes.boxes)
+            conjunctions.fetch_ahead(experts.table.rows, room.boxes)
+        count = reading.read(state, slots, tracker, cells, row, room.tracker.readings)
+        readings = room.tracker.readings[:count]
+        scale = tracking.score(tracker, room.tracker, readings, scores[TRACKER])
+        if placed and (scored or teaches):
             conjunctions.look_up(experts.table.rows, room.boxes)
         if scored:
             out = forecast.probabilities[at] if predicts else room.scores
