@@ -1,12 +1,13 @@
 """Computing the `[derived]` table for events, at the moment when each is predicted."""
 
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import NamedTuple
 
 import numpy as np
 
 from stream_nb.engine import window_lookups as lookups
+from stream_nb.engine.clock import final_time
 from stream_nb.engine.input import Input
 from stream_nb.engine.shard import Shard
 from stream_nb.engine.windows.chains import COPIED, OWN, UNSEEN, Newcomers
@@ -43,21 +44,12 @@ class _Group(NamedTuple):
 
 
 class Deriver:
-    """Adds derived values to each model's reading of a batch.
-
-    With `forward`, the join is elsewhere, so a labelled record is predicted even if its event is
-    waiting. `say` takes hints.
-    """
+    """Adds derived values to each model's reading of a batch. `say` takes hints."""
 
     def __init__(
-        self,
-        settings: EngineSettings,
-        readers: Mapping[str, Reader],
-        say: Callable[[str], object],
-        *,
-        forward: bool = False,
+        self, settings: EngineSettings, readers: Mapping[str, Reader], say: Callable[[str], object]
     ) -> None:
-        self._settings, self._features, self._forward = settings, settings.events.derived, forward
+        self._settings, self._features = settings, settings.events.derived
         self._numbers, self._say = Numbers(settings.events, settings.limits), say
         shared = {reader: DerivedReader(reader.rules) for reader in readers.values()}
         self._readers = {name: shared[reader] for name, reader in readers.items()}
@@ -79,31 +71,36 @@ class Deriver:
             history.take(new, group.asked)
             history.peek(new, group.asked)
 
-    def attach(self, given: Input, name: str, shard: Shard) -> None:
-        """Have `given.derive` add rows to this shard's windows, and give them their values."""
+    def attach(self, given: Input, name: str, shard: Shard, *, joins: bool = False) -> None:
+        """Have `given.derive` add rows to this shard's windows, and give them their values.
+
+        With `joins`, the shard's join comes first, and has taken out the rows that are labels.
+        """
         if not self._features:
             shard.windows.adapt({}, NO_TIME, has_past=True)
             shard.windows.features = {}
             return
         partitions = self._partitions.now if self._partitions else 1
         extend, _ = self._extender(given)
-        new = {by: self._newcomers(given, by, partitions) for by in self._groups}
+        new = {by: self._newcomers(given, by, partitions, joins=joins) for by in self._groups}
         values = {by: _blank(given, group) for by, group in self._groups.items()}
         times = np.full(len(given.events), NO_TIME)
+        reached = final_time(shard.join.queue.clock)  # The batch's first time may be a stray one.
 
         def derive(rows: Indexes) -> None:
             times[rows] = lookups.own_times(given)[rows]
             if len(timed := rows[times[rows] != NO_TIME]):
-                self._adapt(name, shard, int(given.times[timed[0]]))
+                self._adapt(name, shard, max(int(given.times[timed[0]]), reached))
+                late: dict[str, int] = {}
                 for by, group in self._groups.items():
                     history = shard.windows.histories[by]
-                    values[by][rows], late = history.take(_select(new[by], rows), group.asked)
-                    self._note_late(shard, by, late)
+                    values[by][rows], late[by] = history.take(_select(new[by], rows), group.asked)
+                self._note_late(shard, late)
             extend(self._columns(values, times))
 
         given.derive = derive
 
-    def peek(self, given: Input, shards: Collection[Shard]) -> list[list[str] | None] | None:
+    def peek(self, given: Input, shards: Mapping[str, Shard]) -> list[list[str] | None] | None:
         """Give each row the values that it would get next. No window changes.
 
         Where they can't be known here, an event's own fields of those names serve. Returns for
@@ -139,7 +136,7 @@ class Deriver:
         given.readings = {model: own[self._readers[model]] for model in given.readings}
         return extend, stated
 
-    def _newcomers(self, given: Input, by: str, partitions: int) -> Newcomers:
+    def _newcomers(self, given: Input, by: str, partitions: int, *, joins: bool) -> Newcomers:
         """As in the join, only an event that waits for its label can be recognised again."""
         events, fields = given.events, self._groups[by].needs.fields
         values = np.empty((len(events), len(fields)))
@@ -147,7 +144,7 @@ class Deriver:
             column = lookups.column_of(events, field, self._settings)
             values[:, at] = self._numbers.read(field, column)
         labelled, updates = events.labels.codes != NO_CLASS, self._settings.labels.has_updates
-        flags = ~labelled | updates, (labelled & self._forward) | updates
+        flags = ~labelled | updates, (labelled & (not joins)) | updates
         entries = lookups.entries(given, by, self._settings, partitions)
         return Newcomers(entries, values, given.times, *flags, self._wait)
 
@@ -167,17 +164,18 @@ class Deriver:
         """Whether a partition's keys have had their earlier events on others."""
         return bool(self._partitions and int(shard) >= self._partitions.at_first)
 
-    def _note_late(self, shard: Shard, by: str, count: int) -> None:
-        if count:
-            shard.counts[TOO_LATE] += count
+    def _note_late(self, shard: Shard, counts: Mapping[str, int]) -> None:
+        if any(counts.values()):
+            shard.counts[TOO_LATE] += max(counts.values())
+        for by in filter(counts.get, counts):
             self._say(
                 f"some events come so long after their time that their windows by {by!r} have "
                 "expired, so they have no value for them; send events in the order of their times"
             )
 
-    def _peek(self, given: Input, by: str, shards: Collection[Shard]) -> Floats:
+    def _peek(self, given: Input, by: str, shards: Mapping[str, Shard]) -> Floats:
         """The shard that has a key answers for it. If none here has, one elsewhere may."""
-        group, new = self._groups[by], self._newcomers(given, by, 1)
+        group, new = self._groups[by], self._newcomers(given, by, 1, joins=False)
         histories = list(self._histories(by, shards))
         unknown = _blank(given, group)
         if not histories:
@@ -190,12 +188,13 @@ class Deriver:
         best = answers[held.argmax(axis=0), np.arange(len(unknown))]
         return np.where((held.max(axis=0) >= enough)[:, None], best, least)
 
-    def _histories(self, by: str, shards: Collection[Shard]) -> Iterator[History | None]:
+    def _histories(self, by: str, shards: Mapping[str, Shard]) -> Iterator[History | None]:
         """Each shard's history, or None if it is not at hand. Only a service's are all there is."""
         needs = self._groups[by].needs
         if self._partitions:
-            yield History(needs)
-        for shard in shards:
+            is_whole = all(str(number) in shards for number in range(self._partitions.now))
+            yield History(needs) if is_whole else None
+        for shard in shards.values():
             history = shard.windows.histories.get(by)
             if history or shard.counts["predicted"]:
                 fits = history and history.needs == needs

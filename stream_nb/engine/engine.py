@@ -63,7 +63,7 @@ class Engine(Shards):
         self._forward = forward
         self._hints = Hints(self.views, settings.champion)
         readers = {name: view.reader for name, view in self.views.items()}
-        self.deriver = Deriver(settings, readers, self._hints.note, forward=forward)
+        self.deriver = Deriver(settings, readers, self._hints.note)
 
     @classmethod
     def alone(cls, settings: EngineSettings, learners: Mapping[str, Learner] = {}) -> Self:
@@ -115,7 +115,9 @@ class Engine(Shards):
         relays: bool = False,
     ) -> Outcome:
         """Join, predict, score and learn a shard's next events. See `Task.process`."""
-        task = self._task(shard, given := self.read(events, source, shard))
+        given = self.read(events, source)
+        self.deriver.attach(given, shard, self.shard(shard), joins=not self._forward)
+        task = self._task(shard, given)
         outcome = task.forward() if self._forward else task.process(late, relays=relays)
         outcome.hints += self.watch(shard, given, outcome.rows)
         return self._with_hints(shard, outcome)
@@ -152,7 +154,7 @@ class Engine(Shards):
         given = Input.read(events, source or Source(), {name: self.views[name].reader})
         missing = None
         if shard is None:
-            missing = self.deriver.peek(given, self.shards.values())
+            missing = self.deriver.peek(given, self.shards)
         else:
             self.deriver.attach(given, shard, self.shard(shard))
         rows, rejections = given.screened

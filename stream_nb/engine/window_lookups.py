@@ -5,7 +5,7 @@ import numpy as np
 from stream_nb.engine.input import Input, fingerprints
 from stream_nb.engine.join.hashes import Keys, hash_ids, mix
 from stream_nb.engine.outcome import per_row
-from stream_nb.engine.windows.chains import STORED
+from stream_nb.engine.windows.chains import ANY_PARTITION, STORED
 from stream_nb.formats.metadata import KEY, spelled_as_json
 from stream_nb.model.arrays import Indexes, Structured
 from stream_nb.settings.engine import EngineSettings
@@ -43,8 +43,8 @@ def entries(given: Input, by: str, settings: EngineSettings, partitions: int) ->
     events, source, limit = given.events, given.source, settings.limits.id_bytes
     values = read_ids(column_of(events, by, settings), limit, events.faults, f"key {by!r}")
     keys = _texts(values, len(events))
-    if partitions > 1:
-        _require_record_key(events, by, keys, partitions)
+    for row, its in _keyed_otherwise(events, keys).items() if partitions > 1 else ():
+        events.faults.setdefault(row, _wrong_key(by, keys[row] or "", its, partitions))
     made = np.zeros(len(events), STORED)
     made["time"] = times = own_times(given)
     if events.tenants and given.per:
@@ -52,6 +52,8 @@ def entries(given: Input, by: str, settings: EngineSettings, partitions: int) ->
     hashes = _hashes(keys)
     made["key"] = np.where((times == NO_TIME) | (hashes == 0), 0, hashes ^ mix(made["tenant"]))
     made["partition"] = per_row(source.partitions, events, source.partition)
+    if source.partitions is not None:  # A replay of a topic, whose keys nothing has checked.
+        made["partition"][list(_keyed_otherwise(events, keys))] = ANY_PARTITION
     if events.ids is not None:
         made["id"] = _hashes(events.id_texts)
         made["fingerprint"] = fingerprints(given.batch, events)
@@ -72,17 +74,23 @@ def _hashes(texts: list[str | None]) -> Keys:
     return np.where(list(map(bool, texts)), hash_ids([t or "" for t in texts]), np.uint64(0))
 
 
-def _require_record_key(events: Events, by: str, keys: list[str | None], partitions: int) -> None:
-    """Only then do all events of a key come to one shard."""
+def _keyed_otherwise(events: Events, keys: list[str | None]) -> dict[int, str | None]:
+    """The rows whose records have another key than theirs, each with its record's."""
     column = events.lookup(KEY)
     sent = _texts(column.values if column else None, len(events))
     if sent == keys:
-        return
-    for row, (key, its) in enumerate(zip(keys, sent, strict=True)):
-        if key and key != its and not (its and key == id_text(spelled_as_json(its))):
-            has = f"the key {its[:60]!r}" if its else "no key"
-            message = (
-                f"{by!r} is {key[:60]!r}, but the record has {has}; with {partitions} partitions, "
-                f"a window by {by!r} is right only if that is the record's key"
-            )
-            events.faults.setdefault(row, RejectedError(message))
+        return {}
+    return {
+        row: its
+        for row, (key, its) in enumerate(zip(keys, sent, strict=True))
+        if key and key != its and not (its and key == id_text(spelled_as_json(its)))
+    }
+
+
+def _wrong_key(by: str, key: str, its: str | None, partitions: int) -> RejectedError:
+    """Only if it is the record's key do all events of a key come to one shard."""
+    has = f"the key {its[:60]!r}" if its else "no key"
+    return RejectedError(
+        f"{by!r} is {key[:60]!r}, but the record has {has}; with {partitions} partitions, "
+        f"a window by {by!r} is right only if that is the record's key"
+    )

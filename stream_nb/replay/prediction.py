@@ -10,6 +10,7 @@ import polars as pl
 
 from stream_nb.display import listed
 from stream_nb.engine import Engine, Outcome
+from stream_nb.engine.deriver import TOO_LATE
 from stream_nb.engine.engine import ONLY_SHARD
 from stream_nb.engine.input import event_times
 from stream_nb.engine.windows.windows import Windows
@@ -85,6 +86,8 @@ def predict(
         if known and len(absent) == len(known):
             names = listed(known, MOST_NAMED)
             raise UserError(f"the rows have none of the model's features: {names}")
+    if late := engine.shard(ONLY_SHARD).counts[TOO_LATE]:
+        feed.note(f"rows that have no windows, being far out of the order of time: {late:,}")
     if missing := [field for field in known if field in absent]:
         names = listed(missing, MOST_NAMED)
         feed.note(f"no row has a value for these features of the model: {names}")

@@ -268,6 +268,29 @@ def test_a_window_that_is_on_another_worker_is_named_as_missing():
     assert missing == [None, ["n"], None]
 
 
+def test_a_key_is_not_taken_for_new_while_a_partition_is_on_its_way_between_workers():
+    stream = Stream()
+    stream.engine.deriver.serve(Partitions(2, 2))
+    stream.send([payment(0, "ours")], keys=[b"ours"])
+    assert stream.ask(payment(1, "ours"), payment(1, "other"))[1] == [None, ["n"]]
+    stream.engine.shard("1")
+    assert stream.ask(payment(1, "other")) == ([{"amount": 1, "n": 1}], [None])
+
+
+def test_a_history_that_was_keyed_otherwise_is_handed_to_every_partition():
+    past, cards, keys = Stream(), "aabb", [b"a", b"a", b"p3", None]
+    records = [json.dumps(payment(n, card)).encode() for n, card in enumerate(cards)]
+    source = Source(partitions=np.array([0, 0, 0, 1]))
+    past.engine.process("0", past.engine.decoder.decode(records, keys), source)
+    stream = Stream()
+    stream.engine.deriver.serve(Partitions(2, 2))
+    for number in range(2):
+        stream.engine.shard(str(number)).windows.inherit(past.windows.parcels(), 2, number)
+    stream.send([payment(9, "a")], keys=[b"a"]).send([payment(9, "b")], shard="1", keys=[b"b"])
+    assert stream.values("n") == [3, 3]
+    assert stream.engine.shard("1").windows.histories["card"].stop == 4
+
+
 def test_with_several_partitions_the_field_must_be_the_records_key():
     stream = Stream()
     stream.engine.deriver.serve(Partitions(3, 3))
@@ -311,6 +334,12 @@ def test_changed_settings_give_no_value_that_the_history_cannot_back():
         assert pairs[-1][0] is not None
     assert [stream.values(name)[50] for name in ("same", "n", "total", "shops")] == [6, *[None] * 3]
     assert any("derived.n was" in hint for hint in stream.hints)
+
+
+def test_a_stray_time_does_not_make_a_new_window_look_full():
+    events = [payment(DAY + 60 * n, label="a") for n in range(200)]
+    stream = Stream({}).send(events[:100]).change(COUNT).send([payment(0, "stray"), *events[100:]])
+    assert set(stream.values("n")[101:]) == {None, 60}
 
 
 def test_windows_go_with_the_first_event_that_needs_them_no_more():

@@ -78,7 +78,7 @@ class Windows:
     def inherit(
         self, parcels: Iterable[bytes], partitions: int = 1, partition: int | None = None
     ) -> None:
-        """Go on from a backtest: with the events that came on one `partition`, or else with all."""
+        """Go on from a backtest: with the events that may belong to one `partition`, or all."""
         for data in parcels:
             by, outline, part = msgspec.structs.astuple(unpack(data, _Parcel))
             if by not in self.histories:
@@ -86,7 +86,7 @@ class Windows:
                 self.histories[by] = History.of(outline)
             events, values = part.arrays(self.histories[by].needs.fields)
             if partition is not None:
-                own = np.flatnonzero(events["partition"] == partition)
+                own = np.flatnonzero(np.isin(events["partition"], (partition, ANY_PARTITION)))
                 events, values = events[own], values[own]
             elif partitions > 1:
                 events["partition"] = ANY_PARTITION
