@@ -14,6 +14,7 @@ from prometheus_client.utils import floatToGoString
 from consumers.metrics.activity import OTHER, Histogram
 from consumers.metrics.monitor import Monitor, ShardSnapshot
 from stream_nb.display import printable
+from stream_nb.engine.deriver import TOO_LATE
 from stream_nb.engine.join.context import COUNTS
 from stream_nb.engine.outcome import UNLEARNED
 from stream_nb.evaluation.scoreboard import merge
@@ -23,7 +24,7 @@ from stream_nb.table.rejection import Reason
 
 OUTCOMES = (
     *("predicted", "abstained", "rejected", "skipped", "labelled", "joined", "learned"),
-    *("defaulted", *COUNTS),
+    *("defaulted", *COUNTS, TOO_LATE),
 )
 LISTED_CLASSES = 20
 LISTED_FEATURES = 20

@@ -64,7 +64,8 @@ def _texts(values: list[str | None] | None, size: int) -> list[str | None]:
     """Keys are compared as ids are, so that 7 and "7" are one."""
     if values is None:
         return [None] * size
-    return values if set(map(type, values)) == {str} else list(map(id_text, values))
+    kinds = set(map(type, values))
+    return values if kinds == {str} else list(map(str if kinds == {int} else id_text, values))
 
 
 def _hashes(texts: list[str | None]) -> Keys:
