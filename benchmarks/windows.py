@@ -19,8 +19,8 @@ def rate(run):
     """The standard events, two for each card, all of which stay in their windows."""
     cards = (count := rig.standard_size(run)) // 2
     topic = rig.backlog(run, workloads.of_cards(count, cards))
-    ours = rig.drain(run, topic, seconds=300, **WINDOWS)
-    theirs = rig.drain(run, topic, peers.quix_streams("windows"), seconds=3)
+    ours = rig.drain(run, topic, seconds=300, runs=1, **WINDOWS)
+    theirs = rig.drain(run, topic, peers.quix_streams("windows"), seconds=8, runs=1)
     rig.kafka(run).delete(topic)
     name = f"three windows over {cards:,} keys"
     yield variant(run, name, ours, 0.5)

@@ -38,7 +38,7 @@ app = Application(
     consumer_group=group,
     auto_offset_reset="earliest",
     processing_guarantee="exactly-once",
-    commit_interval=0.1,
+    commit_interval=1 if task == "windows" else 0.1,  # Each commit flushes its stores.
     consumer_extra_config={"fetch.queue.backoff.ms": 10},
     producer_extra_config={"linger.ms": 20, "retry.backoff.ms": 5},
     loglevel="WARNING",
