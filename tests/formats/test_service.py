@@ -6,8 +6,10 @@ import json
 import time
 import uuid
 from itertools import cycle
+from operator import attrgetter, itemgetter
 
 import pyarrow as pa
+import pytest
 from confluent_kafka.schema_registry import Schema
 from confluent_kafka.schema_registry.avro import AvroDeserializer, AvroSerializer
 from confluent_kafka.schema_registry.json_schema import JSONSerializer
@@ -67,8 +69,8 @@ def serialisers(registry):
     }
 
 
-def published(group, format, registry):
-    """Each prediction's id, class and probabilities."""
+def published(group, format, registry, *fields):
+    """Each prediction's id, class and probabilities, or else these fields."""
     values = [each.value() for each in group.topics.read(group.output)]
     context, plain = (
         SerializationContext(group.output, "value"),
@@ -77,6 +79,8 @@ def published(group, format, registry):
     if format == "protobuf":
         read = ProtobufDeserializer(message_type(), plain, SpeakingDescriptors(registry.client))
         messages = [read(value, context) for value in values]
+        if fields:
+            return [attrgetter(*fields)(message) for message in messages]
         return [(m.id, m.prediction or None, dict(m.probabilities)) for m in messages]
     read = {
         "json": lambda value, _: json.loads(value),
@@ -86,7 +90,7 @@ def published(group, format, registry):
         ),
     }[format]
     said = [read(value, context) for value in values]
-    return [(its["id"], its["prediction"], its["probabilities"]) for its in said]
+    return list(map(itemgetter(*fields or ("id", "prediction", "probabilities")), said))
 
 
 def test_one_stream_gives_the_same_predictions_in_every_format(new_group, apicurio):
@@ -162,3 +166,15 @@ def test_a_topic_of_labels_and_replay_read_as_the_worker_does(
     capsys.readouterr()
     group.command("replay", "--topic", group.input, "--labels-topic", verdicts, "--json")
     assert json.loads(capsys.readouterr().out)["labels"] == len(stream)
+
+
+@pytest.mark.parametrize("format", ["avro", "protobuf"])
+def test_predictions_carry_their_tenant(new_group, apicurio, format, capsys):
+    tables = {"schema_registry": {"url": apicurio.url}, "output": {"format": format}}
+    group, stream = new_group(model={"per": "$key"}, **tables), list(events(30))
+    group.send(stream, key="tag")
+    group.drain()
+    assert published(group, format, apicurio, "tenant") == [each["tag"] for each in stream]
+    capsys.readouterr()
+    group.command("tail", "--tenant", stream[-1]["tag"], "--id", stream[-1]["id"], "--json")
+    assert json.loads(capsys.readouterr().out)["tenant"] == stream[-1]["tag"]
