@@ -20,8 +20,10 @@ from stream_nb.formats.files.reader import Reader
 from stream_nb.formats.frames import frame_as_json
 from stream_nb.settings.service import Settings
 from stream_nb.settings.topics import TopicSettings
+from stream_nb.table.envelope import read_ids
 from stream_nb.table.events import Events
 from stream_nb.table.times import FORMS, NO_TIME
+from stream_nb.values import id_text
 
 SLICE_RECORDS = 10_000
 SLICE_SECONDS = 0.005
@@ -30,7 +32,7 @@ CATCH_UP_SECONDS = 1.0
 
 
 class Sender:
-    """Writes to the input topic, at most `rate` records a second.
+    """Writes to the input topic or the topic of `labels`, at most `rate` records a second.
 
     It creates the topic if need be: for `history`, one that keeps records however old they are.
     """
@@ -41,10 +43,13 @@ class Sender:
         topics: TopicSettings,
         rate: float | None = None,
         history: bool = False,
+        labels: bool = False,
     ) -> None:
         if rate is not None and not 0 < rate < math.inf:
             raise UserError("the rate must be a positive number of records a second")
-        self.topic, self._rate = topics.input, rate
+        if not (topic := topics.labels if labels else topics.input):
+            raise UserError("--labels sends to topics.labels, which is not set")
+        self.topic, self._rate = topic, rate
         ensure_topic(cluster, topics, self.topic, config={"retention.ms": "-1"} if history else {})
         self.config = cluster.topic_config(self.topic) if history else {}
         limit = size_limit(cluster, self.topic)
@@ -85,26 +90,31 @@ class Sender:
 def produce(reader: Reader, sender: Sender, settings: Settings, time: str | None = None) -> None:
     """Send each row, keyed by its id so that an event and its late label share a partition.
 
+    Where windows go by one field, that is the key instead, as they need.
     `time` names the field to stamp records with. A row whose time is unreadable, or that is too
     large for the topic, joins the reader's bad rows. JSON lines otherwise go as they are: the
     worker makes a dead letter of a bad one.
     """
-    decoder = Decoder(replace(settings.events, time=time), settings.limits).without_features()
+    by = _window_key(settings) if sender.topic == settings.topics.input else None
+    decoder = Decoder(replace(settings.events, time=time), settings.limits)
+    decoder = decoder if by else decoder.without_features()
     ignored = declared_settings(reader, settings.engine).events.ignore
     index = set(ignored) - set(settings.events.ignore)
     stamps = _Timestamps(time, sender, reader.remarks) if time else None
     for source, lines, rows, *_ in reader:
         if isinstance(rows, pl.DataFrame):
             rows = rows.drop(index, strict=False)
-            values, events = frame_as_json(rows), decoder.from_frame(_envelope(rows, decoder))
+            values = frame_as_json(rows)
+            events = decoder.from_frame(rows if by else _envelope(rows, decoder))
         else:
             values, events = rows, decoder.decode_lines(rows)
-        if not sender.sent and len(events) and not events.labels.classes:
+        if len(events) and not (sender.sent or events.labels.classes or settings.topics.labels):
             reader.remarks.note(
                 f"{source}: the first rows have nothing under {settings.events.label!r}; "
                 "if the labels have another name, give it to the worker as events.label"
             )
-        keys = _keys(events, len(values))
+        texts = _window_keys(events, by, settings, reader.remarks) if by else events.id_texts
+        keys = _keys(events, texts, len(values))
         times, bad = stamps.read(source, events, len(values)) if stamps else ([], {})
         bad |= _too_large(values, keys, sender.room)
         if bad:
@@ -173,9 +183,28 @@ def _envelope(frame: pl.DataFrame, decoder: Decoder) -> pl.DataFrame:
     return frame[names or frame.columns[:1]]
 
 
-def _keys(events: Events, count: int) -> list[bytes | None]:
-    """Each record's id. An array of events goes by its first, and a deletion by its row's."""
-    texts: list[Any] = events.id_texts
+def _window_key(settings: Settings) -> str | None:
+    """The field that all windows go by, if there is just one."""
+    fields = {each.by for each in settings.events.derived.values() if each.by}
+    return fields.pop() if len(fields) == 1 else None
+
+
+def _window_keys(events: Events, by: str, settings: Settings, remarks: Remarks) -> list[str | None]:
+    """Each row's value of `by`, or else its id."""
+    from stream_nb.engine.window_lookups import column_of  # The engine is slow to import.
+
+    values = read_ids(column_of(events, by, settings.engine), settings.limits.id_bytes, {})
+    texts = list(map(id_text, values or [None] * len(events)))
+    if not all(texts):
+        remarks.note(
+            f"records are keyed by {by!r}, and those without it by their ids; with several "
+            f"partitions, a late label needs {by!r} too, or a topic of its own"
+        )
+    return [text or id_ for text, id_ in zip(texts, events.id_texts, strict=True)]
+
+
+def _keys(events: Events, texts: list[Any], count: int) -> list[bytes | None]:
+    """Each record's key, from the rows'. An array goes by its first, and a deletion by its id."""
     keys: list[bytes | None] = (
         list(map(str.encode, texts)) if all(texts) else [text and text.encode() for text in texts]
     )

@@ -24,15 +24,19 @@ def produce(
     *,
     rate: float | None = None,
     time: str | None = None,
+    labels: bool = False,
     reading: ReadFlags = NO_READ_FLAGS,
     flags: ServiceFlags = NO_FLAGS,
 ) -> None:
     """Send a file's rows to the input topic as events, keyed by their ids.
 
+    Where the windows of `[derived]` go by one field, that is the key instead.
+
     Args:
         files: Any files that replay reads, in order. "-" is standard input.
         rate: Records a second. By default, as fast as the broker takes them.
         time: Stamp each record with this field's time, not with the present.
+        labels: Send to topics.labels, not to the input.
     """
     settings = flags.load()
     fields = Fields.of(settings.events, settings.engine.models.values(), [time] if time else [])
@@ -40,7 +44,7 @@ def produce(
     with (
         flags.explaining(),
         closing(connect(settings.kafka)) as cluster,
-        closing(Sender(cluster, settings.topics, rate, history=bool(time))) as sender,
+        closing(Sender(cluster, settings.topics, rate, bool(time), labels)) as sender,
     ):
         _send(reader, sender, settings, time)
 

@@ -7,28 +7,8 @@ from datetime import UTC, datetime
 DAY = 86_400
 
 
-def history(count, days=120, fraud_rate=0.01, seed=0):
-    """Payments and chargebacks, each as (seconds, record) in order. The last payment is now."""
-    draw, end = random.Random(seed), time.time() - 3600
-    payments, chargebacks = [], []
-    for number in range(count):
-        at, fraud = end - days * DAY * (1 - number / count), draw.random() < fraud_rate
-        payment = {
-            "payment_id": f"p{number}",
-            "at": iso(at),
-            "amount": round(draw.lognormvariate(3 + 1.5 * fraud, 0.8), 2),
-            "mcc": draw.choices([5411, 5812, 5732], [1, 1, 6] if fraud else [6, 3, 1])[0],
-            "country": draw.choices(["DE", "FR", "BR"], [1, 1, 2] if fraud else [12, 7, 1])[0],
-        }
-        payments.append((at, payment))
-        if fraud:
-            due = at + draw.uniform(2, 25) * DAY
-            chargebacks.append((due, {"payment": {"reference": f"p{number}"}, "at": iso(due)}))
-    return payments, sorted((c for c in chargebacks if c[0] < end), key=lambda each: each[0])
-
-
 def card_history(count, days=120, seed=0):
-    """The like, where fraud says little by itself, but comes at night and in bursts on a card."""
+    """Payments and chargebacks as (seconds, record). Fraud comes at night, in bursts on a card."""
     draw, start = random.Random(seed), (time.time() // DAY - days) * DAY
     made = []
     while len(made) < count:

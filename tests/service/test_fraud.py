@@ -2,6 +2,7 @@
 
 import json
 import shlex
+import time
 from pathlib import Path
 
 import pytest
@@ -9,12 +10,12 @@ import pytest
 from consumers.admin.status import read_status
 from consumers.worker import time_order
 from tests.service.manual import blocks, example
-from tests.service.payments import history
+from tests.service.payments import card_history
 from tests.service.support import events
 
 COUNT, PAST = 24_000, 16_000
 KEPT = {"retention.ms": "-1"}
-PAYMENTS, CHARGEBACKS = history(COUNT)
+PAYMENTS, CHARGEBACKS = card_history(COUNT)
 TODAY = PAYMENTS[PAST][0]
 
 
@@ -30,7 +31,8 @@ def write(name, timed):
 
 def send(group, topic, timed):
     """The records are stamped now, so only their own times tell their order."""
-    group.topics.send(topic, ({"key": str(at), "value": json.dumps(r)} for at, r in timed))
+    keyed = ({"key": r.get("card_id", str(at)), "value": json.dumps(r)} for at, r in timed)
+    group.topics.send(topic, keyed)
 
 
 @pytest.fixture(params=["plain", "adaptive"])
@@ -56,7 +58,7 @@ def backtest(group):
 
 def assert_learned_all_that_is_due(group, running):
     running.until(lambda: len(group.predictions()) and group.caught_up())
-    due = [at for at, _ in PAYMENTS if at < PAYMENTS[-1][0] + 3600 - 30 * 86_400]
+    due = [at for at, _ in PAYMENTS if at < time.time() - 30 * 86_400]
     running.until(lambda: sum(group.counts().values()) >= len(due))
     charged = {int(record["payment"]["reference"][1:]) for _, record in CHARGEBACKS}
     counts = group.counts()
@@ -65,7 +67,9 @@ def assert_learned_all_that_is_due(group, running):
 
 
 def test_a_backlog_flags_as_the_backtest_does(group):
-    send(group, group.input, PAYMENTS), send(group, group.labels, CHARGEBACKS)
+    write("payments.jsonl", PAYMENTS), write("chargebacks.jsonl", CHARGEBACKS)
+    for line in blocks("fraud.md", "sh", "Or start")[0].splitlines():
+        group.command(*shlex.split(line)[1:])
     with group.worker() as running:
         running.until(lambda: running.total("learned"))
         assert_learned_all_that_is_due(group, running)
@@ -77,7 +81,7 @@ def test_a_backlog_flags_as_the_backtest_does(group):
 @pytest.mark.parametrize("source", ["files", "topics"])
 def test_a_service_goes_on_from_a_backtest(group, source, capsys):
     past = PAYMENTS[:PAST], [each for each in CHARGEBACKS if each[0] < TODAY]
-    [replay], [import_, _] = (block.splitlines() for block in blocks("fraud.md", "sh"))
+    [replay], [import_, _], _ = (block.splitlines() for block in blocks("fraud.md", "sh"))
     if source == "files":
         write("payments.jsonl", past[0]), write("chargebacks.jsonl", past[1])
     else:

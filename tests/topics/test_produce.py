@@ -50,6 +50,21 @@ def test_rows_become_events_keyed_by_id(send, tmp_path):
     assert not remarks.bad
 
 
+@pytest.mark.parametrize("framed", [True, False])
+def test_rows_are_keyed_as_windows_need(send, tmp_path, framed):
+    rows = [{"id": "a", "card": 7, "label": "x"}, {"id": "b", "card": None, "label": "y"}]
+    lines = written(tmp_path / "rows.jsonl", "\n".join(map(json.dumps, rows)))
+    derived = {"n": {"of": "count", "by": "card", "over": "1h"}}
+    records, remarks = send(pl.DataFrame(rows) if framed else lines, derived=derived)
+    assert [record.key() for record in records] == [b"7", b"b"]
+    assert "a late label needs 'card' too" in remarks.notes[0]
+
+
+def test_labels_need_their_topic(cluster):
+    with pytest.raises(UserError, match=r"topics\.labels"):
+        Sender(cluster, Settings().topics, labels=True)
+
+
 def test_a_late_label_shares_its_partition_however_the_id_is_typed(send, tmp_path):
     events = pl.DataFrame({"meta": [{"ref": n} for n in range(40)], "x": range(40)})
     labels = "".join(json.dumps({"meta": {"ref": f"{n}"}, "label": "a"}) + "\n" for n in range(40))
