@@ -26,6 +26,7 @@ from consumers.state.stops import Loss
 from consumers.topics import Layout, prepare_topics
 from stream_nb.engine import Engine
 from stream_nb.engine.format_1 import open_shard
+from stream_nb.engine.rekeying import rekey
 from stream_nb.engine.shard import MODEL, Shard
 from stream_nb.errors import UserError
 from stream_nb.model.saved import SavedModels
@@ -81,6 +82,10 @@ def replace_models(settings: Settings, saved: SavedModels | None) -> list[str]:
         if saved and saved.handover:
             where = follower.engine, shards, follower.layout
             notes += hand_over(saved.handover, *where, is_new=restore.is_new)
+            # The champion here may be one of the file's challengers.
+            for shard in follower.engine.shards.values() if restore.is_new else ():
+                shard.join.keyed_per_tenant = bool(saved.choose().settings.per)
+                rekey(shard.join, state.pulse)
         return notes
 
 

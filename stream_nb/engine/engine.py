@@ -24,6 +24,7 @@ from stream_nb.engine.join.join import Join
 from stream_nb.engine.join.rows import Rows
 from stream_nb.engine.label_records import LabelReader
 from stream_nb.engine.outcome import Outcome, Source
+from stream_nb.engine.rekeying import rekey
 from stream_nb.engine.scoring import Model, Result, Work
 from stream_nb.engine.shard import Part, Shard
 from stream_nb.engine.shards import Shards
@@ -216,6 +217,7 @@ class Engine(Shards):
         else:
             for store in shard.owned:
                 store.restore(shard.cache)
+            rekey(shard.join, pulse)
 
     def forget_waiting(self, name: str) -> None:
         """Empty a shard's join and windows, whose stored events can't be read."""

@@ -1,6 +1,7 @@
 """What tenants may not do to each other, and how late labels find their tenant."""
 
 import math
+from dataclasses import replace
 
 import pytest
 
@@ -138,6 +139,25 @@ def test_tenants_can_be_tried_as_a_challenger_to_one_shared_model():
     driver = Driver(models=models).send([*tickets(3, 2000, tenants=20), {"x": 1, "label": "bugs"}])
     assert (len(driver.answers), driver.dead) == (2001, [])
     assert driver.scores("each").accuracy > driver.scores("shared").accuracy + 0.1
+
+
+@pytest.mark.parametrize("order", [("shared", "own"), ("own", "shared")])
+@pytest.mark.parametrize("names_tenant", [True, False])
+def test_waiting_events_get_their_labels_after_the_challenger_takes_over(order, names_tenant):
+    models = {"shared": ModelSettings(), "own": ModelSettings(per="tenant")}
+    driver = Driver(labels={"default": "ok"}, models={name: models[name] for name in order})
+    waiting = [event("ab"[n % 2], n, x=n % 3 == 0) for n in range(3000)]
+    driver.send([*waiting, {"id": "early", "label": "fraud"}]).commit()
+    driver.settings = replace(driver.settings, models={name: models[name] for name in order[::-1]})
+    labels = [
+        {"id": each["id"], "label": "fraud", **({"tenant": each["tenant"]} if names_tenant else {})}
+        for each in waiting[::3]
+    ]
+    driver.restart().send(labels[:500]).commit()
+    driver.restart().send([*labels[500:], event("a", "early")]).end()
+    assert not driver.dead
+    assert (driver.counts["joined"], driver.counts["defaulted"]) == (1001, 2000)
+    assert driver.engine.learned("own") == driver.engine.learned("shared") == 3001
 
 
 def test_one_tenants_junk_labels_leave_the_join_room_for_the_others():

@@ -88,6 +88,7 @@ class Summary(msgspec.Struct):
     clock: bytes = b""
     format_1: tuple[int, int] | None = None
     """The count and checksum of waiting events that are still stored in format 1."""
+    keyed_per_tenant: bool | None = None
 
 
 class Join:
@@ -99,7 +100,9 @@ class Join:
         self.blocks = Blocks(self.queue, cache)
         self.wait = parse_duration(settings.labels.wait)
         self.format_1: tuple[int, int] | None = None
-        self._settings, self._per_tenant = settings.labels, bool(settings.ids_per)
+        self.per_tenant = self.keyed_per_tenant = bool(settings.ids_per)
+        """Whether ids are per tenant: by the settings, and in the keys that the queue holds."""
+        self._settings = settings.labels
         self._evicted = self._oldest = 0
         self._changed, self._found = _NONE, np.empty(2 * DEPTH, np.int64)
 
@@ -223,12 +226,15 @@ class Join:
             queue.entries["label"][places] = np.take([*codes, NO_CLASS], after.columns.labels)
             queue.entries["state"][places] = kinds = after.columns.kinds
             queue.entries["fingerprint"][places] = after.columns.fingerprints
+            queue.entries["key"][places] = after.columns.keys
             ended = (before.columns.kinds >= WAITING) & (kinds < WAITING)
             queue.header["waiting"] -= np.count_nonzero(ended)
             return after.compact().carried
 
         self.blocks.rewrite(rows_at)
         self.classes.keep(classes)
+        if self.keyed_per_tenant != self.per_tenant:
+            self._link_anew()
 
     def early_labels(self, most: int) -> Arrivals:
         """Copies of the newest labels that wait for their events."""
@@ -238,7 +244,8 @@ class Join:
         """The summary. Ask for the changes of `blocks` first."""
         q = self.queue
         summary = Summary(q.head, q.tail, q.waiting, q.balance, self.blocks.next_serial)
-        yield "summary", pack(msgspec.structs.replace(summary, clock=q.clock.tobytes()))
+        summary.clock, summary.keyed_per_tenant = q.clock.tobytes(), self.keyed_per_tenant
+        yield "summary", pack(summary)
         yield from self.classes.changes(whole)
 
     def restore(self, records: Mapping[str, bytes]) -> None:
@@ -249,9 +256,21 @@ class Join:
             header[name] = getattr(summary, name)
         header["base"] = header["indexed"] = summary.head
         self.blocks.next_serial, self.format_1 = summary.next_block, summary.format_1
+        if summary.keyed_per_tenant is not None:
+            self.keyed_per_tenant = summary.keyed_per_tenant
         if summary.clock:
             self.queue.clock[:] = unpack_array(summary.clock, CLOCK, 1)
         self.classes.restore(records)
+
+    def _link_anew(self) -> None:
+        """Chain each id's entries and index them, after their keys have changed."""
+        queue = self.queue
+        entries = queue.entries[queue.head - queue.base : queue.tail - queue.base]
+        order = np.argsort(entries["key"], kind="stable")
+        entries["back"] = 0
+        entries["back"][order[1:]] = np.diff(order) * (np.diff(entries["key"][order]) == 0)
+        queue.slots.resize(1, refcheck=False)  # With no room, `reserve` builds the index.
+        queue.reserve(0)
 
     def _positions(self, least_state: int) -> Indexes:
         queue = self.queue
@@ -267,7 +286,7 @@ class Join:
         settings, name = self._settings, class_name(self._settings.default)
         special = {None: NO_CLASS, OWN_PREDICTION: PREDICTED}
         default = self.classes.code(name) if name and name not in special else special[name]
-        modes = settings.repeat == "last", settings.has_updates, self._per_tenant, relays
+        modes = settings.repeat == "last", settings.has_updates, self.per_tenant, relays
         now = events, self.queue.tail, max(until, NO_TIME), fallback, self._evicted
         return Parameters(self.wait, default, *modes, *now)
 
