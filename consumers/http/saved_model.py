@@ -25,11 +25,12 @@ Load = Callable[[Path], SavedModels]
 class SavedModelServer:
     """Stands in for a worker behind its HTTP resources. It never learns.
 
-    `path` is a file, or a folder of which the newest model is served. `load` gives one model.
+    `path` is a file, or a folder of which the newest model is served. `name` chooses among
+    a file's models.
     """
 
-    def __init__(self, path: Path, load: Load, settings: Settings) -> None:
-        self._path, self._load, self._settings = path, load, settings
+    def __init__(self, path: Path, load: Load, settings: Settings, name: str | None = None) -> None:
+        self._path, self._load, self._settings, self._name = path, load, settings, name
         self.lock, self.output = threading.RLock(), settings.output
         self._seen = self._newest()
         self.engine = self._open(self._seen[0])
@@ -70,10 +71,13 @@ class SavedModelServer:
 
     def _open(self, path: Path) -> Engine:
         saved = self._load(path)
-        if not (learned := saved.choose().learned):
+        chosen = saved.choose(self._name)
+        if not (learned := chosen.learned):
             raise UserError(f"{path} has learned nothing, so it cannot predict")
         # Requests are JSON, so the function or the schema that read its records is not needed.
-        saved = replace(saved, events=saved.events | {"decoder": None, "schema": None})
+        events = saved.events | {"decoder": None, "schema": None}
+        models = {self._name or next(iter(saved.models)): chosen}
+        saved = replace(saved, models=models, events=events)
         engine = Engine.of_saved(saved, limits=self._settings.limits)
         first = {engine.settings.per: "tenant"} if engine.settings.per else {}
         engine.predict(engine.decoder.from_dicts([first]))  # No request waits for the kernels.

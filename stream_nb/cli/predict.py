@@ -45,6 +45,7 @@ def predict(
             load_model(model, name, explain),
             files,
             predictions,
+            name=name,
             json=json,
             time=time,
             reading=reading,

@@ -39,7 +39,7 @@ def serve(
     if port is not None:
         settings.http = replace(settings.http, port=port)
     configure_logs(settings.log)
-    server = SavedModelServer(model, lambda path: load_model(path, name, explain), settings)
+    server = SavedModelServer(model, lambda path: load_model(path, name, explain), settings, name)
     stop = threading.Event()
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: stop.set())

@@ -55,11 +55,16 @@ class Deriver:
         self._readers = {name: shared[reader] for name, reader in readers.items()}
         self._wait = parse_duration(settings.labels.wait)
         self._partitions: Partitions | None = None
-        self._groups = _groups(settings, 1)
+        self._groups = _groups(settings, 1, settings.ids_per)
 
     def serve(self, partitions: Partitions) -> None:
         """The shards are a service's partitions, and are named by their numbers."""
-        self._partitions, self._groups = partitions, _groups(self._settings, partitions.now)
+        self._partitions = partitions
+        self._groups = _groups(self._settings, partitions.now, self._settings.ids_per)
+
+    def keep_windows_per(self, per: str) -> None:
+        """Have windows for each tenant, or with "" for all together, whatever the champion has."""
+        self._groups = _groups(self._settings, 1, per)
 
     def warm_up(self) -> None:
         """Compile or load the kernels."""
@@ -138,14 +143,14 @@ class Deriver:
 
     def _newcomers(self, given: Input, by: str, partitions: int, *, joins: bool) -> Newcomers:
         """As in the join, only an event that waits for its label can be recognised again."""
-        events, fields = given.events, self._groups[by].needs.fields
-        values = np.empty((len(events), len(fields)))
-        for at, field in enumerate(fields):
+        events, needs = given.events, self._groups[by].needs
+        values = np.empty((len(events), len(needs.fields)))
+        for at, field in enumerate(needs.fields):
             column = lookups.column_of(events, field, self._settings)
             values[:, at] = self._numbers.read(field, column)
         labelled, updates = events.labels.codes != NO_CLASS, self._settings.labels.has_updates
         flags = ~labelled | updates, (labelled & (not joins)) | updates
-        entries = lookups.entries(given, by, self._settings, partitions)
+        entries = lookups.entries(given, by, needs.per, self._settings, partitions)
         return Newcomers(entries, values, given.times, *flags, self._wait)
 
     def _adapt(self, name: str, shard: Shard, now: int) -> None:
@@ -212,14 +217,12 @@ class Deriver:
         }
 
 
-def _groups(settings: EngineSettings, partitions: int) -> dict[str, _Group]:
+def _groups(settings: EngineSettings, partitions: int, per: str) -> dict[str, _Group]:
     named: dict[str, dict[str, Derived]] = defaultdict(dict)
     for name, feature in settings.events.derived.items():
         if feature.by:
             named[feature.by][name] = feature
-    needs = {
-        by: Needs.of(some.values(), partitions, settings.ids_per) for by, some in named.items()
-    }
+    needs = {by: Needs.of(some.values(), partitions, per) for by, some in named.items()}
     return {
         by: _Group(list(some), needs[by], needs[by].questions(some.values()))
         for by, some in named.items()

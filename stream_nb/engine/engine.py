@@ -80,11 +80,18 @@ class Engine(Shards):
     def of_saved(
         cls, saved: SavedModels, name: str | None = None, limits: Limits | None = None
     ) -> Self:
-        """An engine whose one model is a file's, by default its champion. It has its tenants."""
-        name, chosen = name or next(iter(saved.models)), saved.choose(name)
+        """An engine that predicts by one of a file's models, by default its champion.
+
+        A challenger has learned from the champion's windows, so those keep the champion's `per`.
+        """
+        first, champion = next(iter(saved.models.items()))
+        name, chosen = name or first, saved.choose(name)
         events, models = EventSettings.stored(saved.events), {name: chosen.settings}
+        if any(each.by for each in events.derived.values()):
+            models[first] = champion.settings  # It stays empty, but has the tenants read.
         settings = EngineSettings(events, models=models, limits=limits or Limits())
         engine = cls.alone(settings, {name: chosen.learner()})
+        engine.deriver.keep_windows_per(champion.settings.per)
         if chosen.tenants and name in engine.tenants:
             engine.views[name].reader.keep_kinds(chosen.keys)
             part = engine.shard(ONLY_SHARD).parts[name].tenants

@@ -35,7 +35,9 @@ def has_values(column: Column) -> bool:
     return column.values.count(None) < len(column.values)
 
 
-def entries(given: Input, by: str, settings: EngineSettings, partitions: int) -> Structured:
+def entries(
+    given: Input, by: str, per: str, settings: EngineSettings, partitions: int
+) -> Structured:
     """Each row as an entry of the windows by this field. One without it, or a time, has key 0.
 
     A row is given a fault if the field is no key, or with several partitions not its record's.
@@ -47,7 +49,7 @@ def entries(given: Input, by: str, settings: EngineSettings, partitions: int) ->
         events.faults.setdefault(row, _wrong_key(by, keys[row] or "", its, partitions))
     made = np.zeros(len(events), STORED)
     made["time"] = times = own_times(given)
-    if events.tenants and given.per:
+    if events.tenants and per:
         made["tenant"] = _hashes([*events.tenants.names, None]).take(events.tenants.codes)
     hashes = _hashes(keys)
     made["key"] = np.where((times == NO_TIME) | (hashes == 0), 0, hashes ^ mix(made["tenant"]))

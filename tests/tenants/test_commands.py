@@ -7,8 +7,10 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 import pytest
+from msgspec.structs import replace
 
 from stream_nb import OnlineNaiveBayes
+from stream_nb.engine import Engine
 from stream_nb.evaluation.standings import Standings
 from stream_nb.evaluation.tenant_scores import TenantScore
 from stream_nb.replay import evaluate, replay, splits
@@ -120,6 +122,36 @@ def test_a_challenger_alone_may_have_tenants():
         shared, own = result.scores_by_model.values()
         assert own.accuracy > 0.7 > shared.accuracy
         assert (result.tenants, result.rejected) == (None, 0)
+
+
+@pytest.mark.parametrize(("champion", "challenger"), [("shop", ""), ("", "shop")])
+def test_a_saved_challenger_predicts_by_the_windows_that_it_learned_from(
+    command, champion, challenger
+):
+    def payments(first, stop):
+        """Two shops have a card of one name. Every third is used once."""
+        return [
+            {"t": 40 * n + at, "shop": shop, "card": n, "label": f"{n % 3 > 0}"}
+            for n in range(first, stop)
+            for at, shop in enumerate("aab" if n % 3 else "a")
+        ]
+
+    chosen = {"time": "t", "ignore": ["card"], "per": champion}
+    chosen["derived"] = {"uses": {"of": "count", "by": "card", "over": "1m"}}
+    compare = {"other": {"per": challenger, "ignore": ["shop"]}}
+    saved = replay(payments(0, 90), compare=compare, **chosen).saved
+    saved.save("model.nb")
+    Path("new.jsonl").write_text("\n".join(map(json.dumps, payments(91, 92))))
+    command("predict", "model.nb", "new.jsonl", "--name", "other", "-o", "found.jsonl")
+    found = pl.read_ndjson("found.jsonl")["probabilities"].to_list()
+
+    engine = Engine.of_saved(replace(saved, models={"other": saved.models["other"]}))
+    uses = [1, 2, 1 if champion else 3]
+    stated = [{"shop": shop, "uses": count} for shop, count in zip("aab", uses, strict=True)]
+    expected = engine.predict(engine.decoder.from_dicts(stated))
+    assert [max(filter(None, each.values())) for each in found] == pytest.approx(
+        expected.confidence
+    )
 
 
 def test_tenants_may_have_more_classes_between_them_than_one_model(command):
