@@ -63,8 +63,8 @@ class Engine(Shards):
         self.decoder = Decoder(settings.events, settings.limits, per=settings.per)
         self._forward = forward
         self._hints = Hints(self.views, settings.champion)
-        readers = {name: view.reader for name, view in self.views.items()}
-        self.deriver = Deriver(settings, readers, self._hints.note)
+        self._readers = {name: view.reader for name, view in self.views.items()}
+        self.deriver = Deriver(settings, self._readers, self._hints.note)
 
     @classmethod
     def alone(cls, settings: EngineSettings, learners: Mapping[str, Learner] = {}) -> Self:
@@ -107,8 +107,7 @@ class Engine(Shards):
 
     def read(self, events: Events, source: Source | None = None, shard: str | None = None) -> Input:
         """Events as each model reads them. Their derived features come from a shard's windows."""
-        readers = {name: view.reader for name, view in self.views.items()}
-        given = Input.read(events, source or Source(), readers)
+        given = Input.read(events, source or Source(), self._readers)
         if shard is not None:
             self.deriver.attach(given, shard, self.shard(shard))
         return given
@@ -199,10 +198,8 @@ class Engine(Shards):
         """The most probabilities that the champion could give one of these events."""
         champion, (names, labels, _) = self.settings.champion, events.labels
         if champion in self.tenants and events.tenants:
-            known, pairs = (
-                self.tenants[champion].most_classes,
-                events.tenants.codes.astype(np.int64) << 32,
-            )
+            known = self.tenants[champion].most_classes
+            pairs = events.tenants.codes.astype(np.int64) << 32
             each = distinct((pairs | labels)[(labels != NO_CLASS) & (pairs >= 0)]) >> 32
             most = max(known, int(np.bincount(each).max(initial=0)))
         else:

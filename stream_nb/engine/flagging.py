@@ -1,6 +1,6 @@
 """`model.flag_rate`: the budgets decide which events are predicted as their classes."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 import numpy as np
 
@@ -23,6 +23,11 @@ def flag(
             odds = log_odds(forecast.probabilities[rows], column)
             flags = budgets.setdefault(name, Budget()).flag(odds, rates[name])
             forecast.predicted[rows[flags]] = column
+
+
+def busiest(shards: Iterable[Mapping[str, Budget]]) -> Mapping[str, Budget]:
+    """The budgets of the shard that has predicted most. Budgets don't merge."""
+    return max(shards, key=lambda its: sum(b.events for b in its.values()), default={})
 
 
 def turn_round(reasons: Reasons, forecast: Forecast, batch: Batch, rows: Indexes) -> None:

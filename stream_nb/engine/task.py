@@ -54,7 +54,8 @@ class Task:
         """Take the batch. With `relays`, a label that finds no event also has a copy forwarded."""
         given, join = self._given, self._join
         if late or not join.is_empty or self._settings.labels.has_updates or not given.is_prompt:
-            return self.join((late or (lambda same: same))(given.arrivals()), relays=relays)
+            arrivals = given.arrivals()
+            return self.join(late(arrivals) if late else arrivals, relays=relays)
         rows, _ = given.screened
         labels, times = given.events.labels, given.times[rows]
         join.pass_by(times, labels.codes[rows], labels.classes)
@@ -76,10 +77,8 @@ class Task:
         if self._settings.labels.has_updates:
             stays = kinds == ANONYMOUS
         counts["forwarded"] += int(np.count_nonzero(kinds == EVENT))
-        predicted, goes = (
-            np.flatnonzero((kinds != LABEL) & (kinds != DELETE)),
-            np.flatnonzero(~stays),
-        )
+        predicted = np.flatnonzero((kinds != LABEL) & (kinds != DELETE))
+        goes = np.flatnonzero(~stays)
         own = np.where(stays, labels, NO_CLASS)[predicted]
         steps = predicted, np.ones(len(own), np.bool_), own, times[predicted], predicted
         plan = Plan(*steps, list(arrivals.classes), goes, np.where(kinds[goes] == LABEL, EARLY, 0))

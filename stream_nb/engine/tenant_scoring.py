@@ -48,7 +48,7 @@ class TenantModel(Model):
         earlier, its_classes = TenantPublished.from_cells(said, self._memo_keys)
         places = memo_rows(steps, len(reading.batch), work.recalled.size)
         ran = self._take_steps(Lessons(batch, steps, work.classes, numbers), earlier, places)
-        forecast, why = self._conclude(ran, batch, rows, numbers[steps.predicts])
+        forecast, why = ran.forecast, self._conclude(ran, batch, rows, numbers[steps.predicts])
         # 3. Account for what was not learned.
         unlearned = Counter({(UNPLACED, name): count for name, count in ran.unplaced.items()})
         unlearned.update({(WILD, name): count for name, count in ran.wild.items()})
@@ -76,7 +76,7 @@ class TenantModel(Model):
 
     def _take_steps(self, lessons: Lessons, earlier: TenantPublished, places: Indexes) -> Ran:
         part = self.part.tenants if self.part else None
-        if self.tenants.settings.kind != "plain":
+        if not self.tenants.is_pooled:
             memos = Memos(np.ascontiguousarray(earlier.memos[:, : -len(GUESSES)]), places)
             return run_apart(self.tenants, part, lessons, memos)
         pools = self.tenants.pool, part.pool if part else None
@@ -131,10 +131,8 @@ class TenantModel(Model):
         numbers = np.append(view.names.find(tenants.names), np.int32(UNNAMED)).take(codes)
         learned = np.append(view.learned, 0)
         new = [s for s in np.flatnonzero(learned.take(numbers) == 0).tolist() if s not in refused]
-        names, room = (
-            [tenants.names[code] for code in codes[new].tolist()],
-            most - np.count_nonzero(learned),
-        )
+        names = [tenants.names[code] for code in codes[new].tolist()]
+        room = most - np.count_nonzero(learned)
         admitted: dict[str, None] = {}
         for step, name, label in zip(new, names, steps.labels[new].tolist(), strict=True):
             if len(admitted) >= room and name not in admitted:
@@ -149,29 +147,30 @@ class TenantModel(Model):
 
     def _conclude(
         self, ran: Ran, batch: Batch, rows: Indexes, numbers: Classes
-    ) -> tuple[Forecast, list[Explanation | None] | None]:
-        forecast, reasons, settings = ran.forecast, ran.reasons, self.tenants.settings
-        for number, places in by_tenant(numbers) if settings.flag_rate else ():
-            own = Forecast._make(column[places] for column in forecast)
-            known = ran.names[places[-1], : own.known[-1]].tolist()
-            columns = {ran.classes[name]: column for column, name in enumerate(known)}
-            budgets = (
-                self.part.tenants.budgets.setdefault(number, {})
-                if self.part
-                else self.tenants.budgets(number)
-            )
-            flag(settings.flag_rate, columns, budgets, own)
-            forecast.predicted[places] = own.predicted
-        if settings.flag_rate and settings.explain:
-            turn_round(reasons, forecast, batch, rows)
+    ) -> list[Explanation | None] | None:
+        """Flag, abstain, and give each prediction its place in `ran.classes`. Says why."""
+        forecast, reasons, most = ran.forecast, ran.reasons, self.tenants.settings.explain
+        if self.tenants.settings.flag_rate:
+            self._flag_each(ran, numbers)
+            if most:
+                turn_round(reasons, forecast, batch, rows)
         if silent := self.settings.labels.silent_class:
             is_silent = np.array([*(name == silent for name in ran.classes), False])
             knows = is_silent.take(ran.names).any(axis=1)
             forecast.predicted[~knows | (forecast.learned < FAIR_SAMPLE)] = NO_CLASS
-        for columns_ in (forecast.predicted, *(reasons[:2] if settings.explain else ())):
-            named = np.take_along_axis(ran.names, columns_[:, None].clip(0), 1)[:, 0]
-            columns_[:] = np.where(columns_ == NO_CLASS, NO_CLASS, named)
-        most = settings.explain
-        return forecast, list(
-            explanations(batch, rows, reasons, ran.classes, most)
-        ) if most else None
+        for columns in (forecast.predicted, *((reasons.chosen, reasons.rival) if most else ())):
+            named = np.take_along_axis(ran.names, columns[:, None].clip(0), 1)[:, 0]
+            columns[:] = np.where(columns == NO_CLASS, NO_CLASS, named)
+        return list(explanations(batch, rows, reasons, ran.classes, most)) if most else None
+
+    def _flag_each(self, ran: Ran, numbers: Classes) -> None:
+        for number, places in by_tenant(numbers):
+            own = Forecast._make(column[places] for column in ran.forecast)
+            known = ran.names[places[-1], : own.known[-1]].tolist()
+            columns = {ran.classes[name]: column for column, name in enumerate(known)}
+            if self.part:
+                budgets = self.part.tenants.budgets.setdefault(number, {})
+            else:
+                budgets = self.tenants.budgets(number)
+            flag(self.tenants.settings.flag_rate, columns, budgets, own)
+            ran.forecast.predicted[places] = own.predicted

@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from stream_nb.engine.compatibility import with_room_freed
+from stream_nb.engine.flagging import busiest
 from stream_nb.engine.learner_store import LearnerStore
 from stream_nb.features.reader import Reader
 from stream_nb.model.arrays import Codes
@@ -109,10 +110,7 @@ class View:
     def standalone(self, parts: Mapping[str, LearnerStore]) -> Learner:
         """The merged model, with what does not merge taken from the shard that learned most."""
         self.refresh(parts)
-        budgets = (parts[name].budgets for name in sorted(parts))
-        self.budgets = max(
-            budgets, key=lambda some: sum(b.events for b in some.values()), default={}
-        )
+        self.budgets = busiest(parts[name].budgets for name in sorted(parts))
         if parts and (shard := most_learned(parts)) is not self.learner:
             self.learner.adopt(shard)
         return self.learner

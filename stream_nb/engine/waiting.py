@@ -33,6 +33,8 @@ from stream_nb.table.envelope import NO_TENANT, Tenants
 from stream_nb.table.rejection import Origin, Reason, Rejection
 
 ID, TENANT, FEATURES, PREDICTION = "i", "t", "x", "p"
+EVENT_START = ID.encode() + bytes([END])
+"""How an event's row begins. A label's is its record."""
 
 _REFUSALS = {
     DUPLICATE: (Reason.DUPLICATE_LABEL, "{!r} already has a label, or its wait has ended"),
@@ -157,7 +159,7 @@ def label_records(given: Input, rows: Indexes) -> Rows:
 
 def _as_record(row: bytes, label: str) -> LabelRecord:
     """A label's record. An event's is gone, so its features stand in for it."""
-    if row and not row.startswith(ID.encode() + bytes([END])):
+    if row and not row.startswith(EVENT_START):
         try:
             return unpack(row, LabelRecord)
         except DamagedError:

@@ -13,7 +13,7 @@ from stream_nb.engine.join.rows import Rows
 from stream_nb.engine.published import ANSWER, MAJORITY, MEMO, OTHERS, PROBABILITY, REPEAT
 from stream_nb.engine.stores import unpack
 from stream_nb.engine.tenants.published import GUESSES
-from stream_nb.engine.waiting import FEATURES, ID, PREDICTION, tenants_of_rows
+from stream_nb.engine.waiting import EVENT_START, FEATURES, PREDICTION, tenants_of_rows
 from stream_nb.evaluation.tenant_scores import hash_classes
 from stream_nb.model.adaptive.binding import class_codes
 from stream_nb.model.adaptive.blend import CANDIDATES, MEMO_KEYS
@@ -25,8 +25,6 @@ from stream_nb.model.strings import END
 from stream_nb.table.coded import factorize
 from stream_nb.table.envelope import Tenants
 
-_EVENT = ID.encode() + bytes([END])
-"""How an event's row begins. A label's is its record."""
 _HALF = np.uint64(32)
 _CLASS_MEMOS = (MEMO_KEYS[:CANDIDATES], class_codes), (GUESSES, hash_classes)
 """The memos that name a class, and by which number."""
@@ -125,7 +123,7 @@ def _rewritten(
     if not which.any():
         return rows, which
     originals = [rows.row(at) for at in range(rows.size)]
-    which = which & np.array([row.startswith(_EVENT) for row in originals])
+    which = which & np.array([row.startswith(EVENT_START) for row in originals])
     split = [_sections(r) if its else {"": r} for r, its in zip(originals, which, strict=True)]
     for name in filter(is_wanted, {name for sections in split for name in sections}):
         batch, found = rows.unpack(name)

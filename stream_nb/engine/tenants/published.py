@@ -70,10 +70,7 @@ class TenantPublished(NamedTuple):
         places = np.arange(len(cells)) - cells.searchsorted(starts)[rows]
         shape = len(batch), int(places.max(initial=0)) + 1
         probabilities, names = np.zeros(shape), np.full(shape, NO_CLASS, np.int32)
-        probabilities[rows, places], names[rows, places] = (
-            values[cells],
-            of_cells[cells],
-        )
+        probabilities[rows, places], names[rows, places] = values[cells], of_cells[cells]
         others = Batch([k if k[:1] in (LEARNED, MEMO) else "" for k in batch.keys], batch.cells)
         rest = Published.from_cells(others, {}, memo_keys)
         return cls(probabilities, names, predicted, rest.learned, rest.memos), list(columns)
@@ -98,11 +95,8 @@ class TenantPublished(NamedTuple):
         column_of = np.array(
             [*(columns.get(name, NO_CLASS) for name in classes), NO_CLASS], np.int32
         )
-        rows, right, chosen = (
-            np.arange(len(truth)),
-            column_of.take(truth),
-            column_of.take(self.predicted),
-        )
+        rows = np.arange(len(truth))
+        right, chosen = column_of.take(truth), column_of.take(self.predicted)
         dense = np.zeros((len(truth), len(columns) + 1))  # The last takes unlisted classes.
         dense[rows[:, None], column_of.take(self.names)] = self.probabilities
         hashes = np.append(hash_classes(classes), np.uint32(0))

@@ -21,10 +21,8 @@ def run_apart(view: TenantView, part: TenantPart | None, lessons: Lessons, memos
     explain, limits, learned = view.settings.explain > 0, view.reader.rules.limits, view.learned
     predictions, size = steps.predicts.cumsum() - 1, int(np.count_nonzero(steps.predicts))
     reasons = Reasons.empty(size * explain, len(batch.cells.values) * explain, 0)
-    names, forecast = (
-        np.full((size, 1), NO_CLASS, np.int32),
-        Forecast.blank(size, 1, memos.earlier.shape[1]),
-    )
+    names = np.full((size, 1), NO_CLASS, np.int32)
+    forecast = Forecast.blank(size, 1, memos.earlier.shape[1])
     ran = Ran(forecast, reasons, [], names, {}, Counter(), Counter(), Counter())
     for number, places in by_tenant(tenants):
         own = steps.select(places)

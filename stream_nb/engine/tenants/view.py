@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 
+from stream_nb.engine.flagging import busiest
 from stream_nb.engine.learner_store import LearnerStore
 from stream_nb.engine.tenants.part import Overwritten, TenantPart, unpooled
 from stream_nb.engine.view import View
@@ -29,16 +30,18 @@ class TenantView:
     def __init__(
         self, view: View, vocabulary: Vocabulary, parts: Callable[[], Mapping[str, TenantPart]]
     ) -> None:
-        self.settings, self.reader, self.names = (
-            view.learner.settings,
-            view.reader,
-            vocabulary.tenants,
-        )
+        self.settings, self.reader = view.learner.settings, view.reader
+        self.names = vocabulary.tenants
         self.pool = Pool(self.settings, vocabulary)
         self._separate: dict[int, View] = {}
         self._parts = parts
         self._changed: list[Places] = []
         self._noted, self._obsolete = 0, False
+
+    @property
+    def is_pooled(self) -> bool:
+        """Whether the models are in the pool."""
+        return self.settings.kind == "plain"
 
     @property
     def learned(self) -> Indexes:
@@ -64,7 +67,7 @@ class TenantView:
     @property
     def classes(self) -> list[str]:
         """Those that any tenant has."""
-        if self.settings.kind == "plain":
+        if self.is_pooled:
             return list(self.pool.vocabulary.classes.numbers)
         return sorted(set().union(*self._separate_classes().values()))
 
@@ -88,10 +91,8 @@ class TenantView:
             return
         pools = [part.pool for _, part in sorted(self._parts().items())]
         if self._obsolete:
-            self.pool, self._changed = (
-                Pool(self.settings, self.pool.vocabulary),
-                list(map(Pool.places, pools)),
-            )
+            self.pool = Pool(self.settings, self.pool.vocabulary)
+            self._changed = list(map(Pool.places, pools))
         self.pool.merge_anew(Places.union(self._changed), pools)
         self._changed, self._noted, self._obsolete = [], 0, False
 
@@ -111,16 +112,15 @@ class TenantView:
 
     def learner(self, tenant: str) -> Learner | None:
         """A tenant's merged model, to look at. None if it has none."""
-        number = self.names.numbers.get(tenant)
-        if number is not None and (stores := self.stores(number)):
+        if (number := self.names.numbers.get(tenant)) is None:
+            return None
+        if stores := self.stores(number):
             return self.separate(number).standalone(stores)
-        has_one = number is not None and self.pool.learned[number]
-        return unpooled(self.pool, self.names.numbers[tenant]) if has_one else None
+        return unpooled(self.pool, number) if self.pool.learned[number] else None
 
     def budgets(self, number: int) -> dict[str, Budget]:
         """A copy of a tenant's flag budgets, from the shard that has predicted most for it."""
-        each = (part.budgets.get(number, {}) for _, part in sorted(self._parts().items()))
-        most = max(each, key=lambda its: sum(b.events for b in its.values()), default={})
+        most = busiest(part.budgets.get(number, {}) for _, part in sorted(self._parts().items()))
         return {name: budget.copy() for name, budget in most.items()}
 
     def scores(
@@ -139,7 +139,7 @@ class TenantView:
     def export(self) -> StoredTenants:
         """The merged models, to save."""
         numbers = self.numbers
-        names, pooled = self.names.name(numbers), self.settings.kind == "plain"
+        names, pooled = self.names.name(numbers), self.is_pooled
         learners = {} if pooled else {name: self.learner(name) for name in names}
         flagging = zip(names, numbers.tolist(), strict=True) if self.settings.flag_rate else ()
         return StoredTenants(
@@ -154,7 +154,7 @@ class TenantView:
         """The number of classes of the one among these that has the most."""
         numbers = self.names.find(tenants)
         numbers = numbers[numbers != UNNAMED]
-        if self.settings.kind == "plain":
+        if self.is_pooled:
             return int(self.pool.arena.heads["classes"][numbers].max(initial=0))
         models = (self.separate(n).learner for n in numbers.tolist() if self.stores(n))
         return max((len(model.statistics.classes) for model in models), default=0)
