@@ -9,7 +9,7 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from benchmarks import rig, workloads
 from benchmarks.harness import Figure, benchmark, extra
-from tests.broker.topics import wait_for
+from tests.broker.topics import PATIENCE, wait_for
 
 SHORT_SESSION = {"session_timeout": 2}
 TRICKLE = 1000
@@ -110,7 +110,8 @@ def peak_megabytes(worker):
 def memory(run):
     """Each word is on one partition, so the parts together are as large as the merged model."""
     words = run.size(quick=125_000, full=400_000)
-    with rig.service(run, rig.backlog(run, workloads.new_words(words, classes=250))) as group:
+    topic = rig.backlog(run, workloads.new_words(words, classes=250))
+    with rig.service(run, topic, http={"timeout": PATIENCE}) as group:
         rig.await_end(group, worker := rig.start(group))
         model = total(worker, "stream_nb_model_bytes") / 1e6
 
@@ -123,5 +124,5 @@ def memory(run):
         worker.stop()
         rig.warm_up(group, worker := rig.start(group))
         yield peak("after a restore")
-        worker.wait_for(lambda: worker.get("/model"))
+        worker.wait_for(lambda: worker.get("/model", PATIENCE))
         yield peak("after GET /model")

@@ -40,11 +40,11 @@ class Worker:
     def output(self):
         return self.log.read_text(errors="replace")
 
-    def get(self, path):
+    def get(self, path, seconds=10):
         """The body of this HTTP resource, or None while it isn't served with status 200."""
         direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
         try:
-            with direct.open(f"http://{HOST}:{self.port}{path}", timeout=10) as response:
+            with direct.open(f"http://{HOST}:{self.port}{path}", timeout=seconds) as response:
                 return response.read().decode()
         except OSError:
             return None
