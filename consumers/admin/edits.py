@@ -70,7 +70,9 @@ def _join_up_to(
 
         def take(timeout: float) -> dict[Partition, int]:
             for records in reader.poll(PARCELS_AT_ONCE, timeout):
-                _join(records, shard := shards[records.partition], state)
+                if (shard := shards[records.partition]).needs_checkpoint:
+                    state.commit([shard])  # Its pages commit offsets, so those must not have moved.
+                _join(records, shard, state)
                 state.commit([shard])
                 taken.append(shard)
             return reader.positions()

@@ -148,6 +148,30 @@ def test_records_that_are_unread_in_the_join_topic_are_edited(new_group, topics,
     assert group.rejected() == []
 
 
+def test_an_edit_that_is_cut_off_in_a_large_checkpoint_skips_nothing_in_the_join_topic(
+    new_group, topics, monkeypatch
+):
+    topic, events = topics.create(), list(history(150))
+    group = new_group(model=MODEL, topics={"labels": topic})
+    group.send(events[:100] + unlabelled(events[100:]))
+    learn(group, 100)
+    topics.send(topic, records(labels(events[100:])))
+    forward_only(group, topics, monkeypatch)
+    write_page = commit.Transactions._write_page
+
+    def cut_off(transactions, entry):
+        write_page(transactions, entry)
+        raise Interrupted("cut off")
+
+    with monkeypatch.context() as patch, pytest.raises(UserError, match="cut off"):
+        patch.setattr(commit, "PAGE_BYTES", 1)
+        patch.setattr(commit, "LEAST_PAGE_BYTES", 100)
+        patch.setattr(commit.Transactions, "_write_page", cut_off)
+        group.command(*RENAME)
+    learn(group, 150)
+    assert_learned(group, events)
+
+
 @pytest.mark.parametrize("edit", [Edit.drop_field("x"), Edit.drop_tenant("east")], ids=named)
 def test_a_large_edit_that_ends_after_any_transaction_but_the_last_changes_nothing(
     edit, new_group, monkeypatch, capsys
