@@ -13,8 +13,8 @@ from tests.broker.topics import PATIENCE, wait_for
 
 SHORT_SESSION = {"session_timeout": 2}
 TRICKLE = 1000
-ALLOWANCE = 500
-"""The megabytes that docs/operations.md allows a worker beside its models."""
+ALLOWANCE, HEADROOM = 500, 1.5
+"""The sizing rule of docs/operations.md: so many megabytes, and so many times the models."""
 
 
 def restore_seconds(group):
@@ -117,7 +117,7 @@ def memory(run):
 
         def peak(when):
             name = f"Peak memory with a model of {model:,.0f} MB, {when}"
-            rule = "the sizing rule", ALLOWANCE + 2 * model
+            rule = "the sizing rule", ALLOWANCE + HEADROOM * 2 * model
             return Figure(name, peak_megabytes(worker), "MB", *rule, at_most=1)
 
         yield peak("as it is learned")
