@@ -53,11 +53,11 @@ def parse_bound(text: str) -> Bound:
 
 
 def locate(cluster: Cluster, topic: str, bound: Bound | None) -> dict[Partition, int]:
-    """Where an offset or a time lies in each partition. None is the end of what is committed."""
+    """Where an offset or a time lies in each partition, in turn. None is the committed end."""
     partitions = [Partition(topic, number) for number in range(cluster.partitions(topic))]
     if not partitions:
         raise UserError(f"there is no topic {topic}; check its name, kafka.group and [topics]")
-    ends = cluster.offsets(partitions, LATEST, committed=True)
+    ends = dict(sorted(cluster.offsets(partitions, LATEST, committed=True).items()))
     if isinstance(bound, datetime):
         found = cluster.offsets(partitions, max(round(bound.timestamp() * 1000), 0))
         return {p: end if found[p] < 0 else min(found[p], end) for p, end in ends.items()}
@@ -97,7 +97,7 @@ class History:
         self._cluster = cluster
         self._starts, stops = locate(cluster, topic, start or 0), locate(cluster, topic, stop)
         self._stops = {p: stops[p] for p, first in self._starts.items() if stops[p] > first}
-        self.ends = [stops[partition] for partition in sorted(self._starts)]
+        self.ends = [stops[partition] for partition in self._starts]
         """Each partition's offset at which reading stops."""
         if not (self._stops or may_be_empty):
             firsts, ends = locate(cluster, topic, 0), locate(cluster, topic, None)
