@@ -20,11 +20,12 @@ ALLOWANCE, HEADROOM = 500, 1.5
 def restore_seconds(group):
     """After a SIGKILL: how long a worker with its kernels loaded takes to commit a new record."""
     from consumers.worker import Worker
+    from stream_nb.engine.warm_up import warm_up
     from stream_nb.settings.loading import load_settings
 
     group.workers[-1].kill()
     worker = Worker(load_settings(group.config()))
-    worker.engine.warm_up()
+    warm_up(worker.engine)
     wait_for(lambda: group.is_shared_by([], 0), what="the group to drop its member")
     before = group.committed()
     group.topics.send(group.input, [b'{"x0": 1}'])

@@ -191,7 +191,7 @@ def _window_key(settings: Settings) -> str | None:
 
 def _window_keys(events: Events, by: str, settings: Settings, remarks: Remarks) -> list[str | None]:
     """Each row's value of `by`, or else its id."""
-    from stream_nb.engine.window_lookups import column_of  # The engine is slow to import.
+    from stream_nb.engine.windows.lookups import column_of  # The engine is slow to import.
 
     values = read_ids(column_of(events, by, settings.engine), settings.limits.id_bytes, {})
     texts = list(map(id_text, values or [None] * len(events)))

@@ -12,6 +12,7 @@ from numba.core.compiler_lock import global_compiler_lock
 from numba.core.dispatcher import Dispatcher
 
 from stream_nb.engine import Engine
+from stream_nb.engine.warm_up import warm_up
 from stream_nb.settings.service import Settings
 from tests.broker.jars import CACHE
 
@@ -42,11 +43,11 @@ def compile_in_turns():
     with (CACHE / "kernels.lock").open("w") as locks, pytest.MonkeyPatch.context() as patch:
         patch.setattr(Dispatcher, "compile", in_turn)
         if name := os.environ.get("PYTEST_XDIST_WORKER"):
-            warm_up(first=int(name.removeprefix("gw")) % len(SETTINGS))
+            compile_all(first=int(name.removeprefix("gw")) % len(SETTINGS))
         yield
 
 
-def warm_up(first):
+def compile_all(first):
     """Each process begins with other kernels, so that all cores compile, and no test waits."""
     for tables in SETTINGS[first:] + SETTINGS[:first]:
-        Engine(Settings(**tables).engine).warm_up()
+        warm_up(Engine(Settings(**tables).engine))

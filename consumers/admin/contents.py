@@ -10,7 +10,7 @@ from typing import Any
 import msgspec
 
 from consumers.admin.records import Record
-from stream_nb.engine.label_records import LabelReader
+from stream_nb.engine.records.labels import LabelReader
 from stream_nb.formats.decoder import Decoder
 from stream_nb.formats.registry import Registry
 from stream_nb.settings.events import EventSettings

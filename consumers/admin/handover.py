@@ -9,7 +9,7 @@ from consumers.state.owned import OwnedShard
 from consumers.topics import Layout
 from stream_nb.engine import Engine
 from stream_nb.engine.join.arrivals import Arrivals
-from stream_nb.engine.waiting import partitions_of_rows
+from stream_nb.engine.records.waiting import partitions_of_rows
 from stream_nb.model.saved import Handover
 from stream_nb.table.times import NO_TIME
 

@@ -10,7 +10,7 @@ from consumers.kafka import EARLIEST, LATEST
 from consumers.state.follower import Follower
 from stream_nb.display import duration, several
 from stream_nb.engine import Engine
-from stream_nb.engine.scoring import FAIR_SAMPLE, why_abstaining
+from stream_nb.engine.task.scoring import FAIR_SAMPLE, why_abstaining
 from stream_nb.settings.service import Settings
 
 STALL_SECONDS = 30.0

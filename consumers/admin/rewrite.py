@@ -25,9 +25,9 @@ from consumers.state.restore import Offsets, Restore
 from consumers.state.stops import Loss
 from consumers.topics import Layout, prepare_topics
 from stream_nb.engine import Engine
-from stream_nb.engine.format_1 import open_shard
-from stream_nb.engine.rekeying import rekey
-from stream_nb.engine.shard import MODEL, Shard
+from stream_nb.engine.shards.format_1 import open_shard
+from stream_nb.engine.shards.rekeying import rekey
+from stream_nb.engine.shards.shard import MODEL, Shard
 from stream_nb.errors import UserError
 from stream_nb.model.saved import SavedModels
 from stream_nb.settings.service import Settings

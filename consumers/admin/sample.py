@@ -8,9 +8,9 @@ from consumers.kafka import Cluster
 from consumers.worker.formats import Formats
 from stream_nb.display import listed, several
 from stream_nb.engine import Engine
-from stream_nb.engine.deriver import Partitions
-from stream_nb.engine.label_records import LabelReader
-from stream_nb.engine.outcome import Source
+from stream_nb.engine.records.labels import LabelReader
+from stream_nb.engine.records.outcome import Source
+from stream_nb.engine.task.deriver import Partitions
 from stream_nb.formats.decoder import Decoder
 from stream_nb.formats.registry import Registry
 from stream_nb.model.batch import Batch

@@ -16,6 +16,7 @@ from consumers.http.server import serve
 from consumers.kafka import KafkaSettings
 from consumers.metrics.monitor import Monitor
 from consumers.worker import Worker
+from stream_nb.engine.warm_up import warm_up
 from stream_nb.errors import UserError
 from stream_nb.model.compiled import announcing
 from stream_nb.settings.service import Settings
@@ -52,7 +53,7 @@ def running(wanted: Settings, say: Say) -> Iterator[Demo]:
         say("Loading the model")
         with announcing(say):
             worker = Worker(settings)
-            worker.engine.warm_up()
+            warm_up(worker.engine)
         worker.monitor.beat(False)
         try:
             url = stack.enter_context(serve(worker, http))

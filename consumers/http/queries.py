@@ -13,7 +13,7 @@ import numpy as np
 from consumers.http.engine_queue import EngineQueue
 from consumers.http.served import SMALL_BYTES, Refusal, Served
 from stream_nb.engine import Engine
-from stream_nb.engine.outcome import Outcome, Source
+from stream_nb.engine.records.outcome import Outcome, Source
 from stream_nb.errors import UserError
 from stream_nb.evaluation.standings import Standings
 from stream_nb.formats.decoder import Decoder

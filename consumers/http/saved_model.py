@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from consumers.http.server import serve
 from consumers.metrics.monitor import Monitor
 from stream_nb.engine import Engine
+from stream_nb.engine.opening import open_saved
 from stream_nb.errors import UserError
 from stream_nb.model.saved import SavedModels
 from stream_nb.settings.service import Settings
@@ -78,7 +79,7 @@ class SavedModelServer:
         events = saved.events | {"decoder": None, "schema": None}
         models = {self._name or next(iter(saved.models)): chosen}
         saved = replace(saved, models=models, events=events)
-        engine = Engine.of_saved(saved, limits=self._settings.limits)
+        engine = open_saved(saved, limits=self._settings.limits)
         first = {engine.settings.per: "tenant"} if engine.settings.per else {}
         engine.predict(engine.decoder.from_dicts([first]))  # No request waits for the kernels.
         derived = engine.settings.events.derived

@@ -10,8 +10,8 @@ from consumers.metrics.activity import Activity
 from consumers.metrics.drift import Drift
 from consumers.metrics.transaction import Transaction, Work
 from stream_nb.engine.engine import Engine
-from stream_nb.engine.outcome import Outcome
-from stream_nb.engine.shard import Shard
+from stream_nb.engine.records.outcome import Outcome
+from stream_nb.engine.shards.shard import Shard
 from stream_nb.evaluation.scoreboard import Scoreboard, merge
 from stream_nb.evaluation.scores import Scores
 from stream_nb.model.arrays import Indexes

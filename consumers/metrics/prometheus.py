@@ -14,9 +14,9 @@ from prometheus_client.utils import floatToGoString
 from consumers.metrics.activity import OTHER, Histogram
 from consumers.metrics.monitor import Monitor, ShardSnapshot
 from stream_nb.display import printable
-from stream_nb.engine.deriver import TOO_LATE
 from stream_nb.engine.join.context import COUNTS
-from stream_nb.engine.outcome import UNLEARNED
+from stream_nb.engine.records.outcome import UNLEARNED
+from stream_nb.engine.task.deriver import TOO_LATE
 from stream_nb.evaluation.scoreboard import merge
 from stream_nb.evaluation.scores import Scores
 from stream_nb.settings.http import HttpSettings

@@ -13,7 +13,7 @@ from consumers.state.forwarding import by_id, parcels, relayed
 from consumers.state.log import Commit, Note
 from consumers.state.owned import OwnedShard, Phase
 from stream_nb.engine.join.arrivals import Arrivals
-from stream_nb.engine.stores import Change
+from stream_nb.engine.stores.store import Change
 from stream_nb.errors import UserError
 
 PAGE_BYTES, LEAST_PAGE_BYTES = 4 << 20, 64 << 10

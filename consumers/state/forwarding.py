@@ -2,14 +2,17 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
 from consumers.state import pieces
-from stream_nb.engine import Engine, format_1
+from stream_nb.engine import Engine
 from stream_nb.engine.join.arrivals import LABEL, RECEIPT, Arrivals
 from stream_nb.engine.join.hashes import partitions_of
-from stream_nb.engine.waiting import partitions_of_rows
+from stream_nb.engine.records.waiting import partitions_of_rows
+from stream_nb.engine.restoring import read_json
+from stream_nb.engine.shards import format_1
 from stream_nb.errors import DamagedError
 from stream_nb.model.arrays import Indexes, distinct
 from stream_nb.table.rejection import Reason, Rejection
@@ -67,7 +70,7 @@ def unwrap(parcel: bytes | None, engine: Engine) -> Arrivals:
     piece = pieces.parse(parcel)
     try:
         if piece.version == 1:
-            return format_1.open_parcel(piece.data, engine.read_json)
+            return format_1.open_parcel(piece.data, partial(read_json, engine))
         return Arrivals.decode(piece.data)
     except DamagedError as error:
         raise pieces.Damaged(f"its events can't be read: {error}") from None

@@ -12,8 +12,9 @@ from consumers.state.owned import OwnedShard
 from consumers.state.pieces import Damaged
 from consumers.state.stops import Loss
 from consumers.state.waiting import WaitingLog
-from stream_nb.engine.cache import Cache
-from stream_nb.engine.shard import Shard
+from stream_nb.engine.restoring import forget_waiting, restore_owned
+from stream_nb.engine.shards.shard import Shard
+from stream_nb.engine.stores.cache import Cache
 from stream_nb.errors import DamagedError, UserError
 
 Offsets = Literal["state", "group"]
@@ -159,13 +160,13 @@ class Restore:
         try:
             self._read_waiting(owned.waiting, last.waiting_from, shard.cache)
             with self._follower.lock:
-                engine.restore_owned(owned.name, self._pulse)
+                restore_owned(engine, owned.name, self._pulse)
         except (Damaged, DamagedError) as damage:
             repair = f"go on without these {count:,} waiting events"
             self.losses.append(Loss(f"{partition} is damaged: {damage}", repair))
             owned.waiting = WaitingLog(partition, self._ends[partition])
             with self._follower.lock:
-                engine.forget_waiting(owned.name)
+                forget_waiting(engine, owned.name)
             return
         if self._layout.joins and not shard.join.is_empty:
             owned.joins = last.joins

@@ -9,7 +9,7 @@ from consumers.state.follower import Follower, Pulse
 from consumers.state.log import Progress
 from consumers.state.owned import OwnedShard, Phase
 from consumers.state.restore import Restore
-from stream_nb.engine.deriver import Partitions
+from stream_nb.engine.task.deriver import Partitions
 
 log = logging.getLogger(__name__)
 

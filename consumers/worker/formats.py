@@ -6,7 +6,7 @@ from functools import cached_property, partial
 from consumers.kafka import Records
 from consumers.worker.intake import try_decoding
 from consumers.worker.trial import Trial
-from stream_nb.engine.label_records import LabelReader
+from stream_nb.engine.records.labels import LabelReader
 from stream_nb.formats.decoder import Decoder
 from stream_nb.formats.output import Write, writer
 from stream_nb.formats.registry import Registry

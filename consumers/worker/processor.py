@@ -22,9 +22,9 @@ from consumers.worker.progress_log import ProgressLog
 from consumers.worker.retries import Retries, Unprocessable
 from stream_nb.engine import Engine, Outcome, Source
 from stream_nb.engine.clock import FOREVER, advance, new_clock, ranks
-from stream_nb.engine.input import event_times, record_times
 from stream_nb.engine.join.arrivals import Arrivals
-from stream_nb.engine.label_records import label_times
+from stream_nb.engine.records.input import event_times, record_times
+from stream_nb.engine.records.labels import label_times
 from stream_nb.formats.output import Answers
 from stream_nb.model.arrays import NO_CLASS, Indexes, Structured
 from stream_nb.table.events import Events

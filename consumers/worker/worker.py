@@ -16,6 +16,7 @@ from consumers.worker.loop import JoinTimeout, Loop
 from consumers.worker.progress_log import ProgressLog
 from consumers.worker.retries import Retries, Unprocessable
 from stream_nb.engine import Engine
+from stream_nb.engine.warm_up import warm_up
 from stream_nb.errors import TryLater, UserError
 from stream_nb.settings.service import Settings
 
@@ -53,7 +54,7 @@ class Worker:
     def run(self) -> None:
         """Raises UserError if going on would lose something, or could never succeed."""
         log.info("Loading the model's kernels. The first run compiles them, which takes a minute")
-        self.engine.warm_up()
+        warm_up(self.engine)
         pause = 0.0
         try:
             while not self._stopping:

@@ -7,40 +7,30 @@
 ([0, 2], ['a'], [-1, 0])
 """
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Sequence
 from functools import cached_property
-from itertools import chain
-from typing import Any, Self
 
 import numpy as np
 
-from stream_nb.engine import format_1
 from stream_nb.engine.clock import FOREVER
-from stream_nb.engine.deriver import Deriver
 from stream_nb.engine.hints import Hints
-from stream_nb.engine.input import Input, in_seconds
 from stream_nb.engine.join.arrivals import Arrivals
-from stream_nb.engine.join.join import Join
 from stream_nb.engine.join.rows import Rows
-from stream_nb.engine.label_records import LabelReader
-from stream_nb.engine.outcome import Outcome, Source
-from stream_nb.engine.rekeying import rekey
-from stream_nb.engine.scoring import Model, Result, Work
-from stream_nb.engine.shard import Part, Shard
-from stream_nb.engine.shards import Shards
-from stream_nb.engine.task import LateLabels, Task
-from stream_nb.engine.tenant_scoring import TenantModel
-from stream_nb.engine.view import most_learned
-from stream_nb.engine.windows.windows import Windows
+from stream_nb.engine.models.view import most_learned
+from stream_nb.engine.records.input import Input, in_seconds
+from stream_nb.engine.records.labels import LabelReader
+from stream_nb.engine.records.outcome import Outcome, Source
+from stream_nb.engine.shards.shard import Part, Shard
+from stream_nb.engine.shards.shards import Shards
+from stream_nb.engine.task.deriver import Deriver
+from stream_nb.engine.task.scoring import Model, Result, Work
+from stream_nb.engine.task.task import LateLabels, Task
+from stream_nb.engine.task.tenant_scoring import TenantModel
 from stream_nb.features.reader import Reading
 from stream_nb.formats.decoder import Decoder
 from stream_nb.model.arrays import NO_CLASS, Classes, Indexes, distinct
 from stream_nb.model.batch import Steps
-from stream_nb.model.learner import Learner
-from stream_nb.model.saved import SavedModels
 from stream_nb.settings.engine import EngineSettings
-from stream_nb.settings.events import EventSettings
-from stream_nb.settings.model import Limits, ModelSettings
 from stream_nb.table.envelope import Tenants
 from stream_nb.table.events import Events
 from stream_nb.table.rejection import Rejection
@@ -65,40 +55,6 @@ class Engine(Shards):
         self._hints = Hints(self.views, settings.champion)
         self._readers = {name: view.reader for name, view in self.views.items()}
         self.deriver = Deriver(settings, self._readers, self._hints.note)
-
-    @classmethod
-    def alone(cls, settings: EngineSettings, learners: Mapping[str, Learner] = {}) -> Self:
-        """An engine with ONLY_SHARD, which is thus the model. `learners` replace empty ones."""
-        engine = cls(settings)
-        for name, view in engine.views.items():
-            view.learner = learners.get(name, view.learner)
-            view.reader.keep_kinds(view.learner.statistics.keys)
-            engine.shard(ONLY_SHARD).parts[name] = Part(view.learner, engine.vocabulary)
-        return engine
-
-    @classmethod
-    def of_saved(
-        cls, saved: SavedModels, name: str | None = None, limits: Limits | None = None
-    ) -> Self:
-        """An engine that predicts by one of a file's models, by default its champion.
-
-        A challenger has learned from the champion's windows, so those keep the champion's `per`.
-        """
-        first, champion = next(iter(saved.models.items()))
-        name, chosen = name or first, saved.choose(name)
-        events, models = EventSettings.stored(saved.events), {name: chosen.settings}
-        if any(each.by for each in events.derived.values()):
-            models[first] = champion.settings  # It stays empty, but has the tenants read.
-        settings = EngineSettings(events, models=models, limits=limits or Limits())
-        engine = cls.alone(settings, {name: chosen.learner()})
-        engine.deriver.keep_windows_per(champion.settings.per)
-        if chosen.tenants and name in engine.tenants:
-            engine.views[name].reader.keep_kinds(chosen.keys)
-            part = engine.shard(ONLY_SHARD).parts[name].tenants
-            engine.tenants[name].note_change(
-                ONLY_SHARD, part.overwrite(chosen.tenants, chosen.settings.half_life)
-            )
-        return engine
 
     @cached_property
     def label_reader(self) -> LabelReader:
@@ -207,33 +163,6 @@ class Engine(Shards):
             most = known + sum(name not in columns for name in names)
         return min(most, max(known, self.settings.limits.classes))
 
-    def restore_owned(self, name: str, pulse: Callable[[], None] = lambda: None) -> None:
-        """Take over a shard's waiting events, once its cache holds the waiting topic's records."""
-        shard = self.shard(name)
-        old, shard.join.format_1 = shard.join.format_1, None
-        if old:
-            stale = list(shard.cache)
-            shard.join.blocks.discard([key for key in stale if "/" in key])
-            for arrivals in format_1.open_waiting(shard.cache, old, self.read_json):
-                self.join(name, arrivals, until=NO_TIME)
-                pulse()
-            shard.join.blocks.discard([key for key in stale if "/" not in key])
-        else:
-            for store in shard.owned:
-                store.restore(shard.cache)
-            rekey(shard.join, pulse)
-
-    def forget_waiting(self, name: str) -> None:
-        """Empty a shard's join and windows, whose stored events can't be read."""
-        shard = self.shard(name)
-        shard.join = Join(self.settings, shard.cache)
-        shard.windows = Windows(shard.cache)
-        shard.join.blocks.discard(list(shard.cache))
-
-    def read_json(self, events: Sequence[bytes]) -> Input:
-        """Events that format 1 stored as JSON, as each model reads them."""
-        return self.read(self.decoder.decode_json(events))
-
     def watch(self, shard: str, given: Input, rows: Indexes) -> list[str]:
         """The hints about likely mistakes that these rows newly call for."""
         stamps = given.source.times
@@ -245,30 +174,6 @@ class Engine(Shards):
     def hints(self, taught: Shards | None = None) -> list[str]:
         """All hints about likely mistakes, for a stream that has ended and taught these shards."""
         return self._hints.finish((taught or self).classes())
-
-    def warm_up(self) -> None:
-        """Compile or load the kernels and the user's decoder, so that no batch waits for them."""
-        _ = self.decoder.custom
-        self.deriver.warm_up()
-        each = (
-            ModelSettings(kind=m.kind, per=m.per and "tenant")
-            for m in self.settings.models.values()
-        )
-        engine = Engine(EngineSettings(models={m.kind + m.per: m for m in each}))
-        rows = [{"number": n * n % 7, "tag": "ab"[n % 2], "label": n % 2} for n in range(20)]
-        numbers = [{"number": n * n % 7, "label": n % 2} for n in range(100)]
-        texts = [{"text": f"one of many texts {n}", "label": n % 2} for n in range(100)]
-        waiting, late = [{"id": 1, "x": 1}], [{"id": 1, "y": 1, "label": 0}, {"id": 2, "label": 0}]
-        given: Any = rows, numbers, texts, waiting, late
-        for event in chain(*given) if self.tenants else ():
-            event["tenant"] = 1
-        for many in (numbers, texts, waiting, late):
-            engine.process("own", engine.decoder.from_dicts(many))
-        engine.expire("own", FOREVER)
-        engine.process("own", events := engine.decoder.from_dicts(rows))
-        engine.apply("peer", engine.dump("own", whole=True))
-        engine.predict(events)
-        engine.process("own", events)
 
     @cached_property
     def _nothing(self) -> Input:

@@ -8,9 +8,9 @@ import numpy as np
 from stream_nb.engine import Engine, Outcome, Source
 from stream_nb.engine.clock import FOREVER, WINDOW, final_time
 from stream_nb.engine.engine import ONLY_SHARD
-from stream_nb.engine.input import event_times
 from stream_nb.engine.join.arrivals import Arrivals
-from stream_nb.engine.label_records import label_times
+from stream_nb.engine.records.input import event_times
+from stream_nb.engine.records.labels import label_times
 from stream_nb.errors import UserError
 from stream_nb.model.arrays import Indexes
 from stream_nb.replay.delay import Delay, DelayedLabels

@@ -7,6 +7,7 @@ from dataclasses import replace
 from typing import Any
 
 from stream_nb.engine import Engine, EngineSettings
+from stream_nb.engine.opening import alone
 from stream_nb.errors import UserError
 from stream_nb.model.learner import Learner
 from stream_nb.model.saved import SavedModels
@@ -49,7 +50,7 @@ class Comparison:
             from stream_nb.replay.river_models import RiverLearner
 
             learners[name] = RiverLearner(models[name], self._river[name])
-        return Engine.alone(replace(self.settings, models=models), learners)
+        return alone(replace(self.settings, models=models), learners)
 
     def is_order_free(self, name: str) -> bool:
         """Whether a model ends up the same, whatever the order of its events."""

@@ -10,9 +10,10 @@ import polars as pl
 
 from stream_nb.display import listed
 from stream_nb.engine import Engine, Outcome
-from stream_nb.engine.deriver import TOO_LATE
 from stream_nb.engine.engine import ONLY_SHARD
-from stream_nb.engine.input import event_times
+from stream_nb.engine.opening import open_saved
+from stream_nb.engine.records.input import event_times
+from stream_nb.engine.task.deriver import TOO_LATE
 from stream_nb.engine.windows.windows import Windows
 from stream_nb.errors import UserError
 from stream_nb.features.short_texts import words_of
@@ -58,7 +59,7 @@ def predict(
     chosen = saved.choose(name)
     if time:
         saved = msgspec.structs.replace(saved, events=saved.events | {"time": time})
-    engine = Engine.of_saved(saved, name)
+    engine = open_saved(saved, name)
     if not engine.learned():
         raise UserError("this model has learned nothing, so it cannot predict")
     require_times(data, settings := engine.settings)

@@ -7,7 +7,7 @@ import msgspec
 
 from stream_nb.engine import Engine, EngineSettings
 from stream_nb.engine.engine import ONLY_SHARD
-from stream_nb.engine.scoring import FAIR_SAMPLE
+from stream_nb.engine.task.scoring import FAIR_SAMPLE
 from stream_nb.errors import UserError
 from stream_nb.evaluation.performance import Record
 from stream_nb.evaluation.tenant_scores import TenantScores

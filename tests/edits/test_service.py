@@ -16,7 +16,7 @@ from consumers.kafka import Interrupted
 from consumers.kafka.confluent.writer import ConfluentWriter
 from consumers.state import commit
 from consumers.worker.intake import Intake
-from stream_nb.engine import Engine
+from stream_nb.engine.opening import open_saved
 from stream_nb.errors import UserError
 from stream_nb.model.edits import Edit
 from tests.broker.topics import wait_for
@@ -45,7 +45,7 @@ def assert_learned(group, events, *edits, name=None):
         events = rewritten(events, edit)
     events, saved = list(events), export_models(group.settings())
     per = saved.choose(name).settings.per
-    expected, found = Driver(**MODEL, per=per).send(events).engine, Engine.of_saved(saved, name)
+    expected, found = Driver(**MODEL, per=per).send(events).engine, open_saved(saved, name)
     assert found.learned() == len(events)
     for tenant in {event.get(per) for event in events}:
         models = (each.tenant(tenant) if per else each.model() for each in (found, expected))
@@ -127,9 +127,7 @@ def test_tenants_are_edited_in_all_partitions_and_in_the_join_topic(new_group, t
     topics.send(topic, records(labels(waiting)))
     group.send(unlabelled(early))
     with group.worker() as running:
-        running.until(
-            lambda: Engine.of_saved(export_models(group.settings())).learned() >= len(events)
-        )
+        running.until(lambda: open_saved(export_models(group.settings())).learned() >= len(events))
     assert_learned(group, events)
     assert group.rejected() == []
 
@@ -245,7 +243,7 @@ def test_a_dropped_field_and_tenant_leave_the_topics_when_they_are_compacted(new
         return not holding()
 
     wait_for(is_gone)
-    assert Engine.of_saved(export_models(group.settings())).learned() == next(numbers) // 2 - 10
+    assert open_saved(export_models(group.settings())).learned() == next(numbers) // 2 - 10
 
 
 def test_dates_follow_from_the_topics_configuration():

@@ -7,6 +7,7 @@ import pytest
 from stream_nb.engine.edits import shards
 from stream_nb.engine.edits.saved import edited_file
 from stream_nb.engine.join import blocks
+from stream_nb.engine.opening import open_saved
 from stream_nb.errors import UserError
 from stream_nb.model.edits import Edit
 from stream_nb.model.summary import summarize
@@ -191,7 +192,7 @@ def test_a_saved_file_loses_a_tenant_as_the_service_does(kind):
     assert b"zebra" not in saved.to_bytes()
     assert effects.lines() == edited(driver, edit)
     for name in tenants(driver):
-        opened = driver.engine.of_saved(saved).tenant(name)
+        opened = open_saved(saved).tenant(name)
         assert_same(opened.snapshot(), driver.engine.tenant(name).snapshot())
 
 

@@ -3,6 +3,7 @@
 import json
 
 from stream_nb.engine import Engine, EngineSettings, LabelSettings, Source
+from stream_nb.engine.restoring import restore_owned
 from stream_nb.formats.output import Answers, write_json
 from stream_nb.model.summary import summarize
 from stream_nb.settings.events import EventSettings
@@ -56,7 +57,7 @@ class Driver:
         for data in self.state:
             self.engine.apply("0", data)
         self.engine.shard("0").cache.update(self.waiting)
-        self.engine.restore_owned("0")
+        restore_owned(self.engine, "0")
         return self
 
     def said(self, field):

@@ -10,8 +10,8 @@ import polars as pl
 import pytest
 
 from stream_nb.engine import Engine, Source
-from stream_nb.engine.deriver import TOO_LATE, Partitions
 from stream_nb.engine.edits.shards import edit_shards
+from stream_nb.engine.task.deriver import TOO_LATE, Partitions
 from stream_nb.engine.windows import blocks, history
 from stream_nb.errors import DamagedError, UserError
 from stream_nb.model.edits import Edit

@@ -12,7 +12,7 @@ import pytest
 from google.protobuf.timestamp_pb2 import Timestamp
 
 from stream_nb import OnlineNaiveBayes, load
-from stream_nb.engine import Engine
+from stream_nb.engine.opening import open_saved
 from stream_nb.features.reader import Reader
 from stream_nb.model.saved import SavedModels
 from stream_nb.replay import replay
@@ -115,7 +115,7 @@ def test_a_saved_model_that_learned_whole_timestamps_goes_on_so(tmp_path):
     old.save(path := tmp_path / "old.model")
     model = pickle.loads(pickle.dumps(load(path)))
     assert [model.predict_one({"day": row["day"]}) for row in DAYS[:2]] == ["a", "b"]
-    engine = Engine.of_saved(old)
+    engine = open_saved(old)
     assert engine.predict(engine.decoder.from_dicts(DAYS[:2])).predicted.tolist() == [0, 1]
     assert OnlineNaiveBayes().merge(model).predict_one({"day": DAYS[1]["day"]}) == "b"
 

@@ -2,8 +2,9 @@
 
 import stream_nb.cli.worker  # noqa: F401
 from consumers.worker import Worker
+from stream_nb.engine.warm_up import warm_up
 from stream_nb.settings.service import Settings
 from tests.faults.reference import DERIVED, TENANT
 
 for settings in (Settings(), Settings(model={"per": TENANT}, derived=DERIVED)):
-    Worker(settings).engine.warm_up()
+    warm_up(Worker(settings).engine)

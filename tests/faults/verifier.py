@@ -8,7 +8,7 @@ import numpy as np
 
 from consumers.admin.status import read_status
 from consumers.admin.stored import export_models
-from stream_nb.engine import Engine
+from stream_nb.engine.opening import open_saved
 from stream_nb.settings.loading import load_settings
 from tests.faults.reference import Record, Statistics, one_pass, sort_out, stored
 
@@ -65,7 +65,7 @@ def _snapshots(saved):
     champion = saved.choose()
     if not champion.tenants:
         return {None: champion.snapshot}
-    engine = Engine.of_saved(saved)
+    engine = open_saved(saved)
     return {name: engine.tenant(name).snapshot() for name in champion.tenants.names}
 
 

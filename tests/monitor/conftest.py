@@ -12,7 +12,7 @@ from prometheus_client.parser import text_string_to_metric_families
 from consumers.http.server import serve
 from consumers.metrics import monitor
 from stream_nb.engine.engine import Engine
-from stream_nb.engine.outcome import Source
+from stream_nb.engine.records.outcome import Source
 from stream_nb.settings.engine import EngineSettings
 from stream_nb.settings.http import HttpSettings
 from stream_nb.settings.output import OutputSettings

@@ -2,7 +2,7 @@
 
 import pytest
 
-from stream_nb.engine.deriver import Partitions
+from stream_nb.engine.task.deriver import Partitions
 from stream_nb.settings.events import EventSettings
 from stream_nb.settings.model import ModelSettings
 

@@ -7,8 +7,9 @@ from functools import cache, partial
 
 import pytest
 
-from stream_nb.engine.engine import ONLY_SHARD, Engine
+from stream_nb.engine.engine import ONLY_SHARD
 from stream_nb.engine.join.arrivals import Arrivals
+from stream_nb.engine.opening import open_saved
 from stream_nb.model.saved import SavedModels
 from stream_nb.table.times import NO_TIME
 from tests.promises.stored import CASES, COUNT, DELAY, PAST, driver, fixture, history, send, stored
@@ -48,7 +49,7 @@ def figures(worker, name):
 
 def imported(case, name, file):
     worker, saved = driver(case), SavedModels.from_bytes(file)
-    worker.engine = engine = Engine.of_saved(saved, name)
+    worker.engine = engine = open_saved(saved, name)
     engine.shard(ONLY_SHARD).windows.inherit(saved.handover.windows, 1, None)
     for parcel in saved.handover.waiting:
         engine.join(ONLY_SHARD, Arrivals.decode(parcel), until=NO_TIME)

@@ -19,6 +19,7 @@ from stream_nb.engine import Engine, EngineSettings
 from stream_nb.engine.join.arrivals import EVENT, Arrivals
 from stream_nb.engine.join.hashes import hash_ids
 from stream_nb.engine.join.rows import Rows
+from stream_nb.engine.restoring import restore_owned
 from stream_nb.errors import UserError
 from tests.service.support import events
 
@@ -124,7 +125,7 @@ def restored(state, waiting):
         engine.apply("0", dump)
     log.read(as_records(waiting), engine.shard("0").cache)
     log.check()
-    engine.restore_owned("0")
+    restore_owned(engine, "0")
     return engine
 
 

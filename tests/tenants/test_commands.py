@@ -10,7 +10,7 @@ import pytest
 from msgspec.structs import replace
 
 from stream_nb import OnlineNaiveBayes
-from stream_nb.engine import Engine
+from stream_nb.engine.opening import open_saved
 from stream_nb.evaluation.standings import Standings
 from stream_nb.evaluation.tenant_scores import TenantScore
 from stream_nb.replay import evaluate, replay, splits
@@ -145,7 +145,7 @@ def test_a_saved_challenger_predicts_by_the_windows_that_it_learned_from(
     command("predict", "model.nb", "new.jsonl", "--name", "other", "-o", "found.jsonl")
     found = pl.read_ndjson("found.jsonl")["probabilities"].to_list()
 
-    engine = Engine.of_saved(replace(saved, models={"other": saved.models["other"]}))
+    engine = open_saved(replace(saved, models={"other": saved.models["other"]}))
     uses = [1, 2, 1 if champion else 3]
     stated = [{"shop": shop, "uses": count} for shop, count in zip("aab", uses, strict=True)]
     expected = engine.predict(engine.decoder.from_dicts(stated))

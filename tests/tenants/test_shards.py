@@ -5,7 +5,7 @@ import random
 import msgspec
 import pytest
 
-from stream_nb.engine import Engine
+from stream_nb.engine.opening import open_saved
 from stream_nb.errors import DamagedError, MisfitError, UserError
 from stream_nb.model.saved import SavedModels
 from stream_nb.model.summary import summarize
@@ -133,7 +133,7 @@ def test_a_saved_model_has_its_tenants_and_their_scores(kind):
     events = list(tickets(5, 500))
     engine = Driver(per="tenant", kind=kind).send(events).engine
     saved = SavedModels.from_bytes(engine.export().to_bytes())
-    opened, service = Engine.of_saved(saved), Driver(per="tenant", kind=kind).engine
+    opened, service = open_saved(saved), Driver(per="tenant", kind=kind).engine
     service.install("0", saved)
     for other in (opened, service):
         assert_agree(other, engine, events[:50])
@@ -155,7 +155,7 @@ def test_damaged_tenants_are_refused_or_harmless():
         damaged[rng.randrange(len(damaged))] = rng.choice([0, 1, 127, 128, 255])
         tables[at] = bytes(damaged)
         try:
-            engine = Engine.of_saved(msgspec.structs.replace(saved))
+            engine = open_saved(msgspec.structs.replace(saved))
             assert len(said(engine, events)) == len(events)
         except DamagedError:
             refused += 1

@@ -7,12 +7,12 @@ from typing import Any
 import msgspec
 from msgspec.structs import replace
 
-from stream_nb.engine.cache import Cache
 from stream_nb.engine.edits.tenants import edited_tenants
 from stream_nb.engine.edits.waiting import WaitingEdit
 from stream_nb.engine.edits.windows import edit_windows
 from stream_nb.engine.join.arrivals import Arrivals
 from stream_nb.engine.join.queue import GONE
+from stream_nb.engine.stores.cache import Cache
 from stream_nb.engine.windows.windows import Windows
 from stream_nb.model.edits import Edit
 from stream_nb.model.edits.effects import Effects, ModelEffects

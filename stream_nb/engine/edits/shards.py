@@ -7,8 +7,8 @@ from stream_nb.engine.edits.tenants import edited_tenants
 from stream_nb.engine.edits.waiting import WaitingEdit
 from stream_nb.engine.edits.windows import edit_windows
 from stream_nb.engine.join.arrivals import Arrivals
-from stream_nb.engine.shard import Part
-from stream_nb.engine.shards import Shards
+from stream_nb.engine.shards.shard import Part
+from stream_nb.engine.shards.shards import Shards
 from stream_nb.evaluation.edits import edited_scores
 from stream_nb.evaluation.tenant_scores import ANOTHER, OTHER
 from stream_nb.model.edits import Edit

@@ -10,10 +10,10 @@ from stream_nb.engine.join.arrivals import Arrivals, LabelRecord
 from stream_nb.engine.join.hashes import Digests, hash_ids, hash_tenants
 from stream_nb.engine.join.queue import EARLY, GONE, HELD, IN_DOUBT, SETTLED, WAITING
 from stream_nb.engine.join.rows import Rows
-from stream_nb.engine.published import ANSWER, MAJORITY, MEMO, OTHERS, PROBABILITY, REPEAT
-from stream_nb.engine.stores import unpack
+from stream_nb.engine.models.published import ANSWER, MAJORITY, MEMO, OTHERS, PROBABILITY, REPEAT
+from stream_nb.engine.records.waiting import EVENT_START, FEATURES, PREDICTION, tenants_of_rows
+from stream_nb.engine.stores.store import unpack
 from stream_nb.engine.tenants.published import GUESSES
-from stream_nb.engine.waiting import EVENT_START, FEATURES, PREDICTION, tenants_of_rows
 from stream_nb.evaluation.tenant_scores import hash_classes
 from stream_nb.model.adaptive.binding import class_codes
 from stream_nb.model.adaptive.blend import CANDIDATES, MEMO_KEYS

@@ -8,8 +8,8 @@ import numpy as np
 
 from stream_nb.engine.hints.fields import FEWEST, about_fields, ignoring
 from stream_nb.engine.hints.labels import about_labels, loosely
-from stream_nb.engine.outcome import UNCLASSED, UNPLACED, WILD
-from stream_nb.engine.view import View
+from stream_nb.engine.models.view import View
+from stream_nb.engine.records.outcome import UNCLASSED, UNPLACED, WILD
 from stream_nb.formats import envelopes
 from stream_nb.model.arrays import Indexes
 from stream_nb.model.batch import Batch

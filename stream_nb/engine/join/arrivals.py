@@ -9,7 +9,7 @@ import numpy as np
 
 from stream_nb.engine.join.hashes import Keys
 from stream_nb.engine.join.rows import Rows
-from stream_nb.engine.stores import pack, unpack
+from stream_nb.engine.stores.store import pack, unpack
 from stream_nb.errors import DamagedError
 from stream_nb.model.arrays import NO_CLASS, Bytes, Classes, Codes, Flags, Indexes
 from stream_nb.table.rejection import Origin

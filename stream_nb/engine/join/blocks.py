@@ -13,10 +13,10 @@ from itertools import pairwise
 import msgspec
 import numpy as np
 
-from stream_nb.engine.cache import Cache
 from stream_nb.engine.join.queue import EARLY, ENTRY, WAITING, Queue, first_waiting
 from stream_nb.engine.join.rows import Rows
-from stream_nb.engine.stores import Change, pack, unpack
+from stream_nb.engine.stores.cache import Cache
+from stream_nb.engine.stores.store import Change, pack, unpack
 from stream_nb.errors import DamagedError
 from stream_nb.model.arrays import Indexes, distinct
 from stream_nb.model.snapshot import unpack as unpack_array

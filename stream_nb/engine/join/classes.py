@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from stream_nb.engine.join.arrivals import ANONYMOUS, LABELLED, Arrivals
-from stream_nb.engine.stores import Change, pack, unpack
+from stream_nb.engine.stores.store import Change, pack, unpack
 from stream_nb.model.arrays import NO_CLASS, Classes, Indexes
 
 MOST_SHARED, MOST_IN_ALL = 2**15, 2**18

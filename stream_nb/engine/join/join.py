@@ -14,7 +14,6 @@ from typing import Annotated, NamedTuple
 import msgspec
 import numpy as np
 
-from stream_nb.engine.cache import Cache
 from stream_nb.engine.clock import CLOCK, FOREVER, advance
 from stream_nb.engine.join import rules
 from stream_nb.engine.join.arrivals import LABELLED, Arrivals
@@ -45,7 +44,8 @@ from stream_nb.engine.join.queue import (
 )
 from stream_nb.engine.join.rows import Rows
 from stream_nb.engine.join.tenants import with_tenant
-from stream_nb.engine.stores import Change, pack, unpack
+from stream_nb.engine.stores.cache import Cache
+from stream_nb.engine.stores.store import Change, pack, unpack
 from stream_nb.errors import DamagedError
 from stream_nb.model.arrays import NO_CLASS, Classes, Codes, Flags, Indexes, Structured, distinct
 from stream_nb.model.snapshot import unpack as unpack_array

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from msgspec.structs import replace
 
-from stream_nb.engine.learner_store import LearnerStore
+from stream_nb.engine.models.learner_store import LearnerStore
 from stream_nb.evaluation.tenant_scores import TenantScores
 from stream_nb.model.arrays import Classes, Codes, Indexes
 from stream_nb.model.budget import Budget

@@ -5,7 +5,15 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from stream_nb.engine.published import ANSWER, LEARNED, MEMO, PROBABILITY, Published, answers, widen
+from stream_nb.engine.models.published import (
+    ANSWER,
+    LEARNED,
+    MEMO,
+    PROBABILITY,
+    Published,
+    answers,
+    widen,
+)
 from stream_nb.evaluation.scoreboard import Scored
 from stream_nb.evaluation.tenant_scores import ANOTHER, MOST_LISTED, OTHER, hash_classes
 from stream_nb.model.arrays import NO_CLASS, Classes, Floats, Indexes

@@ -4,9 +4,9 @@ from collections import Counter
 
 import numpy as np
 
+from stream_nb.engine.models.view import most_learned
 from stream_nb.engine.tenants.part import TenantPart
 from stream_nb.engine.tenants.view import TenantView
-from stream_nb.engine.view import most_learned
 from stream_nb.features import short_texts
 from stream_nb.model.admission import admit
 from stream_nb.model.arrays import NO_CLASS, Indexes

@@ -4,10 +4,10 @@ from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 
-from stream_nb.engine.flagging import busiest
-from stream_nb.engine.learner_store import LearnerStore
+from stream_nb.engine.models.flagging import busiest
+from stream_nb.engine.models.learner_store import LearnerStore
+from stream_nb.engine.models.view import View
 from stream_nb.engine.tenants.part import Overwritten, TenantPart, unpooled
-from stream_nb.engine.view import View
 from stream_nb.evaluation.tenant_scores import TenantScore, TenantScores
 from stream_nb.model.arrays import Classes, Indexes
 from stream_nb.model.budget import Budget

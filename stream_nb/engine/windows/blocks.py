@@ -11,8 +11,8 @@ from typing import NamedTuple
 
 import msgspec
 
-from stream_nb.engine.cache import Cache
-from stream_nb.engine.stores import Change, pack, unpack
+from stream_nb.engine.stores.cache import Cache
+from stream_nb.engine.stores.store import Change, pack, unpack
 from stream_nb.engine.windows.history import History, Part
 from stream_nb.errors import DamagedError
 from stream_nb.model.arrays import Indexes

@@ -6,9 +6,9 @@ from typing import Annotated
 import msgspec
 import numpy as np
 
-from stream_nb.engine.cache import Cache
 from stream_nb.engine.clock import FOREVER
-from stream_nb.engine.stores import Change, pack, unpack
+from stream_nb.engine.stores.cache import Cache
+from stream_nb.engine.stores.store import Change, pack, unpack
 from stream_nb.engine.windows.blocks import Blocks
 from stream_nb.engine.windows.chains import ANY_PARTITION
 from stream_nb.engine.windows.history import ENTRIES_AT_ONCE, History, Needs, Outline, Part

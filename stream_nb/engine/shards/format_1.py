@@ -6,16 +6,16 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from stream_nb.engine.input import Input, fingerprints
 from stream_nb.engine.join.arrivals import Arrivals, LabelRecord
 from stream_nb.engine.join.hashes import hash_ids
 from stream_nb.engine.join.join import Summary
 from stream_nb.engine.join.queue import EARLY, WAITING
 from stream_nb.engine.join.rows import Rows
-from stream_nb.engine.published import ANSWER, LEARNED, PROBABILITY
-from stream_nb.engine.shard import MODEL, StoredShard
-from stream_nb.engine.stores import pack, unpack
-from stream_nb.engine.waiting import pack_events
+from stream_nb.engine.models.published import ANSWER, LEARNED, PROBABILITY
+from stream_nb.engine.records.input import Input, fingerprints
+from stream_nb.engine.records.waiting import pack_events
+from stream_nb.engine.shards.shard import MODEL, StoredShard
+from stream_nb.engine.stores.store import pack, unpack
 from stream_nb.errors import DamagedError
 from stream_nb.model.arrays import NO_CLASS
 from stream_nb.model.batch import Batch, Cells
@@ -140,7 +140,7 @@ def _as_arrivals(tickets: list[Ticket], read: Read) -> Arrivals:
 
 
 def _predictions(model: str, events: list[_Event]) -> Batch:
-    """What one model said of each event, as the cells of `published.py`."""
+    """What one model said of each event, as the cells of `models/published.py`."""
     keys: dict[str, int] = {}
     starts, codes, values = [0], list[int](), list[float]()
     for event in events:

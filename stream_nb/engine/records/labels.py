@@ -4,11 +4,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from stream_nb.engine.input import Input, event_times, record_times
 from stream_nb.engine.join.arrivals import TIMED_LABEL, Arrivals
 from stream_nb.engine.join.hashes import hash_ids, hash_tenants
-from stream_nb.engine.outcome import Source, per_row
-from stream_nb.engine.waiting import label_records
+from stream_nb.engine.records.input import Input, event_times, record_times
+from stream_nb.engine.records.outcome import Source, per_row
+from stream_nb.engine.records.waiting import label_records
 from stream_nb.formats.decoder import Decoder
 from stream_nb.model.arrays import NO_CLASS, Indexes
 from stream_nb.settings.engine import EngineSettings

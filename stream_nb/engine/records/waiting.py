@@ -10,7 +10,6 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from stream_nb.engine.input import Input
 from stream_nb.engine.join.arrivals import NO_ROW, Arrivals, LabelRecord
 from stream_nb.engine.join.blocks import Blocks
 from stream_nb.engine.join.context import (
@@ -22,8 +21,9 @@ from stream_nb.engine.join.context import (
     NOBODY,
 )
 from stream_nb.engine.join.rows import Rows, Section
-from stream_nb.engine.outcome import per_row
-from stream_nb.engine.stores import pack, unpack
+from stream_nb.engine.records.input import Input
+from stream_nb.engine.records.outcome import per_row
+from stream_nb.engine.stores.store import pack, unpack
 from stream_nb.errors import DamagedError
 from stream_nb.model.arrays import Flags, Indexes
 from stream_nb.model.batch import Batch, Cells

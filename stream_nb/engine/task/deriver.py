@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from stream_nb.engine import window_lookups as lookups
 from stream_nb.engine.clock import final_time
-from stream_nb.engine.input import Input
-from stream_nb.engine.shard import Shard
+from stream_nb.engine.records.input import Input
+from stream_nb.engine.shards.shard import Shard
+from stream_nb.engine.windows import lookups
 from stream_nb.engine.windows.chains import COPIED, OWN, UNSEEN, Newcomers
 from stream_nb.engine.windows.history import History, Needs
 from stream_nb.features.derived import DerivedReader, Numbers, without

@@ -16,7 +16,7 @@ from stream_nb.engine.join.arrivals import (
     Columns,
 )
 from stream_nb.engine.join.hashes import Digests, hash_ids, hash_tenants
-from stream_nb.engine.outcome import Source, per_row
+from stream_nb.engine.records.outcome import Source, per_row
 from stream_nb.features.reader import Reader, Reading
 from stream_nb.model.arrays import NO_CLASS, Codes, Flags, Indexes
 from stream_nb.model.batch import Batch

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from stream_nb.engine.join.arrivals import Arrivals
-from stream_nb.engine.published import widen
+from stream_nb.engine.models.published import widen
 from stream_nb.evaluation.scoreboard import Scored
 from stream_nb.formats.output.answers import Predicted
 from stream_nb.model.arrays import NO_CLASS, Floats, Indexes

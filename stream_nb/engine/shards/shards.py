@@ -6,17 +6,17 @@ from functools import partial
 
 from msgspec.msgpack import encode as pack
 
-from stream_nb.engine.compatibility import (
+from stream_nb.engine.models.compatibility import (
     changed_fields,
     changed_settings,
     needed_settings,
     require_derived,
 )
-from stream_nb.engine.format_1 import open_shard
-from stream_nb.engine.shard import MODEL, Part, Shard, StoredModel
+from stream_nb.engine.models.view import View
+from stream_nb.engine.shards.format_1 import open_shard
+from stream_nb.engine.shards.shard import MODEL, Part, Shard, StoredModel
 from stream_nb.engine.tenants.part import TenantPart, without_scores
 from stream_nb.engine.tenants.view import TenantView
-from stream_nb.engine.view import View
 from stream_nb.errors import DamagedError, MisfitError, UserError
 from stream_nb.features.reader import Reader
 from stream_nb.model.kinds import new_learner

@@ -5,14 +5,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from stream_nb.engine.flagging import flag, turn_round
-from stream_nb.engine.input import without_tenant
-from stream_nb.engine.outcome import UNCLASSED, UNPLACED, WILD
-from stream_nb.engine.scoring import FAIR_SAMPLE, Model, Result, Work, memo_rows
+from stream_nb.engine.models.flagging import flag, turn_round
+from stream_nb.engine.records.input import without_tenant
+from stream_nb.engine.records.outcome import UNCLASSED, UNPLACED, WILD
+from stream_nb.engine.records.waiting import tenants_of_rows
+from stream_nb.engine.task.scoring import FAIR_SAMPLE, Model, Result, Work, memo_rows
 from stream_nb.engine.tenants.published import GUESSES, TenantPublished
 from stream_nb.engine.tenants.separate import run_apart
 from stream_nb.engine.tenants.view import TenantView
-from stream_nb.engine.waiting import tenants_of_rows
 from stream_nb.evaluation.scoreboard import Scored
 from stream_nb.evaluation.tenant_scores import hash_classes
 from stream_nb.features import short_texts

@@ -7,15 +7,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from stream_nb.engine.compatibility import fitting_cells
-from stream_nb.engine.flagging import flag, turn_round
 from stream_nb.engine.join.rows import Rows
-from stream_nb.engine.outcome import UNCLASSED, UNPLACED, WILD, Outcome
-from stream_nb.engine.published import FEW_CLASSES, Published, abridge
-from stream_nb.engine.shard import Part
+from stream_nb.engine.models.compatibility import fitting_cells
+from stream_nb.engine.models.flagging import flag, turn_round
+from stream_nb.engine.models.published import FEW_CLASSES, Published, abridge
+from stream_nb.engine.models.view import View
+from stream_nb.engine.records.outcome import UNCLASSED, UNPLACED, WILD, Outcome
+from stream_nb.engine.records.waiting import FEATURES, PREDICTION
+from stream_nb.engine.shards.shard import Part
 from stream_nb.engine.tenants.published import TenantPublished
-from stream_nb.engine.view import View
-from stream_nb.engine.waiting import FEATURES, PREDICTION
 from stream_nb.evaluation.scoreboard import Scored
 from stream_nb.features import short_texts
 from stream_nb.features.reader import Reading

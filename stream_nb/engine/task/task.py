@@ -10,7 +10,6 @@ from dataclasses import replace
 import numpy as np
 
 from stream_nb.engine.clock import FOREVER
-from stream_nb.engine.input import Input, record_times
 from stream_nb.engine.join.arrivals import (
     ANONYMOUS,
     DELETE,
@@ -26,11 +25,18 @@ from stream_nb.engine.join.hashes import Digests, field_name
 from stream_nb.engine.join.join import Plan
 from stream_nb.engine.join.queue import EARLY
 from stream_nb.engine.join.rows import Rows
-from stream_nb.engine.outcome import UNCLASSED, Outcome, chain
-from stream_nb.engine.published import answers
-from stream_nb.engine.scoring import Model, Result, Work
-from stream_nb.engine.shard import Shard
-from stream_nb.engine.waiting import FEATURES, PREDICTION, References, label_records, pack_events
+from stream_nb.engine.models.published import answers
+from stream_nb.engine.records.input import Input, record_times
+from stream_nb.engine.records.outcome import UNCLASSED, Outcome, chain
+from stream_nb.engine.records.waiting import (
+    FEATURES,
+    PREDICTION,
+    References,
+    label_records,
+    pack_events,
+)
+from stream_nb.engine.shards.shard import Shard
+from stream_nb.engine.task.scoring import Model, Result, Work
 from stream_nb.features.derived import without
 from stream_nb.model.arrays import NO_CLASS, Classes, Flags, Indexes
 from stream_nb.model.batch import Batch, Steps

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from stream_nb.engine.input import Input, fingerprints
 from stream_nb.engine.join.hashes import Keys, hash_ids, mix
-from stream_nb.engine.outcome import per_row
+from stream_nb.engine.records.input import Input, fingerprints
+from stream_nb.engine.records.outcome import per_row
 from stream_nb.engine.windows.chains import ANY_PARTITION, STORED
 from stream_nb.formats.metadata import KEY, spelled_as_json
 from stream_nb.model.arrays import Indexes, Structured

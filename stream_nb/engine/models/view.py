@@ -5,9 +5,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from stream_nb.engine.compatibility import with_room_freed
-from stream_nb.engine.flagging import busiest
-from stream_nb.engine.learner_store import LearnerStore
+from stream_nb.engine.models.compatibility import with_room_freed
+from stream_nb.engine.models.flagging import busiest
+from stream_nb.engine.models.learner_store import LearnerStore
 from stream_nb.features.reader import Reader
 from stream_nb.model.arrays import Codes
 from stream_nb.model.budget import Budget

@@ -14,8 +14,8 @@ from stream_nb.engine.join.join import Join
 from stream_nb.engine.join.queue import EARLY, IN_DOUBT, SETTLED, WAITING
 from stream_nb.engine.join.rows import Rows
 from stream_nb.engine.join.tenants import with_tenant
-from stream_nb.engine.stores import unpack
-from stream_nb.engine.waiting import ID, tenants_of_rows
+from stream_nb.engine.records.waiting import ID, tenants_of_rows
+from stream_nb.engine.stores.store import unpack
 from stream_nb.model.arrays import Codes
 from stream_nb.table.times import NO_TIME
 

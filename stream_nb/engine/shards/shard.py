@@ -5,10 +5,10 @@ from typing import Literal
 
 import msgspec
 
-from stream_nb.engine.cache import Cache
 from stream_nb.engine.join.join import Join
-from stream_nb.engine.learner_store import LearnerStore
-from stream_nb.engine.stores import Change, Counts, Store, pack, unpack
+from stream_nb.engine.models.learner_store import LearnerStore
+from stream_nb.engine.stores.cache import Cache
+from stream_nb.engine.stores.store import Change, Counts, Store, pack, unpack
 from stream_nb.engine.tenants.part import Overwritten, TenantPart
 from stream_nb.engine.windows.windows import Windows
 from stream_nb.evaluation.scoreboard import Scoreboard

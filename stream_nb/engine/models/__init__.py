@@ -1,0 +1,1 @@
+"""Each named model as the merge of its shards: what they store, and what it has published."""

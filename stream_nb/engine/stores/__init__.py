@@ -1,0 +1,1 @@
+"""What a commit knows of any state, and the local cache of what is too large for memory."""
