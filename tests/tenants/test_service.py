@@ -98,6 +98,25 @@ def test_a_backtest_hands_over_and_a_tenant_past_the_limit_is_resent(new_group, 
     assert_learned(min(folder.glob("[!.]*")), [*TICKETS, newcomer])
 
 
+def test_waiting_events_follow_each_change_of_champion(new_group):
+    own = TABLES["model"] | {"name": "own"}
+    shared = own | {"name": "shared", "per": "", "categorical": ["customer"]}
+    tables = {"events": TABLES["events"] | {"time": "at"}, "labels": {"wait": "36500d"}}
+    group = new_group(**tables)
+    tickets = [each | {"id": n, "at": 1} for n, each in enumerate(TICKETS[:90])]
+    labels = [{k: v for k, v in each.items() if k != "text"} for each in tickets]
+    write("past.jsonl", tickets[:30] + [each | {"queue": None} for each in tickets[30:]])
+    group.command("replay", "past.jsonl", "--save", "past.nb", model=shared, challengers=[own])
+    group.command("model", "import", "past.nb", model=own, challengers=[shared])
+    for start, (first, second) in {30: (own, shared), 50: (shared, own), 70: (own, shared)}.items():
+        group.send(labels[start : start + 20])
+        group.drain(model=first, challengers=[second])
+        saved = export_models(group.settings(model=first, challengers=[second]))
+        assert [model.learned for model in saved.models.values()] == [start + 20] * 2
+    assert not group.rejected()
+    assert not group.predictions()
+
+
 def test_the_manuals_help_desk(new_group, capsys):
     write("tickets.jsonl", TICKETS)
     group, shown = new_group(**TABLES), []
