@@ -170,3 +170,11 @@ def test_one_tenants_junk_labels_leave_the_join_room_for_the_others():
     assert driver.counts["labels_over_limit"] == 40_000 - 5
     assert reasons(driver) == ["limit"]
     assert ("good", "new") in lessons(driver)
+
+
+def test_a_stored_event_keeps_its_label_however_many_classes_the_tenants_have():
+    driver = Driver(per="tenant", labels={"default": "ok"}).send([event("good", 1)])
+    driver.commit()
+    driver.send([{"tenant": n // 900, "id": n, "label": f"own{n}"} for n in range(33_000)])
+    driver.send([{"tenant": "good", "id": 1, "label": "new"}]).commit()
+    assert lessons(driver.restart().end()) == {("good", "new"): 1}

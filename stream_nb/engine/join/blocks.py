@@ -25,7 +25,7 @@ PREFIX = "join/"
 BLOCK_BYTES = 48_000
 """A label for an old event reads one block. Smaller ones are merged until they are this large."""
 BLOCKS_AT_ONCE = 128
-CHANGE = np.dtype([("position", "<i8"), ("label", "<i2"), ("state", "u1")])
+CHANGE = np.dtype([("position", "<i8"), ("label", "<i4"), ("state", "u1")])
 
 
 class _Entries(msgspec.Struct):
