@@ -70,6 +70,8 @@ class Campaign(ForkingService):
         return worker
 
     def set_trap(self, step, action):
+        for old in self.folder.glob("sprung-*"):  # A new worker may have an old process's id.
+            old.unlink()
         (self.folder / "trap").write_text(f"{step} {action}")
 
     def trapped(self):
