@@ -220,7 +220,8 @@ def test_a_rebalance_keeps_what_stays_and_fences_the_old_claim(reach, topics, ke
         writer.send_offsets({Partition(topic, 0): Position(1)}, old)
 
 
-def test_there_is_no_claim_before_joining(cluster, keep):
+def test_there_is_no_claim_before_joining(cluster, topics, keep):
+    assert cluster.group_positions([Partition(topics.create(), 0)], stable=False) == {}
     assert cluster.group_members() == {}
     assert keep(cluster.member(f"absent-{uuid.uuid4().hex}")).claim() is None
 
