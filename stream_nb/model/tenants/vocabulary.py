@@ -32,9 +32,10 @@ def used_names(names: Sequence[str], codes: Classes) -> tuple[list[str], Classes
     """
     used = np.zeros(len(names) + 1, np.bool_)
     used[codes] = True
-    places = used.cumsum(dtype=np.int32) - 1
-    places[UNNAMED] = UNNAMED
-    return [names[code] for code in np.flatnonzero(used[:-1]).tolist()], places.take(codes)
+    kept = np.flatnonzero(used[:-1])
+    places = np.empty(len(used), np.int32)
+    places[kept], places[UNNAMED] = np.arange(len(kept)), UNNAMED
+    return [names[code] for code in kept.tolist()], places.take(codes)
 
 
 class Names:
